@@ -4,13 +4,19 @@ BIN := $(VENV)/bin
 KUBERNETES ?= 1.34
 export FIELDGUARD_KUBERNETES := $(KUBERNETES)
 
-.PHONY: demo test lint soak bench picture lock
+.PHONY: demo test test-all test-tools lint soak bench picture lock
 
 demo: $(VENV)/.installed
 	$(BIN)/fieldguard demo $(ARGS)
 
 test: $(VENV)/.installed
 	$(BIN)/pytest $(ARGS)
+
+test-all: $(VENV)/.installed
+	$(BIN)/pytest $(ARGS)
+
+test-tools: $(VENV)/.installed
+	FIELDGUARD_TOOLS="$(TOOLS)" $(BIN)/python -m tests.tools $(ARGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
@@ -22,7 +28,7 @@ soak: $(VENV)/.installed
 	FIELDGUARD_MODEL_WRITES=20000 $(BIN)/pytest -s tests/cluster/model $(ARGS)
 
 bench: $(VENV)/.installed
-	$(BIN)/python -m benchmarks $(ARGS)
+	FIELDGUARD_TOOLS="$(TOOLS)" $(BIN)/python -m benchmarks $(ARGS)
 
 picture: $(VENV)/.installed
 	FORCE_COLOR=1 $(BIN)/fieldguard demo | $(BIN)/python docs/make_picture.py > docs/demo.svg

@@ -7,12 +7,12 @@ import json
 import jsonpatch
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
+from webhook.admission.decide import decide
 
 from tests.support.lab import policy_text, rule
 from tests.support.objects import config_map, deployment, in_container, owned_by
 from tests.support.reviews import theft
 from tests.support.strategies import damaged, steps
-from webhook.admission.decide import decide
 from webhook.admission.response import encode_response
 from webhook.admission.review import BadReview, Review
 from webhook.admission.verdict import ALL_JOBS, Settings

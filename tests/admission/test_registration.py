@@ -1,11 +1,12 @@
 import hashlib
 import json
 
+from webhook.admission.stamp import REVISION
+from webhook.admission.webhooks import build_webhooks
+
 from tests.policy.test_load import EVERY_KEY
 from tests.support.lab import policy_text, rule
-from webhook.admission.stamp import REVISION
 from webhook.admission.verdict import Settings
-from webhook.admission.webhooks import build_webhooks
 from webhook.policy.load import load_policy
 
 DIGEST_BY_REVISION = {1: "7fb1ba4af949"}

@@ -6,11 +6,11 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from webhook.admission.webhooks import accept_policy, build_webhooks
 
 from tests.support.lab import policy_text, rule
 from tests.support.strategies import damaged
 from webhook.admission.verdict import Settings
-from webhook.admission.webhooks import accept_policy, build_webhooks
 from webhook.policy.globs import Globs
 from webhook.policy.lint import lint
 from webhook.policy.problems import PolicyError

@@ -9,13 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from webhook.admission.webhooks import SERVICE_PORT
 
 from tests.shipping import base_image
 from tests.shipping.installs import POLICY
 from tests.shipping.rendering import run
 from tests.support.lab import ROOT
 from webhook import __version__
-from webhook.admission.webhooks import SERVICE_PORT
 from webhook.policy.exemptions import DEFAULT_NAMESPACE
 from webhook.sandbox.installation import Replica
 from webhook.sandbox.processes import free_port

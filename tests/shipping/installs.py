@@ -3,9 +3,10 @@
 import base64
 import itertools
 
+from webhook.admission.webhooks import PROBE_NAME, SERVICE_PORT
+
 from tests.support.lab import Thing, assert_denied, policy_text, rule
 from tests.support.objects import config_map
-from webhook.admission.webhooks import PROBE_NAME, SERVICE_PORT
 from webhook.cluster import urls
 from webhook.cluster.registration import PATH as REGISTRATION
 from webhook.policy.exemptions import DEFAULT_NAMESPACE

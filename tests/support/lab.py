@@ -9,9 +9,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import yaml
+from webhook.admission.stamp import STAMP
 
 from tests.support import objects
-from webhook.admission.stamp import STAMP
 from webhook.cluster.registration import PATH as REGISTRATION
 from webhook.sandbox.api import EDITORS
 from webhook.sandbox.control_plane import ControlPlane, control_plane

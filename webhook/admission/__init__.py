@@ -1,1 +1,1 @@
-"""From a review to an answer, and the filter that the API server runs first. Pure."""
+"""The AdmissionReview, and the vocabulary that all checks share. Pure."""

@@ -2,8 +2,8 @@
 
 import re
 
-from webhook.admission.case import Case
 from webhook.admission.review import Review
+from webhook.protect.objection import Case
 
 MAX_DENIED_FIELDS = 20
 MAX_WARNED_FIELDS = 5

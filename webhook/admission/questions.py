@@ -58,6 +58,8 @@ class Found:
 class Failed:
     reason: str
     """What could not be read and why, with the fix where there is one."""
+    forbidden: str = ""
+    """The resource, if it was RBAC that refused the read."""
 
 
 Question = ReadObject | ReadOwner | ListAutoscalers | MayOverride

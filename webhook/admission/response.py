@@ -4,8 +4,9 @@ from typing import Any
 
 import msgspec
 
+from webhook.admission.findings import Finding
 from webhook.admission.messages import harmless, plain, short_path
-from webhook.admission.verdict import Finding, Verdict
+from webhook.admission.verdict import Verdict
 
 WARNING_PREFIX = "fieldguard: "
 # The API server keeps 4096 characters of warnings from all webhooks together, and cuts each to 256 past that.

@@ -119,6 +119,12 @@ def metadata_of(obj: dict[str, Any]) -> Metadata:
     return msgspec.json.decode(msgspec.json.encode(obj.get("metadata", {})), type=Metadata)
 
 
+def followed_owners(metadata: Metadata) -> list[OwnerReference]:
+    """The controller, or else each owner in order."""
+    owners = metadata.owner_references or []
+    return [owner for owner in owners if owner.controller] or owners
+
+
 class Review:
     def __init__(self, body: bytes) -> None:
         if not body:

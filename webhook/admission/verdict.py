@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from webhook.admission.findings import Finding
 from webhook.policy.exemptions import DEFAULT_NAMESPACE
 from webhook.policy.rules import InheritRule, Mode, Policy, ProtectRule
 
@@ -39,35 +40,6 @@ class Settings:
 
 def creation_job(rule: InheritRule) -> Job:
     return Job.REQUIRE if rule.required and rule.mode == "enforce" else Job.INHERIT
-
-
-_DONE = {
-    "deny": "denied",
-    "revert": "reverted",
-    "override": "overridden",
-    "preserve": "preserved",
-    "warn": "warned",
-    "inherit": "inherited",
-    "restore": "restored",
-}
-ROUTINE_OUTCOMES = frozenset({"inherited", "would-inherit", "preserved", "would-preserve"})
-"""Those that stand in nobody's way."""
-
-
-def outcome_of(action: str, mode: Mode) -> str:
-    return _DONE[action] if mode == "enforce" else f"would-{action}"
-
-
-@dataclass(slots=True)
-class Finding:
-    rule: str
-    mode: Mode
-    outcome: str
-    owner: str
-    """The field manager, or for inheritance the ancestor."""
-    fields: list[str]
-    detail: str = ""
-    is_inheritance: bool = False
 
 
 @dataclass(slots=True)

@@ -7,20 +7,18 @@ from typing import Literal
 import jsonpatch
 import msgspec
 
-from webhook.admission.decide import decide
-from webhook.admission.flux import KUSTOMIZE_MANAGER
-from webhook.admission.messages import REVERTED
-from webhook.admission.response import WARNING_PREFIX
 from webhook.admission.review import PREVIEW, UserInfo
-from webhook.admission.simulate import review_of
 from webhook.admission.verdict import ALL_JOBS, Settings
 from webhook.cli.session import Session
 from webhook.cluster import urls
 from webhook.cluster.client import APPLY_PATCH, ApiError, Object
 from webhook.cluster.discovery import ApiResource
+from webhook.decision.decide import decide
+from webhook.decision.simulate import review_of
 from webhook.fields import sets
 from webhook.fields.compare import changed_paths
 from webhook.fields.paths import ANNOTATIONS, LAST_APPLIED, render
+from webhook.tools.flux import KUSTOMIZE_MANAGER
 
 Result = Literal["created", "changed", "unchanged", "reverted", "denied", "conflict", "error"]
 
@@ -114,8 +112,8 @@ class DryRun:
                 for f in verdict.findings
                 if f.mode == "audit"
             ]
-        elif any(warning.startswith(WARNING_PREFIX + REVERTED) for warning in warnings):
-            # Warnings name only a few fields, so compare with what the apply would have been without us.
+        elif live is not None and warnings:
+            # A revert always warns. To see what went back, compare with what the apply would have been without us.
             reverted = _differences(result, await self._apply(path, manifest, "bypass", []))
 
         if live is None:

@@ -7,8 +7,6 @@ from typing import Any
 import yaml
 
 from webhook.admission.review import UserInfo
-from webhook.admission.stamp import PAUSED, intact_stamp, is_paused
-from webhook.admission.webhooks import NAME, PROBE_NAME, accept_policy
 from webhook.cli.session import Session, own_namespace_in
 from webhook.cluster import registration, urls
 from webhook.cluster.access import is_allowed
@@ -21,6 +19,8 @@ from webhook.cluster.state import FINDINGS, REPLICAS
 from webhook.policy.load import policy_text
 from webhook.policy.problems import PolicyError
 from webhook.policy.rules import Policy
+from webhook.registration.stamp import PAUSED, intact_stamp, is_paused
+from webhook.registration.webhooks import NAME, PROBE_NAME, accept_policy
 
 
 @dataclass

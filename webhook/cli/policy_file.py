@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from webhook.admission.webhooks import NAME, accept_policy
 from webhook.policy.lint import lint
 from webhook.policy.load import EMPTY, POLICY_KEY, policy_text
 from webhook.policy.problems import Location, PolicyError, Problem
 from webhook.policy.rules import Policy
 from webhook.policy.source import Source, decode_text, normalise, read_sources
+from webhook.registration.webhooks import NAME, accept_policy
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from webhook.admission.stamp import is_paused
 from webhook.admission.verdict import Settings
-from webhook.admission.webhooks import NAME, accept_policy
 from webhook.cli import terminal
 from webhook.cli.failures import Failure
 from webhook.cli.policy_file import read_policy_file
@@ -21,6 +19,8 @@ from webhook.cluster.state import LAST_GOOD_POLICY, data_of
 from webhook.policy.exemptions import DEFAULT_NAMESPACE, UNPROTECTED_RESOURCES
 from webhook.policy.load import POLICY_KEY, policy_text
 from webhook.policy.problems import PolicyError
+from webhook.registration.stamp import is_paused
+from webhook.registration.webhooks import NAME, accept_policy
 
 T = TypeVar("T")
 

@@ -2,10 +2,10 @@
 
 import msgspec
 
-from webhook.admission.override import VERB
 from webhook.admission.review import UserInfo
 from webhook.cluster import urls
 from webhook.cluster.client import Client, Object
+from webhook.protect.override import VERB
 
 
 async def is_allowed(client: Client, attributes: dict[str, str], user: UserInfo | None = None) -> bool:

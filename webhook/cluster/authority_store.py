@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 
 from cryptography import x509
 
-from webhook.admission.webhooks import NAME
 from webhook.cluster import urls
 from webhook.cluster.client import Client, ClusterError, Object
 from webhook.cluster.state import CA_SECRET, data_of, save
 from webhook.pki.identity import BadCertificate, Identity, to_pem
 from webhook.pki.issuing import Authority, is_due, key_to_pem, new_authority, new_identity, read_authority
+from webhook.registration.webhooks import NAME
 
 FORMAT = 1
 

@@ -106,7 +106,7 @@ class Facts:
                 found = await self._shared_get(resource.path(namespace, name), accept, began)
             except ApiError as error:
                 if error.code == 403:
-                    return Failed(_how_to_grant(resource.name, "list" if name is None else "get"))
+                    return Failed(_how_to_grant(resource.name, "list" if name is None else "get"), resource.name)
                 if error.code != 404:
                     raise
                 if error.details.get("name"):

@@ -5,9 +5,9 @@ import time
 
 import msgspec
 
+from webhook.admission.findings import ROUTINE_OUTCOMES, Finding
 from webhook.admission.messages import short_path
 from webhook.admission.review import Review
-from webhook.admission.verdict import ROUTINE_OUTCOMES, Finding
 from webhook.cluster import urls
 from webhook.cluster.client import ApiError, Client, ClusterError, Object
 from webhook.cluster.state import FINDINGS, data_of, save

@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Callable
 
-from webhook.admission.webhooks import NAME, accept_policy
 from webhook.cluster import urls
 from webhook.cluster.client import Client, Object
 from webhook.cluster.state import LAST_GOOD_POLICY, data_of, save
 from webhook.policy.load import POLICY_KEY, digest_of, load_policy, policy_text
 from webhook.policy.problems import PolicyError
 from webhook.policy.rules import Policy
+from webhook.registration.webhooks import NAME, accept_policy
 
 FORMAT = 1
 

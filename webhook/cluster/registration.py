@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from cryptography import x509
 
-from webhook.admission.stamp import STAMP, Stamp, intact_stamp, is_paused, outranks, stamp_for
 from webhook.admission.verdict import Settings
-from webhook.admission.webhooks import NAME, Webhook, build_webhooks
 from webhook.cluster import urls
 from webhook.cluster.client import MERGE_PATCH, Client, Object
 from webhook.cluster.policy_store import PolicyStore
 from webhook.pki.identity import certificates_in, to_pem
+from webhook.registration.stamp import STAMP, Stamp, intact_stamp, is_paused, outranks, stamp_for
+from webhook.registration.webhooks import NAME, Webhook, build_webhooks
 
 PATH = f"{urls.WEBHOOK_CONFIGURATIONS}/{NAME}"
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from webhook.admission.webhooks import NAME, PROBE_NAME, SERVICE_PORT
 from webhook.cluster import urls
 from webhook.policy.exemptions import DEFAULT_NAMESPACE
 from webhook.policy.load import POLICY_KEY, digest_of
+from webhook.registration.webhooks import NAME, PROBE_NAME, SERVICE_PORT
 from webhook.sandbox.api import Reply
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.processes import Process, free_port, is_free, wait_for

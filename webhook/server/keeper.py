@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from webhook.admission.verdict import Settings
-from webhook.admission.webhooks import NAME
 from webhook.cluster import urls
 from webhook.cluster.authority_store import AuthorityStore
 from webhook.cluster.client import ApiError, Client, ClusterError, Object
@@ -19,6 +18,7 @@ from webhook.cluster.state import CA_SECRET, LAST_GOOD_POLICY
 from webhook.cluster.watch import OnChange, follow
 from webhook.pki.rotation import Rotation
 from webhook.policy.problems import PolicyError
+from webhook.registration.webhooks import NAME
 from webhook.server.options import Options
 from webhook.server.records import Records
 from webhook.server.tls import TlsDirectory, serve_identity

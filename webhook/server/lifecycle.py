@@ -13,10 +13,10 @@ import uvloop
 from aiohttp import web
 
 from webhook import __version__
-from webhook.admission.webhooks import TIMEOUT_SECONDS
 from webhook.cluster.client import Client, connect
 from webhook.cluster.facts import Facts
 from webhook.cluster.watch import SILENCE
+from webhook.registration.webhooks import TIMEOUT_SECONDS
 from webhook.server.keeper import Keeper
 from webhook.server.log import Log
 from webhook.server.options import Options

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from webhook.admission.review import BadReview, Review
 from webhook.admission.verdict import Settings, Verdict
-from webhook.admission.webhooks import NAME, PROBE_NAME, accept_policy
 from webhook.cluster.client import ClusterError
 from webhook.cluster.discovery import Discovery
 from webhook.cluster.installed import missing_resources
 from webhook.policy.lint import lint
 from webhook.policy.load import policy_text
 from webhook.policy.problems import PolicyError
+from webhook.registration.webhooks import NAME, PROBE_NAME, accept_policy
 
 DISCOVERY_SECONDS = 1
 

@@ -4,10 +4,10 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from webhook.admission.inherit import followed_owners
+from webhook.admission.findings import ROUTINE_OUTCOMES, Finding
 from webhook.admission.messages import listed, short_path
-from webhook.admission.review import Review
-from webhook.admission.verdict import ROUTINE_OUTCOMES, Finding, Verdict
+from webhook.admission.review import Review, followed_owners
+from webhook.admission.verdict import Verdict
 from webhook.cluster.client import Client, ClusterError
 from webhook.cluster.events import Events
 from webhook.cluster.findings import Tally

@@ -11,12 +11,12 @@ from typing import Any
 
 from aiohttp import web
 
-from webhook.admission.decide import decide
 from webhook.admission.response import encode_response
 from webhook.admission.review import BadReview, Review
 from webhook.admission.verdict import Verdict
-from webhook.admission.webhooks import TIMEOUT_SECONDS, jobs_of
 from webhook.cluster.facts import Facts
+from webhook.decision.decide import decide
+from webhook.registration.webhooks import TIMEOUT_SECONDS, jobs_of
 from webhook.server.keeper import Keeper
 from webhook.server.policy_check import check_policy
 from webhook.server.records import Records

@@ -3,11 +3,12 @@ import signal
 import sys
 import time
 
+from webhook.admission.stamp import STAMP
+
 from tests.support.lab import policy_text, rule
 from tests.support.network import repeating, service
 from tests.support.objects import config_map
 from tests.support.reviews import dial, published_trust, read_response, theft
-from webhook.admission.stamp import STAMP
 from webhook.cluster.registration import PATH as REGISTRATION
 from webhook.cluster.registration import published_in
 from webhook.policy.load import digest_of

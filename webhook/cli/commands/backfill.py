@@ -1,4 +1,3 @@
-from webhook.admission.inherit import find_legacy, inherited_labels, may_inherit
 from webhook.admission.questions import Answer, Question
 from webhook.admission.review import metadata_of
 from webhook.admission.verdict import Settings
@@ -10,7 +9,7 @@ from webhook.cli.session import Scope, Session, run
 from webhook.cluster.client import Object
 from webhook.cluster.credentials import Target
 from webhook.cluster.discovery import ApiResource
-from webhook.cluster.facts import forbidden_resource
+from webhook.inherit.copying import find_legacy, inherited_labels, may_inherit
 
 MANAGER = "fieldguard-backfill"
 REMEMBERED_OWNERS = 200
@@ -81,9 +80,9 @@ class _Planner:
             if rule.mode != "enforce":
                 continue
             legacy = await self._facts.run(find_legacy(rule, child, namespace, own | due.keys()), answers=self._answers)
-            for owner, reason in legacy.failures.items():
-                name = forbidden_resource(reason)
-                raise Failure(f"cannot read its owner {owner}: " + (f"you may not get {name}" if name else reason))
+            for owner, failed in legacy.failures.items():
+                why = f"you may not get {failed.forbidden}" if failed.forbidden else failed.reason
+                raise Failure(f"cannot read its owner {owner}: {why}")
             due |= legacy.labels
         missing = {key: value for key, value in due.items() if labels.get(key) != value}
         summary = ", ".join(f"{'update' if key in labels else 'add'} label {key}" for key in missing)

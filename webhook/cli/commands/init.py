@@ -1,12 +1,12 @@
 import textwrap
 
-from webhook.admission.webhooks import NAME
 from webhook.cli import terminal
 from webhook.cli.flags import AllNamespaces, Context, Format, Kubeconfig, OnlyNamespace, Output, Selector
 from webhook.cli.session import Scope, Session, own_namespace_in, run
 from webhook.cli.starter import Survey
 from webhook.cluster.credentials import Target
 from webhook.policy.load import POLICY_KEY
+from webhook.registration.webhooks import NAME
 
 _CONFIG_MAP = """\
 # Read it, then: kubectl apply -f THIS_FILE && fieldguard status --wait

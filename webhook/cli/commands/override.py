@@ -4,9 +4,6 @@ from typing import Annotated
 
 import typer
 
-from webhook.admission import flux
-from webhook.admission.override import LONGEST, REASON, UNTIL, VERB
-from webhook.admission.preserve import LASTING_MANAGER
 from webhook.admission.review import metadata_of
 from webhook.cli import terminal
 from webhook.cli.failures import Failure
@@ -18,6 +15,9 @@ from webhook.cluster.credentials import Target
 from webhook.cluster.discovery import ApiResource
 from webhook.cluster.state import timestamp
 from webhook.policy.presets import PRESETS
+from webhook.protect.override import LONGEST, REASON, UNTIL, VERB
+from webhook.tools import flux
+from webhook.tools.flux_sweep import LASTING_MANAGER
 
 CLOCK_MARGIN = timedelta(minutes=1)
 """Kept back from the longest override, in case our clock is ahead of the server's."""

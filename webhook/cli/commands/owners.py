@@ -2,9 +2,7 @@ import time
 from dataclasses import dataclass
 from itertools import cycle
 
-from webhook.admission.inherit import inherited_labels
 from webhook.admission.review import metadata_of
-from webhook.admission.simulate import protected_fields
 from webhook.admission.verdict import Settings
 from webhook.cli import terminal
 from webhook.cli.annotated import Line, lines_of, masked
@@ -24,8 +22,10 @@ from webhook.cli.session import Scope, Session, run
 from webhook.cluster.client import ApiError, Object
 from webhook.cluster.credentials import Target
 from webhook.cluster.discovery import ApiResource
+from webhook.decision.simulate import protected_fields
 from webhook.fields.entries import Entry
 from webhook.fields.paths import label_path, render
+from webhook.inherit.copying import inherited_labels
 
 _COLOURS = ("cyan", "magenta", "green", "blue", "bright_cyan", "bright_magenta", "bright_green", "bright_blue")
 _WIDEST_ALIGNED = 56

@@ -3,7 +3,6 @@ from typing import Annotated
 import msgspec
 import typer
 
-from webhook.admission.override import RELEASE_MANAGER, VERB
 from webhook.cli import terminal
 from webhook.cli.changes import Change, change_all
 from webhook.cli.failures import Failure
@@ -16,6 +15,7 @@ from webhook.cluster.discovery import ApiResource
 from webhook.fields import sets
 from webhook.fields.entries import Entry, by_identity, entries_of, to_json
 from webhook.fields.paths import ANNOTATIONS, render
+from webhook.protect.override import RELEASE_MANAGER, VERB
 
 
 def release(

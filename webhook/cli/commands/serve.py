@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from webhook.admission.webhooks import SERVICE_PORT
 from webhook.cli.failures import Failure
 from webhook.cli.flags import Context, Kubeconfig, duration_option
 from webhook.cluster.credentials import Target, pod_namespace
 from webhook.policy.exemptions import DEFAULT_NAMESPACE
+from webhook.registration.webhooks import SERVICE_PORT
 from webhook.server import lifecycle
 from webhook.server.options import Options
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from webhook.admission.case import Case, Subject
 from webhook.admission.questions import Asking, Failed, Found, ReadObject
 from webhook.admission.review import Metadata, Review
 from webhook.admission.verdict import Verdict
 from webhook.fields.paths import Path
 from webhook.fields.values import Locator
+from webhook.protect.objection import Case, Subject
 
 KUSTOMIZE_MANAGER = "kustomize-controller"
 SUSPEND: Path = ("f:spec", "f:suspend")

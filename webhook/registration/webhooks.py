@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from webhook.admission import cel
-from webhook.admission.filter import Duties, condition
 from webhook.admission.verdict import ALL_JOBS, Job, Settings, creation_job
 from webhook.policy.exemptions import SYSTEM_NAMESPACES
 from webhook.policy.globs import Globs
@@ -13,6 +12,7 @@ from webhook.policy.load import load_policy
 from webhook.policy.problems import PolicyError, Problem
 from webhook.policy.resources import BUILT_IN, BUILT_IN_GROUPS
 from webhook.policy.rules import InheritRule, Policy, ProtectRule, Rule, Selector
+from webhook.registration.condition import Duties, condition
 
 Webhook = dict[str, Any]
 

@@ -1,14 +1,15 @@
 """The one place where cases become a denial, a revert, warnings and findings."""
 
 from webhook.admission import messages
-from webhook.admission.case import Case
-from webhook.admission.protect import Charges
-from webhook.admission.revert import Reverted, revert
+from webhook.admission.findings import Finding, outcome_of
 from webhook.admission.review import Review
-from webhook.admission.rollback import Irreversible
-from webhook.admission.theft import Ownership, Take
-from webhook.admission.verdict import Finding, Verdict, outcome_of
+from webhook.admission.verdict import Verdict
 from webhook.fields.paths import render_all
+from webhook.protect.objection import Case
+from webhook.protect.ownership import Ownership, Take
+from webhook.protect.revert.entries import Reverted, revert
+from webhook.protect.revert.values import Irreversible
+from webhook.protect.theft import Charges
 
 
 def apply_modes(review: Review, ownership: Ownership, charges: Charges, verdict: Verdict) -> Reverted | None:

@@ -3,15 +3,15 @@
 from collections.abc import Set
 
 from webhook.admission import patches
-from webhook.admission.inherit import inherit
-from webhook.admission.modes import apply_modes
-from webhook.admission.preserve import preserve
-from webhook.admission.protect import find_charges, is_exempt
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
-from webhook.admission.scale import keep_updaters
-from webhook.admission.theft import Ownership
 from webhook.admission.verdict import Job, Settings, Verdict
+from webhook.decision.modes import apply_modes
+from webhook.inherit.copying import inherit
+from webhook.protect.ownership import Ownership
+from webhook.protect.scale import keep_updaters
+from webhook.protect.theft import find_charges, is_exempt
+from webhook.tools.flux_sweep import preserve
 
 
 def decide(review: Review, settings: Settings, jobs: Set[Job], now: float) -> Asking[Verdict]:

@@ -13,14 +13,14 @@ from dataclasses import dataclass
 
 from webhook.admission import cel
 from webhook.admission.cel import FALSE, TRUE, all_of, any_of, bind, exists, literal, matches, negate
-from webhook.admission.flux import KUSTOMIZE_MANAGER
-from webhook.admission.inherit import MIRROR_POD, OPT_OUT
-from webhook.admission.preserve import SWEPT_PREFIX
 from webhook.fields.paths import REPLICAS, Path
+from webhook.inherit.copying import MIRROR_POD, OPT_OUT
 from webhook.policy import exemptions
 from webhook.policy.globs import Globs
 from webhook.policy.markers import MARKERS
 from webhook.policy.rules import InheritRule, Policy, ProtectRule, Rule, Selector, Subjects
+from webhook.tools.flux import KUSTOMIZE_MANAGER
+from webhook.tools.flux_sweep import SWEPT_PREFIX
 
 # Past these sizes the condition could run out of budget, which is a denial under Fail. It calls us instead.
 _MANY_KEYS = 2000

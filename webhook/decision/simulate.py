@@ -4,13 +4,13 @@ from typing import Any
 
 import msgspec
 
-from webhook.admission.protect import find_charges, is_exempt
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review, UserInfo
-from webhook.admission.theft import Ownership
 from webhook.admission.verdict import ALL_JOBS, Settings, Verdict
 from webhook.fields.entries import Identity
 from webhook.fields.paths import Path
+from webhook.protect.ownership import Ownership
+from webhook.protect.theft import find_charges, is_exempt
 
 
 def review_of(

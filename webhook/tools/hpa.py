@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from webhook.admission.case import Case, Subject
 from webhook.admission.questions import Asking, Failed, ListAutoscalers
 from webhook.admission.review import Review
+from webhook.protect.objection import Case, Subject
 
 
 def still_applies(review: Review, subject: Subject, case: Case) -> Asking[bool]:

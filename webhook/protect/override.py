@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from webhook.admission.case import Subject
 from webhook.admission.questions import Asking, Failed, MayOverride
 from webhook.admission.review import Review
 from webhook.fields.compare import same_content
+from webhook.protect.objection import Subject
 
 REASON = "fieldguard.io/override-reason"
 UNTIL = "fieldguard.io/override-until"

@@ -7,13 +7,13 @@ a revert, and also, with no webhook at all, to a scale to the same number. Entri
 
 import msgspec
 
-from webhook.admission.case import read_subject
 from webhook.admission.questions import Asking, Found, ReadObject
 from webhook.admission.review import Review
 from webhook.admission.verdict import Settings
 from webhook.fields import sets
 from webhook.fields.entries import Entry
 from webhook.fields.paths import REPLICAS, Path
+from webhook.protect.objection import read_subject
 
 
 def read_replicas_path(review: Review) -> Asking[Path]:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from webhook.admission import hazards
 from webhook.fields.paths import Path, is_item, render
 from webhook.fields.values import ABSENT, Duplicates, Locator, same
+from webhook.protect.revert import hazards
 
 Plan = dict[str, "Plan"]
 

@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
-from webhook.admission.protect import Charges
 from webhook.admission.review import Review
-from webhook.admission.rollback import Irreversible, Rollback
-from webhook.admission.scale import in_parents_versions
-from webhook.admission.theft import ANCIENT, Ownership, Take
 from webhook.fields import outlines, sets
 from webhook.fields.compare import same_content
 from webhook.fields.entries import Entry, Identity
 from webhook.fields.paths import Path, render
 from webhook.fields.values import ABSENT, Locator, same
+from webhook.protect.ownership import ANCIENT, Ownership, Take
+from webhook.protect.revert.values import Irreversible, Rollback
+from webhook.protect.scale import in_parents_versions
+from webhook.protect.theft import Charges
 
 
 @dataclass

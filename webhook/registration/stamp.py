@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from webhook.admission.verdict import Settings
-from webhook.admission.webhooks import Webhook
+from webhook.registration.webhooks import Webhook
 
 STAMP = "fieldguard.io/registration"
 PAUSED = "fieldguard.io/paused"

@@ -5,8 +5,8 @@ from typing import Literal
 
 from webhook.admission.questions import Asking, Failed, Found, ReadObject
 from webhook.admission.review import Metadata, Review, metadata_of
-from webhook.admission.theft import Take
 from webhook.policy.rules import Mode, ProtectRule, Rule
+from webhook.protect.ownership import Take
 
 
 @dataclass(slots=True)

@@ -7,17 +7,18 @@ the manager that Flux leaves alone. For other fields there is a warning.
 
 import msgspec
 
-from webhook.admission import flux
-from webhook.admission.case import selects_namespace
+from webhook.admission.findings import Finding, outcome_of
 from webhook.admission.messages import listed
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
-from webhook.admission.verdict import Finding, Settings, Verdict, outcome_of
+from webhook.admission.verdict import Settings, Verdict
 from webhook.fields import entries as managed
 from webhook.fields import outlines, sets
 from webhook.fields.entries import Entry, Identity
 from webhook.fields.paths import ANNOTATIONS, LAST_APPLIED, Path, render
 from webhook.policy.rules import ProtectRule
+from webhook.protect.objection import selects_namespace
+from webhook.tools import flux
 
 SWEPT_PREFIX = "kubectl"
 LASTING_MANAGER = "flux-client-side-apply"

@@ -8,15 +8,16 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass, field
 
 from webhook.admission import patches
-from webhook.admission.case import selects_namespace
+from webhook.admission.findings import Finding, outcome_of
 from webhook.admission.messages import listed, plain
 from webhook.admission.questions import Asking, Failed, Found, ReadOwner
-from webhook.admission.review import Metadata, OwnerReference, Review, metadata_of
-from webhook.admission.verdict import Finding, Job, Settings, Verdict, creation_job, outcome_of
+from webhook.admission.review import Metadata, Review, followed_owners, metadata_of
+from webhook.admission.verdict import Job, Settings, Verdict, creation_job
 from webhook.fields import outlines
 from webhook.fields.paths import LABELS, label_path, render
 from webhook.policy.exemptions import NEVER_CHILDREN, SYSTEM_NAMESPACES
 from webhook.policy.rules import InheritRule
+from webhook.protect.objection import selects_namespace
 
 OPT_OUT = "fieldguard.io/inherit"
 MIRROR_POD = "kubernetes.io/config.mirror"
@@ -30,7 +31,7 @@ class Legacy:
     labels: dict[str, str] = field(default_factory=dict)
     sources: dict[str, list[str]] = field(default_factory=dict)
     """The keys that each ancestor supplied."""
-    failures: dict[str, str] = field(default_factory=dict)
+    failures: dict[str, Failed] = field(default_factory=dict)
     """Why each unreadable owner could not be read."""
 
 
@@ -84,7 +85,7 @@ def find_legacy(
         return legacy
     selected = yield from selects_namespace(rule, namespace)
     if isinstance(selected, Failed):
-        legacy.failures[f"Namespace/{namespace}"] = selected.reason
+        legacy.failures[f"Namespace/{namespace}"] = selected
     if selected is not True:
         return legacy
 
@@ -97,7 +98,7 @@ def find_legacy(
         seen.add(owner.uid)
         answer = yield ReadOwner(owner.api_version, owner.kind, namespace, owner.name)
         if isinstance(answer, Failed):
-            legacy.failures[f"{owner.kind}/{owner.name}"] = answer.reason
+            legacy.failures[f"{owner.kind}/{owner.name}"] = answer
         elif isinstance(answer, Found) and (ancestor := metadata_of(answer.value)).uid == owner.uid:
             if answer.resource in rule.parents and (labels := _own_labels(ancestor, is_wanted)):
                 legacy.labels |= labels
@@ -124,18 +125,15 @@ def _own_labels(ancestor: Metadata, is_wanted: Callable[[str], bool]) -> dict[st
     return {key: value for key, value in labels.items() if key not in inherited}
 
 
-def followed_owners(metadata: Metadata) -> list[OwnerReference]:
-    """The controller, or else each owner in order."""
-    owners = metadata.owner_references or []
-    return [owner for owner in owners if owner.controller] or owners
-
-
 def _report(rule: InheritRule, legacy: Legacy, creating: bool, verdict: Verdict) -> None:
     mode = rule.mode
     blocks = rule.required and creating
-    for owner, reason in legacy.failures.items():
+    for owner, failed in legacy.failures.items():
+        reason = failed.reason
         outcome = outcome_of("deny", mode) if blocks else "unreadable"
-        verdict.findings.append(Finding(rule.name, mode, outcome, owner, [render(LABELS)], reason, is_inheritance=True))
+        verdict.findings.append(
+            Finding(rule.name, mode, outcome, owner, [render(LABELS)], reason, True, failed.forbidden)
+        )
         problem = f'rule "{rule.name}" needs the labels of {plain(owner, 100)}: {plain(reason, 400)}'
         if outcome == "denied":
             verdict.denial = problem

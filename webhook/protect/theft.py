@@ -3,17 +3,17 @@
 from collections.abc import Set
 from dataclasses import dataclass
 
-from webhook.admission import flux, hpa
-from webhook.admission.case import Case, Subject, read_subject, selects_namespace
-from webhook.admission.override import read_override
 from webhook.admission.questions import Asking, Failed
 from webhook.admission.review import Review
-from webhook.admission.scale import read_replicas_path
-from webhook.admission.theft import Ownership, Take
 from webhook.admission.verdict import Job, Settings, Verdict
 from webhook.fields.paths import REPLICAS, Path
 from webhook.policy.exemptions import CONTROL_PLANE_USERS, SYSTEM_NAMESPACES, UNPROTECTED_RESOURCES
 from webhook.policy.rules import ProtectRule
+from webhook.protect.objection import Case, Subject, read_subject, selects_namespace
+from webhook.protect.override import read_override
+from webhook.protect.ownership import Ownership, Take
+from webhook.protect.scale import read_replicas_path
+from webhook.tools import flux, hpa
 
 GUARDED_SUBRESOURCES = ("", "scale", "resize")
 

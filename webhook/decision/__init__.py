@@ -1,0 +1,1 @@
+"""Runs the checks, and alone turns their findings and the modes into an answer. Pure."""

@@ -1,0 +1,1 @@
+"""What a child gets from its ancestors. Pure."""

@@ -1,0 +1,1 @@
+"""What a write takes from a protected manager. Pure."""

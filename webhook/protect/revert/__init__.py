@@ -1,0 +1,1 @@
+"""Giving taken fields back: their values, and their ownership."""

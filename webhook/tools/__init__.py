@@ -1,0 +1,1 @@
+"""One module for each tool whose preset needs more than data. Pure."""
