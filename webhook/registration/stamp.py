@@ -11,12 +11,11 @@ from typing import Any
 import msgspec
 
 from webhook.admission.verdict import Settings
+from webhook.registration.revision import REVISION as REVISION
 from webhook.registration.webhooks import Webhook
 
 STAMP = "fieldguard.io/registration"
 PAUSED = "fieldguard.io/paused"
-REVISION = 1
-"""Raise this whenever `build_webhooks` gives another result for the same policy."""
 
 # A newer API server may default keys that we do not know; those are no damage.
 _KEYS = (
