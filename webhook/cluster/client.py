@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
@@ -11,6 +12,7 @@ import msgspec
 from yarl import URL
 
 from webhook import __version__
+from webhook.cluster.clock import Clock
 from webhook.cluster.credentials import Credentials, CredentialsError, Target, load_credentials
 
 Object = dict[str, Any]
@@ -43,6 +45,7 @@ class ApiError(ClusterError):
 class Client:
     def __init__(self, target: Target, credentials: Credentials, session: aiohttp.ClientSession) -> None:
         self.credentials = credentials
+        self.clock = Clock()
         self._target = target
         self._session = session
 
@@ -107,6 +110,7 @@ class Client:
                 headers = {"Accept": accept, "Content-Type": content_type}
                 if authorization := await credentials.authorization():
                     headers["Authorization"] = authorization
+                sent = time.monotonic()
                 async with self._session.request(
                     method,
                     URL(credentials.host + path, encoded=True),
@@ -118,6 +122,7 @@ class Client:
                     proxy=credentials.proxy,
                     allow_redirects=False,
                 ) as response:
+                    self.clock.observe(response.headers.get("Date"), sent)
                     if response.status < 300:
                         yield response
                         return

@@ -1,4 +1,3 @@
-import time
 from datetime import timedelta
 from typing import Annotated
 
@@ -20,7 +19,7 @@ from webhook.tools import flux
 from webhook.tools.flux_sweep import LASTING_MANAGER
 
 CLOCK_MARGIN = timedelta(minutes=1)
-"""Kept back from the longest override, in case our clock is ahead of the server's."""
+"""Kept back from the longest override, as the webhook's reading of the time may be a little behind ours."""
 
 
 def override(
@@ -41,13 +40,14 @@ def override(
         raise Failure("--for takes more than 0 and at most 24h")
     if len(objects) == 1 and "/" not in objects[0] and not selector:
         raise Failure("name the object, as TYPE/NAME, or select some with -l")
-    until = None if clear else timestamp(time.time() + min(length, LONGEST - CLOCK_MARGIN).total_seconds())
-    patch = {"metadata": {"annotations": {REASON: None if clear else reason, UNTIL: until}}}
+    seconds = min(length, LONGEST - CLOCK_MARGIN).total_seconds()
 
-    async def annotate(session: Session) -> list[tuple[ApiResource, Object]]:
+    async def annotate(session: Session) -> tuple[list[tuple[ApiResource, Object]], str | None]:
         found = [each async for each in session.select(Scope(objects, namespace, selector=selector))]
         if not found:
             raise Failure("no objects were found")
+        until = None if clear else timestamp(session.client.clock.now() + seconds)
+        patch = {"metadata": {"annotations": {REASON: None if clear else reason, UNTIL: until}}}
         for resource, obj in found:
             where = (obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
             if not clear and not await may_override(session.client, resource.group, resource.plural, *where):
@@ -55,9 +55,9 @@ def override(
             # Flux removes what kubectl's managers add, and leaves this one's alone.
             params = {"fieldManager": LASTING_MANAGER}
             await session.client.send("PATCH", resource.path(*where), patch, params=params, content_type=MERGE_PATCH)
-        return found
+        return found, until
 
-    done = run(Target(kubeconfig, context), annotate)
+    done, until = run(Target(kubeconfig, context), annotate)
     if output is Format.JSON:
         rows = [
             {"apiVersion": resource.api_version, "kind": resource.kind}
