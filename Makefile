@@ -3,17 +3,23 @@ VENV := .venv
 BIN := $(VENV)/bin
 KUBERNETES ?= 1.34
 export FIELDGUARD_KUBERNETES := $(KUBERNETES)
+# WORKERS=0 runs the tests in one process, as plain pytest does.
+WORKERS ?= 2
+PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup
 
-.PHONY: demo test test-all test-tools lint soak bench picture lock
+.PHONY: demo test-fast test test-all test-tools lint soak bench picture lock
 
 demo: $(VENV)/.installed
 	$(BIN)/fieldguard demo $(ARGS)
 
+test-fast: $(VENV)/.installed
+	$(PYTEST) -m "not cluster and not slow" $(ARGS)
+
 test: $(VENV)/.installed
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
 
 test-all: $(VENV)/.installed
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-tools: $(VENV)/.installed
 	FIELDGUARD_TOOLS="$(TOOLS)" $(BIN)/python -m tests.tools $(ARGS)
@@ -25,7 +31,7 @@ lint: $(VENV)/.installed
 	$(BIN)/lint-imports
 
 soak: $(VENV)/.installed
-	FIELDGUARD_MODEL_WRITES=20000 $(BIN)/pytest -s tests/cluster/model $(ARGS)
+	FIELDGUARD_MODEL_WRITES=20000 $(BIN)/pytest -s -m slow tests/cluster/model $(ARGS)
 
 bench: $(VENV)/.installed
 	FIELDGUARD_TOOLS="$(TOOLS)" $(BIN)/python -m benchmarks $(ARGS)

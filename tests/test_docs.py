@@ -31,6 +31,7 @@ def test_a_policy_goes_live_without_a_warning(lab, text):
     lab.installation.wait_for_policy(text)
 
 
+@pytest.mark.cluster
 def test_the_commands_work_in_the_order_shown(tmp_path):
     """Installing is left to tests/shipping, as there is no kubelet here."""
     web = deployment(labels={"team": "a"})

@@ -9,6 +9,8 @@ import pytest
 from webhook.sandbox.installation import FIELDGUARD
 from webhook.sandbox.processes import wait_for
 
+pytestmark = pytest.mark.cluster
+
 
 def processes_in(directory):
     def command_line(path):

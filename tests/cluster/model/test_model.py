@@ -157,11 +157,12 @@ class Episode:
 
 @pytest.mark.usefixtures("unfiltered")
 @pytest.mark.parametrize("kind", SHAPES)
-def test_the_webhook_agrees_with_the_twin(lab, kind):
+@pytest.mark.parametrize("writes", [200, pytest.param(WRITES, marks=pytest.mark.slow)], ids=["smoke", "long"])
+def test_the_webhook_agrees_with_the_twin(lab, kind, writes):
     namespaces = {(stance, scope): lab.new_namespace(f"{stance}-{scope}") for stance in STANCES for scope in SCOPES}
     namespaces["twin"] = lab.new_namespace("twin")
     lab.policy(*rules_for(kind), exempt={"namespaces": [namespaces["twin"]]})
-    tally, wanted = Counter(), WRITES // len(SHAPES)
+    tally, wanted = Counter(), writes // len(SHAPES)
     for number in range(wanted):
         rng = random.Random(f"{SEED}/{kind}/{number}")
         episode = Episode(lab, rng, SHAPES[kind], f"episode-{number}", namespaces, tally)
@@ -172,5 +173,7 @@ def test_the_webhook_agrees_with_the_twin(lab, kind):
             break
     print(f"\n{kind}: {dict(tally)}")
     assert tally["writes"] == wanted
+    if writes < 1000:
+        return
     assert min(tally["innocent"], tally["denied"], tally["reverted"]) > 0
     assert tally["reverted"] > tally["denied in place of a revert"]
