@@ -4,6 +4,7 @@ import ipaddress
 import json
 import os
 import secrets
+import socket
 import ssl
 import subprocess
 import tempfile
@@ -24,6 +25,7 @@ from webhook.sandbox.processes import Process, free_port
 
 SERVICE_RANGE = "127.0.64.0/24"
 """Every ClusterIP is then a loopback address. With any other range the API server would dial off this machine."""
+_CLAIM_PORT = 8442
 
 _EDITORS_ROLE = {
     "metadata": {"name": EDITORS},
@@ -52,6 +54,7 @@ class ControlPlane:
         self._api_server_flags = api_server_flags
         self._etcd_url = f"http://127.0.0.1:{free_port()}"
         self._processes: list[Process] = []
+        self._claims: dict[str, socket.socket] = {}
 
         now, lifetime = datetime.now(UTC), timedelta(days=365)
         authority = new_authority(now, lifetime)
@@ -71,6 +74,18 @@ class ControlPlane:
         process = Process(command, self.directory / f"{name}.log", env)
         self._processes.append(process)
         return process
+
+    def claim(self, address: str) -> bool:
+        """Keep other local clusters off a Service's address, also while no server listens there."""
+        if address not in self._claims:
+            claim = socket.socket()
+            try:
+                claim.bind((address, _CLAIM_PORT))
+            except OSError:
+                claim.close()
+                return False
+            self._claims[address] = claim
+        return True
 
     def write_kubeconfig(self, name: str, user: dict[str, Any], port: int | None = None) -> Path:
         cluster = {"server": f"https://127.0.0.1:{port or self.port}", "certificate-authority": str(self.ca_file)}
@@ -163,6 +178,8 @@ class ControlPlane:
     def stop(self) -> None:
         for process in reversed(self._processes):
             process.kill()
+        for claim in self._claims.values():
+            claim.close()
 
     def _is_ready(self) -> bool:
         try:

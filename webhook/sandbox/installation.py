@@ -68,7 +68,7 @@ class Installation:
         for _ in range(5):
             plane.kubectl("apply", "-k", manifests)
             self.address: str = plane.api.get(service)["spec"]["clusterIP"]
-            if is_free(self.address, SERVICE_PORT):
+            if plane.claim(self.address) and is_free(self.address, SERVICE_PORT):
                 break
             plane.api.call("DELETE", service)  # Another local cluster drew the same address.
         self.kubeconfig = plane.write_kubeconfig(NAME, {"token": plane.token_for(DEFAULT_NAMESPACE, NAME)})
