@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,6 +12,9 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=300, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# The control plane and kubectl are Go programs. Collecting garbage less often saves them processor time.
+os.environ.setdefault("GOGC", "300")
 
 AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",

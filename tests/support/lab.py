@@ -2,7 +2,7 @@
 
 import itertools
 import json
-import subprocess
+import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -12,10 +12,11 @@ import yaml
 from webhook.admission.stamp import STAMP
 
 from tests.support import objects
+from tests.support.forking import run_cli
 from webhook.cluster.registration import PATH as REGISTRATION
 from webhook.sandbox.api import EDITORS
 from webhook.sandbox.control_plane import ControlPlane, control_plane
-from webhook.sandbox.installation import FIELDGUARD, Installation, Replica
+from webhook.sandbox.installation import Installation, Replica
 from webhook.sandbox.processes import free_port, wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -27,6 +28,20 @@ OPERATOR = "system:serviceaccount:billing:operator"
 FLUX = "system:serviceaccount:flux-system:kustomize-controller"
 KEDA = "system:serviceaccount:keda:keda-operator"
 HPA = "system:serviceaccount:kube-system:horizontal-pod-autoscaler"
+
+UNTHROTTLED = (sys.executable, "-P", str(ROOT / "tests/support/unthrottled.py"))
+
+# These make up most of the API server's /metrics, which every test reads.
+UNREAD_METRICS = (
+    "etcd_request_duration_seconds",
+    "apiserver_request_duration_seconds",
+    "apiserver_request_sli_duration_seconds",
+    "apiserver_request_body_size_bytes",
+    "apiserver_response_sizes",
+    "apiserver_watch_cache_read_wait_seconds",
+    "workqueue_queue_duration_seconds",
+    "workqueue_work_duration_seconds",
+)
 
 _numbers = itertools.count(1)
 
@@ -104,14 +119,17 @@ class Site:
     plane: ControlPlane
     installation: Installation
     replica: Replica | None
+    failures: tuple | None = None
+    """As the last test left them."""
 
 
 @contextmanager
 def running_site(controllers=False, flags=(), serve=True):
+    flags = [*flags, f"--disabled-metrics={','.join(UNREAD_METRICS)}"]
     with control_plane(controllers=controllers, api_server_flags=flags) as plane:
         site = Site(plane, Installation(plane), None)
         if serve:
-            site.replica = site.installation.start_replica()
+            site.replica = site.installation.start_replica(command=UNTHROTTLED)
         overrider = objects.role_to_read("overrider", "*", "*")
         overrider["rules"][0]["verbs"] = ["override"]
         for manifest in (
@@ -143,9 +161,10 @@ class Lab:
     def checked(cls, site):
         """A webhook that fails open hides its own errors, so every test also checks that there were none."""
         lab = cls(site)
-        before = lab.failures()
+        before = site.failures or lab.failures()
         yield lab
-        assert lab.failures() == before, lab.replica.logged(level="error")
+        site.failures = lab.failures()
+        assert site.failures == before, lab.replica.logged(level="error")
 
     def failures(self):
         families = (
@@ -193,8 +212,7 @@ class Lab:
 
     def cli(self, *arguments, stdin="", env=None):
         environment = self.plane.environment | {"COLUMNS": "200"} | (env or {})
-        command = [*FIELDGUARD, *map(str, arguments)]
-        done = subprocess.run(command, input=stdin, capture_output=True, text=True, env=environment, timeout=120)
+        done = run_cli(*arguments, stdin=stdin, env=environment)
         assert "Traceback" not in done.stderr, done.stderr
         return done
 
