@@ -1,0 +1,49 @@
+"""The objects that a decision may look up: taken from the cluster when recording, and searched when replaying."""
+
+from tests.tools.rig.objects import plural_of
+
+_OWNERS = (
+    "/apis/kustomize.toolkit.fluxcd.io/v1/kustomizations",
+    "/apis/helm.toolkit.fluxcd.io/v2/helmreleases",
+    "/apis/argoproj.io/v1alpha1/applications",
+)
+_PROJECTS = "/apis/argoproj.io/v1alpha1/appprojects"
+_WIDGETS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.example.com"
+
+
+def snapshot(api, request):
+    """All that bears on this request's namespace. Each deployer is named after the namespace that it deploys to."""
+    namespace = request["namespace"]
+
+    def listed(url, **params):
+        reply = api.call("GET", url, **params)
+        if reply.code == 404:  # That tool has not been installed.
+            return []
+        kind = {"apiVersion": reply.ok()["apiVersion"], "kind": reply.body["kind"].removesuffix("List")}
+        return [kind | item for item in reply.body["items"]]
+
+    found = [api.get(f"/api/v1/namespaces/{namespace}")]
+    found += [owner for url in _OWNERS for owner in listed(url, fieldSelector=f"metadata.name={namespace}")]
+    projects = {owner["spec"].get("project") for owner in found}
+    found += [project for project in listed(_PROJECTS) if project["metadata"]["name"] in projects]
+    found += listed(f"/apis/autoscaling/v2/namespaces/{namespace}/horizontalpodautoscalers")
+    found = [_without_history(obj) for obj in found]
+    resource = request["resource"]
+    if resource["resource"] == "widgets":
+        found.append(_without_history(api.get(_WIDGETS)))
+    if request.get("subResource") == "scale":
+        collection = f"/apis/{resource['group']}/{resource['version']}/namespaces/{namespace}/{resource['resource']}"
+        found.append(api.get(f"{collection}/{request['name']}"))
+    return found
+
+
+def _without_history(obj):
+    return obj | {"metadata": {key: value for key, value in obj["metadata"].items() if key != "managedFields"}}
+
+
+def group_of(obj):
+    return obj["apiVersion"].rpartition("/")[0]
+
+
+def resource_of(obj):
+    return f"{plural_of(obj)}.{group_of(obj)}".rstrip(".")

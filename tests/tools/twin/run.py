@@ -1,0 +1,156 @@
+"""One edit on a guarded object and on an unguarded twin; then the tool reconciles and deploys."""
+
+import copy
+import itertools
+import re
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from random import Random
+
+from tests.tools.rig.deployers import BATCH_PATIENCE, SETUPS, Tripped
+from tests.tools.rig.objects import collection_of, read_yaml, url_of
+from tests.tools.twin import kubectl, oracle
+from tests.tools.twin.edits import REVISION, Edit, edits_of, shuffled
+from webhook.sandbox.binaries import SandboxError
+
+SHAPES = {shape["metadata"]["name"]: shape for shape in read_yaml(Path(__file__).with_name("shapes.yaml"))}
+
+
+@dataclass
+class Case:
+    setup: str
+    edit: Edit
+    command: str
+    answer: str = ""
+    """fieldguard's: "denied", "warned", "silent", or "altered" if it changed the write without a word."""
+    said: str = ""
+    request: dict = field(default_factory=dict)
+    fate: str = ""
+    trouble: str = ""
+    """The tool's message, if it tripped."""
+
+    @property
+    def is_right(self):
+        return self.answer in (("denied", "warned") if self.fate in oracle.STOPPED else ("silent",))
+
+
+def guarded_namespace(setup):
+    return f"guarded-{setup}"
+
+
+def ask_fieldguard(rig, setup, count, seed, only):
+    """Draws the cases. The guarded side is a dry run, so that one object of each shape serves all its edits."""
+    spaces = [rig.namespace(guarded_namespace(setup)), rig.namespace(f"twin-{setup}", recorded=False)]
+    deployers = [SETUPS[setup](rig, namespace) for namespace in spaces]
+    for deployer in deployers:
+        deployer.deploy(list(SHAPES.values()))
+    guarded, twins = ({name: rig.api.get(url_of(shape, space)) for name, shape in SHAPES.items()} for space in spaces)
+    random = Random(f"{seed} {setup}")
+    edits = [edit for name, shape in SHAPES.items() for edit in edits_of(shape, twins[name])]
+    cases = []
+    for edit in shuffled(edits, random):
+        case = Case(setup, edit, random.choice(kubectl.commands_for(edit)))
+        if len(cases) == count or not re.search(only, str(edit)):
+            continue
+        unguarded = kubectl.send(rig.api, case.command, edit, twins[edit.shape], dry_run=True)
+        if unguarded.code == 200:
+            _ask(rig, case, guarded[edit.shape], twins[edit.shape], unguarded.body)
+            cases.append(case)
+    deployers[1].abandon()
+    return cases, deployers[0]
+
+
+def _ask(rig, case, live, twin, edited_twin):
+    rig.recorder.by_hand = None
+    reply = kubectl.send(rig.api, case.command, case.edit, live, dry_run=True)
+    case.request = rig.recorder.by_hand
+    warnings = [warning for warning in reply.warnings if warning.startswith("fieldguard")]
+    if case.request is None or not (reply.code == 200 or (reply.code == 403 and "fieldguard.io" in reply.message)):
+        raise SandboxError(f"{case.setup}: {case.edit}: unrecorded, or an unexpected {reply.code}: {reply.message}")
+    if reply.code == 403:
+        case.answer, case.said = "denied", reply.message
+    elif warnings:
+        case.answer, case.said = "warned", "\n".join(warnings)
+    elif case.command == "scale":
+        case.answer = "silent" if reply.body["spec"] == edited_twin["spec"] else "altered"
+    else:
+        same = oracle.effect(live, reply.body).keys() == oracle.effect(twin, edited_twin).keys()
+        case.answer = "silent" if same else "altered"
+
+
+def ask_the_tool(rig, setup, cases):
+    """Gives each case a twin of its own, all in one deployment, and notes each edit's fate."""
+    namespace = rig.namespace(f"twin-{setup}-cases", recorded=False)
+    deployer = SETUPS[setup](rig, namespace, patience=BATCH_PATIENCE)
+    named = {f"case-{number:04}": case for number, case in enumerate(cases)}
+    clock = _Clock(setup)
+
+    def manifests(revision):
+        return [_twin(SHAPES[case.edit.shape], name, revision) for name, case in named.items()]
+
+    def stored():
+        collections = {collection_of(shape, namespace): shape for shape in SHAPES.values()}
+        return {
+            item["metadata"]["name"]: {"apiVersion": shape["apiVersion"], "kind": shape["kind"]} | item
+            for url, shape in collections.items()
+            for item in rig.api.get(url)["items"]
+        }
+
+    deployer.deploy(manifests(None))
+    clock.lap("installed")
+    before = stored()
+    for name, case in named.items():
+        kubectl.send(rig.api, case.command, case.edit, before[name]).ok()
+    after = stored()
+    effects = {name: oracle.effect(before[name], after[name]) for name in named}
+    clock.lap("edited")
+
+    for fate, step in (("undone", deployer.reconcile), ("undone at a deploy", lambda: deployer.deploy(manifests("2")))):
+        _until_it_works(rig, step, named, before)
+        now = stored()
+        for name, case in named.items():
+            if not case.fate and not oracle.holds(effects[name], now[name]):
+                case.fate = fate
+        clock.lap("reconciled" if fate == "undone" else "deployed")
+    for name, case in named.items():
+        if now[name]["metadata"].get("annotations", {}).get(REVISION) != "2":
+            raise SandboxError(f"{setup}: the deploy did not reach the twin of: {case.edit}")
+        case.fate = case.fate or ("lasted" if effects[name] else "changed nothing")
+    deployer.abandon()
+    rig.api.call("DELETE", f"/api/v1/namespaces/{namespace}/services").ok()  # The cluster has 254 addresses.
+
+
+def _twin(shape, name, revision):
+    manifest = copy.deepcopy(shape)
+    manifest["metadata"]["name"] = name
+    if revision:
+        manifest["metadata"].setdefault("annotations", {})[REVISION] = revision
+    return manifest
+
+
+def _until_it_works(rig, step, named, objects):
+    """One twin that trips the tool stops the whole batch. Note it, delete it for the tool to make anew, and go on."""
+    for _ in itertools.repeat(None, len(named) + 1):
+        try:
+            return step()
+        except Tripped as error:
+            culprits = [name for name in set(re.findall(r"case-\d{4}", str(error))) if named[name].fate != "tripped"]
+            if not culprits:
+                raise
+            for name in culprits:
+                named[name].fate = "tripped"
+                named[name].trouble = str(error)[str(error).index(name) :][:400]
+                rig.api.call("DELETE", url_of(objects[name])).ok()
+    raise SandboxError("the tool never got through the batch")
+
+
+class _Clock:
+    def __init__(self, setup):
+        self._setup = setup
+        self._last = time.monotonic()
+
+    def lap(self, what):
+        print(f"  {self._setup}: {what} in {time.monotonic() - self._last:.0f} s", file=sys.stderr, flush=True)
+        self._last = time.monotonic()
