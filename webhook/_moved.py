@@ -25,6 +25,9 @@ MOVED = {
     "admission.stamp": "registration.stamp",
     "admission.theft": "protect.ownership",
     "admission.webhooks": "registration.webhooks",
+    "server.keeper": "server.reconciler",
+    "server.records": "server.telemetry",
+    "server.reporting": "server.heartbeat",
 }
 
 

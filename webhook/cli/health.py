@@ -1,25 +1,22 @@
 """Whether the policy is live, and if not, why."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Any
 
 import yaml
 
-from webhook.admission.review import UserInfo
+from webhook.cli.parent_rights import check_parent_rights
 from webhook.cli.session import Session, own_namespace_in
 from webhook.cluster import registration, urls
-from webhook.cluster.access import is_allowed
-from webhook.cluster.client import ApiError, ClusterError
-from webhook.cluster.facts import AGGREGATION_LABEL, forbidden_resource
-from webhook.cluster.findings import read_ledger
+from webhook.cluster.client import ApiError, ClusterError, Object
+from webhook.cluster.facts import AGGREGATION_LABEL
 from webhook.cluster.installed import missing_resources
-from webhook.cluster.replicas import ReplicaReport, running_replicas
-from webhook.cluster.state import FINDINGS, REPLICAS
+from webhook.cluster.replicas import ReplicaReport, later_replicas, running_replicas
+from webhook.cluster.state import REPLICAS
 from webhook.policy.load import policy_text
 from webhook.policy.problems import PolicyError
 from webhook.policy.rules import Policy
-from webhook.registration.stamp import PAUSED, intact_stamp, is_paused
+from webhook.registration.stamp import PAUSED, STAMP, Term, added_terms, has_later_stamp, intact_stamp, is_paused
 from webhook.registration.webhooks import NAME, PROBE_NAME, accept_policy
 
 
@@ -32,6 +29,8 @@ class Health:
     round_trip: bool = False
     replicas: dict[str, ReplicaReport] = field(default_factory=dict)
     unreadable_parents: list[str] = field(default_factory=list)
+    added_terms: list[Term] = field(default_factory=list)
+    """What the platform added to the webhooks' namespace selectors."""
 
     @property
     def grant(self) -> str:
@@ -62,10 +61,13 @@ async def examine(session: Session, namespace: str | None) -> Health:
         health.reasons.append(f"the policy is not valid, so the last good one holds: {error}")
     digest = health.policy.digest if health.policy else None
 
-    now = await _round_trip(session, config_maps, digest, intact_stamp(configuration) is not None, health)
-    health.replicas = running_replicas(await client.find(f"{config_maps}/{REPLICAS}"), now)
-    staying = {name: report for name, report in health.replicas.items() if "shutting down" not in report.problems}
-    if not staying:
+    await _round_trip(session, config_maps, digest, _check_stamp(configuration, health), health)
+    entries = await client.find(f"{config_maps}/{REPLICAS}")
+    health.replicas = running_replicas(entries, client.clock.datetime())
+    unknown = sorted(later_replicas(entries) - health.replicas.keys())
+    health.warnings += [f"replica {name} is of a newer release; this command cannot tell its state" for name in unknown]
+    staying = {name: report for name, report in health.replicas.items() if not report.stopping}
+    if not staying and not unknown:
         health.reasons.append(f"no replica is running: kubectl -n {namespace} get pods")
     for name, report in staying.items():
         health.reasons += [f"replica {name} is not ready: {problem}" for problem in report.problems[:1]]
@@ -78,23 +80,44 @@ async def examine(session: Session, namespace: str | None) -> Health:
             health.warnings.append("there are no rules; `fieldguard init` writes a starter policy")
         health.warnings += map(str, await missing_resources(health.policy, session.discovery))
         try:
-            await _check_parents(session, namespace, health.policy, health)
+            rights = await check_parent_rights(session, namespace, health.policy)
         except ClusterError as error:
             health.warnings.append(f"could not check that parents can be read: {error}")
+        else:
+            health.reasons += rights.reasons
+            health.warnings += rights.warnings
+            health.unreadable_parents = rights.to_grant
     return health
 
 
-async def _round_trip(
-    session: Session, config_maps: str, digest: str | None, is_intact: bool, health: Health
-) -> datetime:
-    """Returns the API server's time, which the replicas' clocks are nearer to than ours may be."""
+def _check_stamp(configuration: Object, health: Health) -> bool:
+    """Returns whether a replica has filled in the webhooks."""
+    if has_later_stamp(configuration):
+        health.warnings.append(
+            "a newer release wrote the webhook configuration, and this one leaves it alone. After a rollback: "
+            f"kubectl annotate mutatingwebhookconfiguration {NAME} {STAMP}-"
+        )
+        return bool(configuration.get("webhooks"))
+    if intact_stamp(configuration) is None:
+        return False
+    health.added_terms = added_terms(configuration)
+    health.warnings += [
+        f"no rule applies in namespaces where {term['key']} is {' or '.join(term['values'])}: "
+        "the platform, or someone else, added that to the webhooks' namespaceSelector"
+        for term in health.added_terms
+    ]
+    return True
+
+
+async def _round_trip(session: Session, config_maps: str, digest: str | None, is_intact: bool, health: Health) -> None:
+    """Send a dry run through the webhook, which answers with the policies that it serves and is registered for."""
     try:
         probe = await session.client.send(
             "POST", config_maps, {"metadata": {"name": PROBE_NAME}}, params={"dryRun": "All"}
         )
     except ApiError as error:
         health.reasons.append(f"the dry run that proves the webhook was refused: {error}")
-        return datetime.now(UTC)
+        return
     answer = probe.get("data")
     health.round_trip = bool(answer)
     if not is_intact:
@@ -105,34 +128,3 @@ async def _round_trip(
         health.reasons.append(f"the API server still filters by policy {answer.get('registered')}, not {digest}")
     elif digest and answer.get("serving") != digest:
         health.reasons.append(f"the replica that answered serves policy {answer.get('serving')}, not {digest}")
-    return datetime.fromisoformat(probe["metadata"]["creationTimestamp"])
-
-
-async def _check_parents(session: Session, namespace: str, policy: Policy, health: Health) -> None:
-    """Those that a rule names must be readable. Those that only turned up as someone's owner must under `required`."""
-    if not policy.inherit:
-        return
-    served = await session.discovery.everything()
-    named = [rule.parents for rule in policy.inherit if not rule.parents.matches_all]
-    needed = {each.name for each in served if "get" in each.verbs and any(each.name in parents for parents in named)}
-    ledger = read_ledger(await session.client.find(f"{urls.config_maps(namespace)}/{FINDINGS}"))
-    rules = {rule.name: rule for rule in policy.inherit}
-    met: dict[str, str] = {}
-    for row in ledger.rows if ledger else ():
-        if row.inheritance and row.rule in rules and (name := forbidden_resource(row.detail)):
-            met[name] = row.namespace
-            needed |= {name} if rules[row.rule].required else set()
-
-    groups = ["system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"]
-    account = UserInfo(f"system:serviceaccount:{namespace}:{NAME}", groups=groups)
-    for name in sorted(needed | met.keys()):
-        plural, _, group = name.partition(".")
-        attributes = {"verb": "get", "group": group, "resource": plural, "namespace": met.get(name, "")}
-        if await is_allowed(session.client, attributes, account):
-            continue
-        problem = f"fieldguard may not get {name}, so their children inherit nothing"
-        if name == "secrets":
-            problem += "; grant that only with a Role, where it is needed"
-        else:
-            health.unreadable_parents.append(name)
-        (health.reasons if name in needed else health.warnings).append(problem)

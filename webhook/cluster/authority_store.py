@@ -59,10 +59,12 @@ class AuthorityStore:
         self._on_new(reason)
 
     def identity(self, now: datetime) -> Identity | None:
-        """The best one to serve now."""
+        """The certificate to serve, issued anew when it is due or the authority has changed."""
         authority, current = self._authority, self._identity
         if authority is None or authority.certificate.not_valid_after_utc <= now:
             return current
-        if current is None or current.anchors != (authority.certificate,) or is_due(current.leaf, now):
+        # A certificate is not valid yet if the clock was set back after it was issued.
+        is_current = current is not None and current.leaf.not_valid_before_utc <= now and not is_due(current.leaf, now)
+        if current is None or current.anchors != (authority.certificate,) or not is_current:
             self._identity = new_identity(authority, self._host, now, self._leaf_lifetime)
         return self._identity

@@ -49,7 +49,7 @@ class PolicyStore:
         return [self._live_digest or "", digest_of(data_of(self._stored).get(POLICY_KEY, ""))]
 
     async def read_preferred(self) -> list[str]:
-        """The same, from a fresh read: our watch may be behind another replica's."""
+        """Like `preferred`, but from a fresh read, because our watch may be behind another replica's."""
         stored = await self._client.find(f"{self._collection}/{LAST_GOOD_POLICY}")
         return [await self._read_live_digest(), digest_of(data_of(stored).get(POLICY_KEY, ""))]
 

@@ -6,20 +6,29 @@ import msgspec
 
 from webhook.cluster import urls
 from webhook.cluster.client import MERGE_PATCH, ApiError, Client, Object
-from webhook.cluster.state import REPLICAS, data_of, save
+from webhook.cluster.state import REPLICAS, data_of, format_of, save
 
+FORMAT = 1
 HEARTBEAT_SECONDS = 10
 GONE_AFTER_SECONDS = 2.5 * HEARTBEAT_SECONDS
 
 
 class ReplicaReport(msgspec.Struct, frozen=True, rename="camel", kw_only=True):
-    version: int = 1
+    version: int = FORMAT
     release: str
     policy: str
     policy_error: str | None
     problems: tuple[str, ...]
     certificate_expiry: datetime | None
     time: datetime
+    stopping: bool = False
+    webhooks: str | None = None
+    """The digest of the webhooks that this replica would register. See `takeover`."""
+
+
+def later_replicas(config_map: Object | None) -> set[str]:
+    """The names of the entries that a later release wrote in a later format."""
+    return {name for name, text in data_of(config_map).items() if format_of(text) > FORMAT}
 
 
 def running_replicas(config_map: Object | None, now: datetime) -> dict[str, ReplicaReport]:
@@ -35,7 +44,7 @@ def running_replicas(config_map: Object | None, now: datetime) -> dict[str, Repl
 
 
 async def publish(client: Client, namespace: str, name: str, report: ReplicaReport | None) -> None:
-    """None takes the replica off the list. Each writes its own key, and clears away those of the dead."""
+    """Write this replica's entry, or remove it if `report` is None. Also remove entries that have gone stale."""
     collection = urls.config_maps(namespace)
     path = f"{collection}/{REPLICAS}"
     text = msgspec.json.encode(report).decode() if report else None
@@ -47,5 +56,8 @@ async def publish(client: Client, namespace: str, name: str, report: ReplicaRepo
         if text is not None:
             await save(client, collection, REPLICAS, None, {name: text})
         return
-    if report and (dead := data_of(stored).keys() - running_replicas(stored, report.time).keys()):
-        await client.send("PATCH", path, {"data": dict.fromkeys(dead)}, content_type=MERGE_PATCH)
+    kept = {name, *running_replicas(stored, client.clock.datetime()), *later_replicas(stored)}
+    if report and (stale := data_of(stored).keys() - kept):
+        # With the version, so that an entry that was refreshed a moment ago stays.
+        metadata = {"resourceVersion": stored["metadata"]["resourceVersion"]}
+        await client.send("PATCH", path, {"metadata": metadata, "data": dict.fromkeys(stale)}, content_type=MERGE_PATCH)

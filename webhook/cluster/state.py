@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+import msgspec
+
 from webhook.cluster.client import Client, Object
 
 CA_SECRET = "fieldguard-ca"
@@ -18,8 +20,20 @@ def data_of(obj: Object | None) -> dict[str, str]:
     return (obj or {}).get("data") or {}
 
 
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def format_of(text: str) -> int:
+    """The `version` of a stored JSON document, or 0 if it has none."""
+    try:
+        return msgspec.json.decode(text, type=_Versioned).version
+    except msgspec.DecodeError:
+        return 0
+
+
 async def save(client: Client, collection: str, name: str, stored: Object | None, data: dict[str, str]) -> Object:
-    """Create it, or replace the version that was read. Whoever loses a race gets 409, and reads the winner's."""
+    """Create it, or replace the version that was read. If another replica wrote first, this fails with 409."""
     if stored is not None:
         return await client.send("PUT", f"{collection}/{name}", stored | {"data": data})
     metadata = {"name": name, "labels": {"app.kubernetes.io/managed-by": "fieldguard"}}

@@ -29,7 +29,7 @@ def key_to_pem(key: SigningKey) -> bytes:
 
 
 def is_due(certificate: x509.Certificate, now: datetime) -> bool:
-    """Two thirds of its life are over."""
+    """Whether two thirds of its lifetime have passed."""
     issued = certificate.not_valid_before_utc + CLOCK_SKEW
     return now >= issued + (certificate.not_valid_after_utc - issued) * 2 / 3
 

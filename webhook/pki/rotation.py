@@ -1,7 +1,7 @@
 """Moving from one certificate to the next without a failed handshake.
 
-An authority is published beside the old one before anything that it signed is served. The old one stays a while after
-this replica is done with it, as other replicas may not be.
+An authority is published beside the old one before anything that it signed is served. The old one stays published for a
+while after this replica has switched, because other replicas may still need it.
 """
 
 from collections.abc import Sequence
@@ -12,11 +12,11 @@ from cryptography import x509
 from webhook.pki.identity import Identity
 
 SETTLE = timedelta(seconds=5)
-"""For every API server to hear of a new bundle."""
+"""How long a new bundle is published before we rely on it, so that every API server has seen it."""
 FIRST_SETTLE = timedelta(seconds=0.5)
-"""The same before the first readiness, to which the kubelet's probe and the Service add their own delay."""
+"""The shorter wait before a replica is first ready. The kubelet's probe and the Service add their own delay."""
 LINGER = timedelta(minutes=10)
-"""Several times as long as a kubelet takes to refresh a mounted Secret."""
+"""How long an old authority stays published: several times what a kubelet takes to refresh a mounted Secret."""
 
 
 class Rotation:
@@ -51,7 +51,7 @@ class Rotation:
         return self._is_settled(serving, now - FIRST_SETTLE)
 
     def bundle(self, now: datetime) -> list[x509.Certificate]:
-        """What should be published."""
+        """The authorities that the registration should trust."""
         needed = [anchor for identity in (self.serving, self._next) if identity for anchor in identity.anchors]
         self._unneeded_since = {
             anchor: self._unneeded_since.get(anchor, now) for anchor in self._published_since if anchor not in needed

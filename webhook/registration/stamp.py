@@ -1,7 +1,6 @@
-"""Who may rewrite the registration. Replicas have no leader, so they follow one order and never fight.
+"""Who may rewrite the registration. Replicas have no leader, so they all follow one order of precedence.
 
-The writer leaves a stamp: which policy, which revision of the generator, and a digest of the result. A replica rewrites
-only what is damaged, or what it outranks.
+The writer leaves a stamp in an annotation: its policy, the revision of its generator, and a digest of the webhooks.
 """
 
 import hashlib
@@ -16,47 +15,74 @@ from webhook.registration.webhooks import Webhook
 
 STAMP = "fieldguard.io/registration"
 PAUSED = "fieldguard.io/paused"
+FORMAT = 1
 
-# A newer API server may default keys that we do not know; those are no damage.
+# A newer API server may add defaults for keys that we do not know. They are left out of the digest.
 _KEYS = (
     *("name", "admissionReviewVersions", "failurePolicy", "matchConditions", "matchPolicy", "namespaceSelector"),
     *("objectSelector", "reinvocationPolicy", "rules", "sideEffects", "timeoutSeconds"),
 )
 
+Term = dict[str, Any]
+"""One of the `matchExpressions` of a namespace selector."""
 
-class Stamp(msgspec.Struct, frozen=True):
+
+class _Versioned(msgspec.Struct, frozen=True):
     version: int
+
+
+class Stamp(_Versioned, frozen=True):
     revision: int
     policy: str
     paused: bool
     webhooks: str
+    terms: dict[str, list[str]] = {}
+    """For each webhook, a digest of each term that we wrote. This tells them from terms that a platform adds."""
 
 
-def _digest(webhooks: Sequence[Webhook]) -> str:
-    known = [[hook["clientConfig"].get("service"), *(hook.get(key) for key in _KEYS)] for hook in webhooks]
-    return hashlib.sha256(msgspec.json.encode(known, order="sorted")).hexdigest()[:16]
-
-
-def _annotations(configuration: dict[str, Any]) -> dict[str, str]:
-    return configuration["metadata"].get("annotations") or {}
+def digest_of_webhooks(webhooks: Sequence[Webhook]) -> str:
+    return _digest([[hook["clientConfig"].get("service"), *(hook.get(key) for key in _KEYS)] for hook in webhooks])
 
 
 def is_paused(configuration: dict[str, Any]) -> bool:
-    return _annotations(configuration).get(PAUSED, "").strip().lower() == "true"
+    return _annotation(configuration, PAUSED).strip().lower() == "true"
 
 
 def stamp_for(settings: Settings, webhooks: Sequence[Webhook]) -> str:
-    stamp = Stamp(1, REVISION, settings.policy.digest, settings.paused, _digest(webhooks))
+    terms = {hook["name"]: [_digest(term) for term in _terms(hook)] for hook in webhooks}
+    stamp = Stamp(FORMAT, REVISION, settings.policy.digest, settings.paused, digest_of_webhooks(webhooks), terms)
     return msgspec.json.encode(stamp).decode()
 
 
-def intact_stamp(configuration: dict[str, Any]) -> Stamp | None:
-    """The stamp, if the webhooks are still as its writer left them."""
+def has_later_stamp(configuration: dict[str, Any]) -> bool:
+    """Whether a later release wrote the stamp, in a format that this one cannot judge."""
     try:
-        stamp = msgspec.json.decode(_annotations(configuration).get(STAMP, ""), type=Stamp)
+        return msgspec.json.decode(_annotation(configuration, STAMP), type=_Versioned).version > FORMAT
     except msgspec.DecodeError:
+        return False
+
+
+def intact_stamp(configuration: dict[str, Any]) -> Stamp | None:
+    """The stamp, if the webhooks are as its writer left them, apart from any `added_terms`."""
+    stamp = _stamp(configuration)
+    if stamp is None:
         return None
-    return stamp if stamp.webhooks == _digest(configuration.get("webhooks") or []) else None
+    as_written = [_without_added_terms(hook, stamp) for hook in configuration.get("webhooks") or ()]
+    return stamp if stamp.webhooks == digest_of_webhooks(as_written) else None
+
+
+def added_terms(configuration: dict[str, Any]) -> list[Term]:
+    """The `NotIn` terms that someone else put in our namespace selectors.
+
+    GKE Autopilot adds them on every write, to keep webhooks out of its own namespaces. Removing them would never end.
+    """
+    stamp = _stamp(configuration)
+    if stamp is None:
+        return []
+    hooks = configuration.get("webhooks") or ()
+    return list(
+        {_digest(term): term for hook in hooks for term in _terms(hook) if _is_added(term, hook, stamp)}.values()
+    )
 
 
 def outranks(settings: Settings, stamp: Stamp | None, preferred_policies: Sequence[str]) -> bool:
@@ -68,3 +94,42 @@ def outranks(settings: Settings, stamp: Stamp | None, preferred_policies: Sequen
         return -preferred_policies.index(digest) if digest in preferred_policies else -len(preferred_policies)
 
     return (rank(settings.policy.digest), REVISION) > (rank(stamp.policy), stamp.revision)
+
+
+def _stamp(configuration: dict[str, Any]) -> Stamp | None:
+    try:
+        stamp = msgspec.json.decode(_annotation(configuration, STAMP), type=Stamp)
+    except msgspec.DecodeError:
+        return None
+    return stamp if stamp.version <= FORMAT else None
+
+
+def _without_added_terms(hook: Webhook, stamp: Stamp) -> Webhook:
+    written = stamp.terms.get(hook["name"])
+    if written is None:
+        return hook
+    # By digest, as a platform may put its terms first, or add one that equals ours.
+    kept = {_digest(term): term for term in _terms(hook) if not _is_added(term, hook, stamp)}
+    if kept.keys() != set(written):
+        return hook
+    selector = {key: value for key, value in hook.get("namespaceSelector", {}).items() if key != "matchExpressions"}
+    ours = {"matchExpressions": [kept[digest] for digest in written]} if written else {}
+    return hook | {"namespaceSelector": selector | ours}
+
+
+def _is_added(term: Term, hook: Webhook, stamp: Stamp) -> bool:
+    written = stamp.terms.get(hook["name"])
+    return written is not None and term["operator"] == "NotIn" and _digest(term) not in written
+
+
+def _terms(hook: Webhook) -> list[Term]:
+    return hook.get("namespaceSelector", {}).get("matchExpressions") or []
+
+
+def _annotation(configuration: dict[str, Any], key: str) -> str:
+    annotations: dict[str, str] = configuration["metadata"].get("annotations") or {}
+    return annotations.get(key, "")
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]

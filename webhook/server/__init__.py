@@ -1,1 +1,1 @@
-"""The HTTPS server, its probes, records and life cycle."""
+"""The HTTPS server, its probes, telemetry and life cycle."""

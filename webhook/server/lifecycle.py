@@ -13,20 +13,21 @@ import uvloop
 from aiohttp import web
 
 from webhook import __version__
-from webhook.cluster.client import Client, connect
+from webhook.cluster.client import Client, ClusterError, connect
 from webhook.cluster.facts import Facts
 from webhook.cluster.watch import SILENCE
 from webhook.registration.webhooks import TIMEOUT_SECONDS
-from webhook.server.keeper import Keeper
+from webhook.server.heartbeat import Heartbeat
 from webhook.server.log import Log
 from webhook.server.options import Options
 from webhook.server.probes import probe_app
-from webhook.server.records import Records
-from webhook.server.reporting import Reporting
+from webhook.server.reconciler import Reconciler
 from webhook.server.reviews import Reviews
+from webhook.server.telemetry import Telemetry
 from webhook.server.tls import server_context
 from webhook.server.transport import READ_SECONDS, AdmissionServer
 
+LAST_WRITES_SECONDS = 3
 LAST_CONNECTIONS_SECONDS = 0.3
 """For a connection accepted just before the listener closed to finish its handshake and send its request."""
 
@@ -35,7 +36,7 @@ def run(options: Options) -> int:
     """Returns the exit code."""
     # A large review in its thread yields to the event loop this often.
     sys.setswitchinterval(0.001)
-    # What was imported stays, and a review makes many objects and no cycles: collections can be rare.
+    # Garbage collection can be rare: imported objects live for ever, and a review makes no reference cycles.
     gc.freeze()
     gc.set_threshold(10_000, 20, 100)
     return uvloop.run(_run(options))
@@ -60,13 +61,13 @@ async def _run(options: Options) -> int:
 async def _serve(client: Client, options: Options, log: Log, stop: asyncio.Event) -> int:
     replica = re.sub(r"[^\w.-]", "-", socket.gethostname(), flags=re.ASCII) + "." + secrets.token_hex(2)
     tls = server_context(options.client_ca)
-    records = Records(client, options.namespace, replica, log)
-    keeper = Keeper(client, options, tls, records)
-    facts = Facts(client, lambda result: records.metrics.look_ups.labels(result).inc())
-    reporting = Reporting(client, options.namespace, replica, keeper, records)
-    admission = AdmissionServer(Reviews(keeper, facts, records).handle)
+    telemetry = Telemetry(client, options.namespace, replica, log)
+    reconciler = Reconciler(client, options, replica, tls, telemetry)
+    facts = Facts(client, lambda result: telemetry.metrics.look_ups.labels(result).inc())
+    heartbeat = Heartbeat(client, options.namespace, replica, reconciler, telemetry)
+    admission = AdmissionServer(Reviews(reconciler, facts, telemetry, client.clock).handle)
 
-    probes = web.AppRunner(probe_app(keeper, records), access_log=None, shutdown_timeout=1)
+    probes = web.AppRunner(probe_app(reconciler, telemetry), access_log=None, shutdown_timeout=1)
     await probes.setup()
     await web.TCPSite(probes, options.host, options.http_port).start()
     listener = await asyncio.get_running_loop().create_server(
@@ -74,8 +75,8 @@ async def _serve(client: Client, options: Options, log: Log, stop: asyncio.Event
     )
     log.write("info", "listening", release=__version__, replica=replica, port=options.port, httpPort=options.http_port)
 
-    chores = [reporting.flush_findings(), reporting.send_heartbeats(), records.events.write_forever()]
-    tasks = [asyncio.create_task(work) for work in (*keeper.tasks(), *chores, admission.refuse_slow_headers())]
+    chores = [telemetry.store_findings_forever(), heartbeat.send_forever(), telemetry.events.write_forever()]
+    tasks = [asyncio.create_task(work) for work in (*reconciler.tasks(), *chores, admission.refuse_slow_headers())]
     for task in tasks:
         task.add_done_callback(lambda _: stop.set())
     await stop.wait()
@@ -85,7 +86,7 @@ async def _serve(client: Client, options: Options, log: Log, stop: asyncio.Event
         log.bug("a background task failed", error)
 
     log.write("info", "shutting down")
-    keeper.is_stopping = admission.is_draining = True
+    reconciler.is_stopping = admission.is_draining = True
     stop.clear()
     with suppress(TimeoutError):  # A second signal cuts the wait short.
         await asyncio.wait_for(stop.wait(), options.shutdown_delay.total_seconds())
@@ -95,6 +96,9 @@ async def _serve(client: Client, options: Options, log: Log, stop: asyncio.Event
     for task in tasks:
         task.cancel()
     await asyncio.wait(tasks)
-    await reporting.say_goodbye()
+    with suppress(ClusterError, TimeoutError):
+        async with asyncio.timeout(LAST_WRITES_SECONDS):
+            await telemetry.store_last_findings()
+            await heartbeat.remove_entry()
     await probes.cleanup()
     return 1 if crashes else 0

@@ -3,23 +3,23 @@
 from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from webhook.server.keeper import Keeper
-from webhook.server.records import Records
+from webhook.server.reconciler import Reconciler
+from webhook.server.telemetry import Telemetry
 
 
-def probe_app(keeper: Keeper, records: Records) -> web.Application:
+def probe_app(reconciler: Reconciler, telemetry: Telemetry) -> web.Application:
     async def alive(_request: web.Request) -> web.Response:
-        """Only that the event loop turns: a restart would not bring the API server back."""
+        """Checks only that the event loop runs, because a restart would not bring the API server back."""
         return web.Response(text="ok\n")
 
     async def ready(_request: web.Request) -> web.Response:
-        problems = keeper.problems()
+        problems = reconciler.problems()
         return web.Response(status=503 if problems else 200, text="\n".join(problems or ["ok"]) + "\n")
 
-    scrape = make_aiohttp_handler(records.metrics.registry)
+    scrape = make_aiohttp_handler(telemetry.metrics.registry)
 
     async def metrics(request: web.Request) -> web.StreamResponse:
-        records.catch_up()
+        telemetry.catch_up()
         return await scrape(request)
 
     app = web.Application()

@@ -14,12 +14,13 @@ from aiohttp import web
 from webhook.admission.response import encode_response
 from webhook.admission.review import BadReview, Review
 from webhook.admission.verdict import Verdict
+from webhook.cluster.clock import Clock
 from webhook.cluster.facts import Facts
 from webhook.decision.decide import decide
 from webhook.registration.webhooks import TIMEOUT_SECONDS, jobs_of
-from webhook.server.keeper import Keeper
 from webhook.server.policy_check import check_policy
-from webhook.server.records import Records
+from webhook.server.reconciler import Reconciler
+from webhook.server.telemetry import Telemetry
 from webhook.server.transport import Refused, read_body
 
 LARGE_BODY = 128 * 1024
@@ -47,10 +48,11 @@ def _uncollected(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 class Reviews:
-    def __init__(self, keeper: Keeper, facts: Facts, records: Records) -> None:
-        self._keeper = keeper
+    def __init__(self, reconciler: Reconciler, facts: Facts, telemetry: Telemetry, clock: Clock) -> None:
+        self._clock = clock
+        self._reconciler = reconciler
         self._facts = facts
-        self._records = records
+        self._telemetry = telemetry
         # One thread: large reviews take turns, which also bounds the memory of their parsed objects.
         self._thread = ThreadPoolExecutor(1, "large-review")
 
@@ -68,11 +70,11 @@ class Reviews:
                 "malformed" if status < 500 else "error",
                 web.Response(status=status, text=f"{refusal}\n"),
             )
-            self._records.log.seldom("warning", f"request refused with {status}", error=str(refusal))
+            self._telemetry.log.seldom("warning", f"request refused with {status}", error=str(refusal))
         except Exception as error:
             result, response = "error", web.Response(status=500, text="fieldguard failed; its log says where\n")
-            self._records.log.bug("review failed", error)
-        self._records.note((result, time.perf_counter() - began, decided))
+            self._telemetry.log.bug("review failed", error)
+        self._telemetry.note((result, time.perf_counter() - began, decided))
         return response
 
     async def _decide(self, request: web.BaseRequest) -> tuple[Review, Verdict]:
@@ -83,7 +85,7 @@ class Reviews:
         if request.method != "POST":
             raise Refused(405, "a review is a POST")
         body = await read_body(request)
-        settings = self._keeper.settings
+        settings = self._reconciler.settings
         if settings is None:
             raise Refused(503, "the policy has not been read yet")
 
@@ -94,7 +96,7 @@ class Reviews:
             if route == "policy":
                 verdict = await check_policy(review, settings, path.rpartition("/")[2], self._facts.discovery)
             else:
-                deciding = decide(review, settings, _jobs_of(path), time.time())
+                deciding = decide(review, settings, _jobs_of(path), self._clock.now())
                 verdict = await self._facts.run(deciding, lambda: look_up_seconds(request), offload)
         except RecursionError:
             raise BadReview("the body is nested too deeply") from None

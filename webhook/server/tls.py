@@ -24,7 +24,7 @@ def server_context(client_ca: Path | None) -> ssl.SSLContext:
 
 
 def serve_identity(context: ssl.SSLContext, identity: Identity) -> None:
-    """New connections get it; open ones go on. OpenSSL reads only files, so the key goes through one in memory."""
+    """Use this certificate for new connections. OpenSSL reads only files, so the key goes through a file in memory."""
     if sys.platform == "linux" and os.path.isdir("/proc/self/fd"):
         with open(_file_in_memory(), "wb", buffering=0) as memory:
             memory.write(identity.pem)
@@ -44,7 +44,7 @@ def _file_in_memory() -> int:
 
 
 class TlsDirectory:
-    """`tls.crt`, `tls.key` and, if it is there, `ca.crt`. A set that does not fit together is passed over."""
+    """`tls.crt`, `tls.key` and, if it is there, `ca.crt`. Files that do not belong together are ignored."""
 
     def __init__(self, directory: Path, on_problem: Callable[[str], None]) -> None:
         self._directory = directory

@@ -1,5 +1,6 @@
+import asyncio
 import json
-import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated
@@ -12,17 +13,19 @@ from webhook.cli.flags import AllNamespaces, Context, Format, Kubeconfig, OnlyNa
 from webhook.cli.session import Session, own_namespace_in, run
 from webhook.cli.suggestions import suggest_allowances
 from webhook.cluster import urls
-from webhook.cluster.client import MERGE_PATCH
+from webhook.cluster.client import MERGE_PATCH, Client, Object
+from webhook.cluster.clock import RESOLUTION
 from webhook.cluster.credentials import Target
 from webhook.cluster.findings import (
     DAMAGED_KEY,
+    FORMAT,
     KEY,
-    Ledger,
+    DamagedFindings,
     Row,
+    StoredFindings,
     count_since,
-    empty_ledger,
-    encode_ledger,
-    read_ledger,
+    encode_findings,
+    read_findings,
 )
 from webhook.cluster.state import FINDINGS, timestamp
 
@@ -58,31 +61,39 @@ def report(
     if reset and (since is not None or suggest or namespace):
         raise Failure("--reset forgets everything, so it takes no --since, --suggest or --namespace")
 
-    async def read(session: Session) -> tuple[str, Ledger]:
+    async def read(session: Session) -> tuple[str, StoredFindings, float]:
         own_namespace = own_namespace_in(await session.configuration())
         path = f"{urls.config_maps(own_namespace)}/{FINDINGS}"
         stored = await session.client.find(path)
         if stored is not None and reset:
-            patch = {"data": {KEY: encode_ledger(empty_ledger()), DAMAGED_KEY: None}}
-            stored = await session.client.send("PATCH", path, patch, content_type=MERGE_PATCH)
-        if (ledger := read_ledger(stored)) is None:
+            stored = await _reset(session.client, path, stored)
+        if (findings := read_findings(stored)) is None:
             raise Failure(f"nothing has been recorded in {own_namespace}; see whether it runs with `fieldguard status`")
-        return own_namespace, ledger
+        return own_namespace, findings, session.client.clock.now()
 
-    own_namespace, ledger = run(Target(kubeconfig, context), read)
-    now = time.time()
-    start = ledger.since if since is None else max(ledger.since, now - since.total_seconds())
+    own_namespace, stored, now = run(Target(kubeconfig, context), read)
+    start = stored.since if since is None else max(stored.since, now - since.total_seconds())
     # Our own namespace has no findings, so whoever names it means the installation.
     everywhere = all_namespaces or namespace in (None, own_namespace)
-    rows = [row for row in ledger.rows if row.last >= start and (everywhere or row.namespace == namespace)]
+    rows = [row for row in stored.rows if row.last >= start and (everywhere or row.namespace == namespace)]
     window = {"from": timestamp(start), "to": timestamp(now)}
     if suggest:
-        _print_suggestions(rows, ledger.dropped, output)
+        _print_suggestions(rows, stored.dropped, output)
     elif output is Format.JSON:
         findings = [_as_json(group) for group in _grouped(rows, start)]
-        terminal.print_json({"window": window, "dropped": ledger.dropped, "findings": findings})
+        terminal.print_json({"window": window, "dropped": stored.dropped, "findings": findings})
     else:
-        _print_text(_grouped(rows, start), window, ledger.dropped, reset)
+        _print_text(_grouped(rows, start), window, stored.dropped, reset)
+
+
+async def _reset(client: Client, path: str, stored: Object) -> Object:
+    with suppress(DamagedFindings):
+        read_findings(stored)  # Raises for a later format, which must not be overwritten.
+    empty = encode_findings(StoredFindings(FORMAT, client.clock.now()))
+    stored = await client.send("PATCH", path, {"data": {KEY: empty, DAMAGED_KEY: None}}, content_type=MERGE_PATCH)
+    # Our reading of the API server's clock may be this far ahead. The user's next write must fall inside the window.
+    await asyncio.sleep(RESOLUTION)
+    return stored
 
 
 def _grouped(rows: list[Row], start: float) -> list[Group]:

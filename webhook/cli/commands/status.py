@@ -51,6 +51,7 @@ def _print_json(health: Health) -> None:
             "replicas": [{"name": name} | msgspec.to_builtins(report) for name, report in health.replicas.items()],
             "unreadableParents": health.unreadable_parents,
             "grant": health.grant if health.unreadable_parents else None,
+            "addedNamespaceTerms": health.added_terms,
         }
     )
 

@@ -1,7 +1,6 @@
-"""Each finding as a log line, a metric, an Event and a row of the report. Paths only, never values."""
+"""Records each finding as a log line, a metric, an Event and a row of the report, with paths and never values."""
 
 import asyncio
-import time
 from collections.abc import Callable
 
 from webhook.admission.findings import ROUTINE_OUTCOMES, Finding
@@ -10,24 +9,26 @@ from webhook.admission.review import Review, followed_owners
 from webhook.admission.verdict import Verdict
 from webhook.cluster.client import Client, ClusterError
 from webhook.cluster.events import Events
-from webhook.cluster.findings import Tally
+from webhook.cluster.findings_buffer import FindingsBuffer
 from webhook.server.log import Log
 from webhook.server.metrics import Metrics
 
 MAX_LOGGED_FIELDS = 50
 CATCH_UP_SECONDS = 0.05
 MAX_WAITING = 16
+STORE_SECONDS = 2
 
 Answered = tuple[str, float, tuple[Review, Verdict] | None]
 """The result, the seconds that it took, and the decision if there was one."""
 
 
-class Records:
+class Telemetry:
     def __init__(self, client: Client, namespace: str, replica: str, log: Log) -> None:
         self.log = log
         self.metrics = Metrics()
         self.events = Events(client, replica, self.failure_of("events"))
-        self.tally = Tally(client, namespace)
+        self._clock = client.clock
+        self._findings = FindingsBuffer(client, namespace)
         self._answered: list[Answered] = []
 
     def failure_of(self, task: str) -> Callable[[ClusterError], None]:
@@ -39,6 +40,21 @@ class Records:
 
         return record
 
+    async def store_findings_forever(self) -> None:
+        on_error = self.failure_of("findings")
+        while True:
+            try:
+                await self._findings.flush()
+            except ClusterError as error:
+                on_error(error)
+            await asyncio.sleep(STORE_SECONDS)
+
+    async def store_last_findings(self) -> None:
+        self.catch_up()
+        # Twice: a batch may have been under way, with newer findings behind it.
+        await self._findings.flush()
+        await self._findings.flush()
+
     def note(self, answered: Answered) -> None:
         """Records are made a few at a time, after the responses have gone."""
         self._answered.append(answered)
@@ -49,7 +65,7 @@ class Records:
 
     def catch_up(self) -> None:
         answered, self._answered = self._answered, []
-        now = time.time()
+        now = self._clock.now()
         for result, seconds, decided in answered:
             self.metrics.reviews[result].inc()
             self.metrics.review_seconds.observe(seconds)
@@ -61,7 +77,7 @@ class Records:
             self._log(review, finding)
             self.metrics.count_finding(finding.rule, finding.mode, finding.outcome, review.dry_run)
             if not review.dry_run:
-                self.tally.count(review, finding, now)
+                self._findings.add(review, finding, now)
                 self._send_event(review, verdict, finding)
 
     def _log(self, review: Review, finding: Finding) -> None:
@@ -85,7 +101,7 @@ class Records:
     def _send_event(self, review: Review, verdict: Verdict, finding: Finding) -> None:
         # A child that is being created has no UID to hang an Event on, and may never exist: its owner gets it.
         owner = next(iter(followed_owners(review.new)), None) if review.operation == "CREATE" else None
-        if not self.events.admits((owner.uid if owner else review.old.uid, finding.rule, finding.outcome, review.user)):
+        if not self.events.admits(review.user, (owner.uid if owner else review.old.uid, finding.rule, finding.outcome)):
             return
         if owner is not None:
             involved = {"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name, "uid": owner.uid}
