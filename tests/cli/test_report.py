@@ -23,9 +23,9 @@ def counts(lab, *flags):
     return {(row["user"], row["field"]): row["count"] for row in report(lab, *flags)["findings"]}
 
 
-def real_theft(**data):
+def real_theft(user="alice", **data):
     review = theft(data or None, dict.fromkeys(data, "x"))
-    review["request"]["dryRun"] = False
+    review["request"] |= {"dryRun": False, "userInfo": {"username": user}}
     return review
 
 
@@ -82,14 +82,30 @@ def test_findings_of_all_replicas_add_up_survive_restarts_and_can_be_reset(bare)
     assert report(bare, "--reset")["findings"] == [] and report(bare)["window"]["from"] > window
 
 
-def test_the_ledger_is_bounded_and_says_what_it_dropped(bare):
+def test_findings_are_bounded_and_one_user_cannot_push_out_another(bare):
     replica = bare.start().wait_ready()
     bare.policy(rule())
+    post(replica, published_trust(bare), real_theft("before"))
     for batch in range(60):
         post(replica, published_trust(bare), real_theft(**{f"{batch}-{key}-{'k' * 200}": "1" for key in range(60)}))
-    wait_for("all of them", lambda: (answer := report(bare))["dropped"] + len(answer["findings"]) == 3600)
+    post(replica, published_trust(bare), real_theft("after"))
+    wait_for("all of them", lambda: (answer := report(bare))["dropped"] + len(answer["findings"]) == 3602)
+    assert {user for user, _ in counts(bare)} == {"before", "alice", "after"}
     assert len(bare.api.get(FINDINGS)["data"]["findings.json"]) < 700_000
     assert "did not fit" in bare.cli("report").stdout
+
+
+def test_a_row_keeps_the_five_latest_objects(lab):
+    def examples():
+        rows = json.loads(lab.api.get(FINDINGS)["data"]["findings.json"])["rows"]
+        return [(row["count"], row["examples"]) for row in rows if row["rule"] == lab.namespace]
+
+    lab.policy(rule(name=lab.namespace))
+    for count, names, expected in ((3, "aba", "ab"), (8, "cdbef", "febdc")):
+        for name in names:
+            assert_denied(lab.applied(config_map(name)).patch({"data": {"a": "x"}}))
+        wanted = [(count, [{"namespace": lab.namespace, "name": name} for name in expected])]
+        wait_for("the examples", lambda wanted=wanted: examples() == wanted)
 
 
 def test_since_reads_format_1(bare):
@@ -121,5 +137,5 @@ def test_since_reads_format_1(bare):
     wait_for("it to notice", lambda: replica.metric("fieldguard_cluster_errors_total", task="findings"))
     assert "from a newer fieldguard" in bare.cli("report").stderr
     stored.patch({"data": {"findings.json": "{cut sho"}}).ok()
-    wait_for("a new ledger", lambda: stored.get()["data"].get("findings.damaged") == "{cut sho")
+    wait_for("a fresh start", lambda: stored.get()["data"].get("findings.damaged") == "{cut sho")
     assert counts(bare) == {}

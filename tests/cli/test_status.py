@@ -45,6 +45,8 @@ def test_missing_rights_for_parents_come_with_the_yaml_that_grants_them(live):
     live.created(owned_by(config_map(), parent))
     wait_for("the finding", lambda: (answer := status(live))["ready"] and "gadgets" in str(answer["warnings"]))
 
+    live.policy(inherit=[teams | {"parents": ["*", "*.example.com"]}])
+    assert status(live)["unreadableParents"] == ["gadgets.example.com"]
     live.policy(inherit=[teams | {"parents": ["*.example.com"]}])
     answer = status(live)
     assert not answer["ready"] and answer["unreadableParents"] == ["gadgets.example.com"]
@@ -53,3 +55,12 @@ def test_missing_rights_for_parents_come_with_the_yaml_that_grants_them(live):
     assert status(live, "--wait")["ready"]
     assert live.created(owned_by(config_map("second"), parent)).labels() == {"team": "a"}
     live.plane.kubectl("delete", "-f", "-", stdin=answer["grant"])
+
+
+def test_a_made_up_owner_neither_fails_status_nor_earns_a_grant(lab):
+    lab.policy(inherit=[{"name": lab.namespace, "labels": ["team"], "required": True}])
+    made_up = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "none", "uid": "1"}}
+    assert lab.thing(owned_by(config_map(), made_up)).create().code == 403
+    answer = wait_for("the finding", lambda: "nodes" in str((found := status(lab, "--wait"))["warnings"]) and found)
+    assert answer["ready"] and answer["grant"] is None and answer["unreadableParents"] == []
+    assert '"alice" gave as the owner' in answer["warnings"][0]

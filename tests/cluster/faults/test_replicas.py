@@ -3,8 +3,7 @@ import signal
 import sys
 import time
 
-from webhook.admission.stamp import STAMP
-
+from tests.cluster.faults.waiting import assert_registration_at_rest, entries_of, stamp_of
 from tests.support.lab import policy_text, rule
 from tests.support.network import repeating, service
 from tests.support.objects import config_map
@@ -13,7 +12,8 @@ from webhook.cluster.registration import PATH as REGISTRATION
 from webhook.cluster.registration import published_in
 from webhook.policy.load import digest_of
 from webhook.sandbox.installation import CONFIG_MAPS
-from webhook.sandbox.processes import wait_for
+from webhook.sandbox.processes import is_free, wait_for
+from webhook.server.lifecycle import LAST_CONNECTIONS_SECONDS
 
 # It writes another registration, and understands a key that today's release refuses.
 NEWER_RELEASE = (
@@ -30,17 +30,6 @@ from webhook.cli.main import main
 main()
 """,
 )
-
-
-def assert_registration_at_rest(bare):
-    time.sleep(1.5)
-    version = bare.registration()["metadata"]["resourceVersion"]
-    time.sleep(2.5)
-    assert bare.registration()["metadata"]["resourceVersion"] == version
-
-
-def stamp_of(bare):
-    return json.loads(bare.registration()["metadata"]["annotations"][STAMP])
 
 
 def test_replicas_that_start_together_agree_on_one_ca_and_do_not_fight(bare):
@@ -80,8 +69,34 @@ def test_replicas_of_different_releases_and_policies_do_not_fight(bare):
     wait_for("the older registration", lambda: bare.registration()["webhooks"][0]["timeoutSeconds"] == 5)
 
 
+def test_a_rollback_takes_over_from_a_higher_revision_with_no_change_of_policy(bare):
+    newer = bare.start("--shutdown-delay", "0", behind_service=True, command=NEWER_RELEASE).wait_ready()
+    bare.start(behind_service=True).wait_ready()
+    assert_registration_at_rest(bare)
+    assert bare.registration()["webhooks"][0]["timeoutSeconds"] == 7
+    newer.process.send(signal.SIGTERM)
+    wait_for("the older registration", lambda: bare.registration()["webhooks"][0]["timeoutSeconds"] == 5)
+
+
+def test_a_newer_replica_whose_entry_is_missing_is_not_fought(bare):
+    silent = "from webhook.server import heartbeat; import asyncio; heartbeat.publish = lambda *_: asyncio.sleep(0)"
+    newer = bare.start(behind_service=True, command=(*NEWER_RELEASE[:2], silent + NEWER_RELEASE[2])).wait_ready()
+    older = bare.start(behind_service=True).wait_ready()
+    wait_for("a takeover, undone", lambda: newer.metric("fieldguard_registration_writes_total") == 2)
+    assert_registration_at_rest(bare)
+    assert older.metric("fieldguard_registration_writes_total") == 1
+
+
+def test_a_replica_that_is_stopping_does_not_fail_status(bare):
+    bare.start().wait_ready()
+    bare.start("--shutdown-delay", "5m", behind_service=True).wait_ready().process.send(signal.SIGTERM)
+    wait_for("its entry", lambda: any(entry["stopping"] for entry in entries_of(bare).values()))
+    status = json.loads(bare.cli("status", "--wait", "-o", "json").stdout)
+    assert status["ready"] and sorted(each["stopping"] for each in status["replicas"]) == [False, True]
+
+
 def test_on_sigterm_it_goes_unready_serves_on_drains_and_exits_0(bare):
-    replica = bare.start("--shutdown-delay", "2s").wait_ready()
+    replica = bare.start("--shutdown-delay", "5m").wait_ready()
     bare.policy(rule())
     thing = bare.applied(config_map())
     replica.process.send(signal.SIGTERM)
@@ -91,9 +106,11 @@ def test_on_sigterm_it_goes_unready_serves_on_drains_and_exits_0(bare):
 
     body = json.dumps(theft()).encode()
     with dial(replica, published_trust(bare)) as slow:
-        time.sleep(1)
         slow.sendall(b"POST /mutate HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n" % len(body) + body[:10])
-        time.sleep(1.8)
+        replica.process.send(signal.SIGTERM)  # A second signal ends the delay.
+        wait_for("the listener to close", lambda: is_free(replica.host, replica.port))
+        # Past this, only a request that has begun keeps the process alive.
+        time.sleep(2 * LAST_CONNECTIONS_SECONDS)
         slow.sendall(body[10:])
         assert '"allowed":false' in read_response(slow)[1]
     assert replica.process.wait() == 0
@@ -126,6 +143,10 @@ def test_ready_needs_the_registration_which_the_server_never_creates(bare):
     replica = bare.start().wait_ready()
     bare.api.call("DELETE", REGISTRATION).ok()
     wait_for("unreadiness", lambda: "was not found" in replica.fetch("/readyz")[1])
-    time.sleep(1.5)
+    wait_for("a later heartbeat", lambda: "was not found" in str(entries_of(bare)))
+    bare.installation.write_policy(policy_text(rule())).ok()
+    wait_for(
+        "a round of its jobs", lambda: bare.api.call("GET", f"{CONFIG_MAPS}/fieldguard-last-good-policy").code == 200
+    )
     assert replica.fetch("/healthz")[0] == 200
     assert bare.api.call("GET", REGISTRATION).code == 404

@@ -1,13 +1,16 @@
 """What one release stored, another finds. The findings' format is in tests/cli/test_report.py."""
 
-import time
+import json
 from datetime import UTC, datetime, timedelta
 
+from tests.cluster.faults.waiting import assert_registration_at_rest, entries_of, stamp_of
 from tests.support.lab import assert_denied, policy_text, rule
 from tests.support.objects import config_map, make
+from webhook.cluster.registration import PATH as REGISTRATION
 from webhook.cluster.registration import published_in
 from webhook.pki.identity import to_pem
 from webhook.pki.issuing import key_to_pem, new_authority
+from webhook.registration.stamp import STAMP
 from webhook.sandbox.processes import wait_for
 
 OWN = "fieldguard-system"
@@ -40,5 +43,40 @@ def test_a_later_format_is_never_overwritten(bare):
     replica = bare.start()
     wait_for("the policy", lambda: replica.logged(message="policy in force"))
     assert "newer release" in wait_for("the reason", lambda: replica.logged(message="certificates failed"))[0]["error"]
-    time.sleep(1)
+    wait_for("more rounds", lambda: replica.metric("fieldguard_cluster_errors_total", task="certificates") >= 8)
     assert [thing.get() for thing in stored] == before
+
+
+def test_a_later_stamp_is_never_overwritten_and_certificates_still_rotate(bare):
+    replica = bare.start().wait_ready()
+    bare.policy(rule())
+    later = {"version": 2, "shape": "unknown"}
+    edits = [
+        {"op": "replace", "path": f"/metadata/annotations/{STAMP.replace('/', '~1')}", "value": json.dumps(later)},
+        {"op": "replace", "path": "/webhooks/0/timeoutSeconds", "value": 7},
+    ]
+    bare.api.call("PATCH", REGISTRATION, edits, patch="json").ok()
+    bare.api.call("DELETE", f"/api/v1/namespaces/{OWN}/secrets/fieldguard-ca").ok()
+    wait_for("the new CA", lambda: len(published_in(bare.registration())) == 2)
+    changed = policy_text(rule(name="changed"))
+    bare.installation.write_policy(changed).ok()
+    assert_registration_at_rest(bare)
+    assert stamp_of(bare) == later and bare.registration()["webhooks"][0]["timeoutSeconds"] == 7
+    assert replica.fetch("/readyz")[0] == 200
+
+    [advice] = json.loads(bare.cli("status", "-o", "json").stdout)["warnings"]
+    bare.plane.kubectl(*advice.partition("kubectl ")[2].split())
+    bare.installation.wait_for_policy(changed)
+
+
+def test_a_later_replica_entry_and_later_findings_are_never_overwritten(bare):
+    entries = {"later": '{"version": 2}', "damaged": "{}"}
+    bare.created(config_map("fieldguard-replicas", **entries), OWN)
+    findings = bare.created(config_map("fieldguard-findings", **{"findings.json": '{"version": 2}'}), OWN)
+    before = findings.get()
+    bare.start().wait_ready()
+    wait_for("the clean-up", lambda: "damaged" not in entries_of(bare))
+    assert entries_of(bare)["later"] == {"version": 2}
+    assert "replica later is of a newer release" in bare.cli("status").stdout
+    assert "from a newer fieldguard" in bare.cli("report", "--reset").stderr
+    assert findings.get() == before

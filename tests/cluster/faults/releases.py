@@ -1,0 +1,57 @@
+"""Commands that run other releases of fieldguard, and this one on a wrong clock."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+from tests.support.lab import ROOT
+
+FIRST_RELEASE = "e980407"
+
+
+def running_from(folder):
+    start = f"import sys; sys.path.insert(0, {str(folder)!r}); from webhook.cli.main import main; main()"
+    return (sys.executable, "-P", "-c", start)
+
+
+def first_release(folder):
+    """Its code comes from Git, so a shallow clone needs `git fetch --unshallow` first."""
+    archive = subprocess.run(["git", "archive", FIRST_RELEASE, "webhook"], cwd=ROOT, capture_output=True)
+    assert archive.returncode == 0, f"this test needs the commit {FIRST_RELEASE}: {archive.stderr.decode()}"
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return running_from(folder)
+
+
+def release_with_manager(folder, manager):
+    """A copy of this release in which the only change is the manager's name in the data of the preset `argocd`."""
+    shutil.copytree(ROOT / "webhook", folder / "webhook")
+    for data in (folder / "webhook/policy").glob("presets.*"):
+        data.write_text(re.sub(r"\bargocd-controller\b", manager, data.read_text()))
+    return running_from(folder)
+
+
+_WRONG_CLOCK = """
+import datetime, time
+from webhook.cli.main import main
+import webhook.cli.commands.report, webhook.cli.commands.serve, webhook.cli.commands.status, webhook.server.lifecycle
+import sys
+
+real_time, real_datetime = time.time, datetime.datetime
+time.time = lambda: real_time() + {seconds}
+
+class Shifted:
+    now = staticmethod(lambda zone=None: real_datetime.fromtimestamp(time.time(), zone))
+    __call__ = staticmethod(real_datetime)
+    __getattr__ = staticmethod(lambda name: getattr(real_datetime, name))
+
+for name, module in list(sys.modules.items()):
+    if name.startswith("webhook.") and getattr(module, "datetime", None) is real_datetime:
+        module.datetime = Shifted()
+main()
+"""
+
+
+def with_clock_off_by(seconds):
+    """A process cannot have a wall clock of its own, so this shifts `time.time` and `datetime.now` inside it."""
+    return (sys.executable, "-P", "-c", _WRONG_CLOCK.format(seconds=seconds))
