@@ -7,7 +7,7 @@ export FIELDGUARD_KUBERNETES := $(KUBERNETES)
 WORKERS ?= 2
 PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup
 
-.PHONY: demo test-fast test test-all test-tools lint soak bench picture lock
+.PHONY: demo test-fast test test-all test-tools record lint soak bench picture lock
 
 demo: $(VENV)/.installed
 	$(BIN)/fieldguard demo $(ARGS)
@@ -23,6 +23,9 @@ test-all: $(VENV)/.installed
 
 test-tools: $(VENV)/.installed
 	FIELDGUARD_TOOLS="$(TOOLS)" $(BIN)/python -m tests.tools $(ARGS)
+
+record: $(VENV)/.installed
+	$(BIN)/python -m tests.scenarios.record
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

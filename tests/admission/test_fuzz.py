@@ -5,18 +5,18 @@ import copy
 import json
 
 import jsonpatch
+import pytest
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
-from webhook.admission.decide import decide
 
+from tests.scenarios import recordings
+from tests.scenarios.replay import Store, respond
+from tests.scenarios.scenario import tables
 from tests.support.lab import policy_text, rule
-from tests.support.objects import config_map, deployment, in_container, owned_by
 from tests.support.reviews import theft
 from tests.support.strategies import damaged, steps
-from webhook.admission.response import encode_response
-from webhook.admission.review import BadReview, Review
-from webhook.admission.verdict import ALL_JOBS, Settings
-from webhook.cluster.facts import step
+from webhook.admission.review import BadReview
+from webhook.admission.verdict import Settings
 from webhook.policy.load import load_policy
 
 POLICY = policy_text(
@@ -25,24 +25,17 @@ POLICY = policy_text(
     inherit=[{"name": "all", "labels": ["*"]}],
 )
 SETTINGS = Settings(load_policy(POLICY))
+RECORDED = [recording for table in tables() for recording in recordings.read(table).values()]
+ODD_KEYS = steps | st.sampled_from([".", "k:[", "k:1", "i:x", "name", "f:"])
 
 
-def answer(body):
-    """As the server does it, with every look-up finding nothing."""
-    review = Review(body)
+def answer(body, look_up=lambda _question: None):
+    return respond(body, SETTINGS, look_up)
+
+
+def check(review, *look_up):
     try:
-        deciding = decide(review, SETTINGS, ALL_JOBS, 0)
-        while (result := step(deciding, None))[0] is not None:
-            pass
-    except Exception:
-        review.validate_fields()
-        raise
-    return json.loads(encode_response(review.uid, result[1]))["response"]
-
-
-def check(review):
-    try:
-        response = answer(json.dumps(review).encode())
+        response = answer(json.dumps(review).encode(), *look_up)
     except BadReview:
         event("malformed")
         return
@@ -53,26 +46,24 @@ def check(review):
         jsonpatch.apply_patch(review["request"]["object"], json.loads(base64.b64decode(response["patch"])))
 
 
-def test_damaged_reviews(lab):
-    lab.policy()
-    parent = lab.created(config_map()).get()
-    ports = [{"name": "http", "containerPort": 80}]
-    web = lab.applied(owned_by(deployment(labels={"a": "1"}, ports=ports), parent), manager="kustomize-controller")
-    patch = in_container(image="app:2", env=[{"name": "A", "$patch": "delete"}, {"name": "C"}])
-    real = theft()
-    real["request"] |= {
-        "resource": {"group": "apps", "version": "v1", "resource": "deployments"},
-        "oldObject": web.get(),
-    }
-    real["request"]["object"] = web.patch(patch | {"metadata": {"labels": None}}, "strategic", dryRun="All").ok()
-    assert "patch" in answer(json.dumps(real).encode())
+def test_the_policy_makes_the_decision_patch_many_recorded_reviews():
+    """Otherwise the test below would leave the revert and inheritance untouched."""
+    patched = [each for each in RECORDED if "patch" in answer(json.dumps(each.review).encode(), Store(each).answer)]
+    assert len(patched) > len(RECORDED) / 3
 
-    @settings(max_examples=3000)
+
+@pytest.mark.parametrize("examples", [400, pytest.param(4000, marks=pytest.mark.slow)])
+def test_damaged_reviews(examples):
+    @settings(max_examples=examples)
     @given(st.data())
     def fuzz(data):
-        review = copy.deepcopy(data.draw(st.sampled_from([real, real, theft()])))
-        review["request"]["subResource"] = data.draw(st.sampled_from(["", "", "", "scale", "status"]))
-        check(data.draw(damaged(review, keys=steps | st.sampled_from([".", "k:[", "k:1", "i:x", "name", "f:"]))))
+        recording = RECORDED[data.draw(st.integers(0, len(RECORDED) - 1))]
+        review = copy.deepcopy(recording.review)
+        review["request"] |= data.draw(
+            st.sampled_from([{}, {}, {}, {"subResource": "scale"}, {"subResource": "status"}])
+        )
+        look_up = [Store(recording).answer] if data.draw(st.booleans()) else []
+        check(data.draw(damaged(review, keys=ODD_KEYS)), *look_up)
 
     fuzz()
 
