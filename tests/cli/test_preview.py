@@ -10,8 +10,9 @@ from webhook.cli.failures import Failure
 from webhook.cli.manifests import read_manifests
 
 
-def preview(lab, *manifests, flags=()):
-    done = lab.cli("preview", "-f", "-", "-n", lab.namespace, "-o", "json", *flags, stdin=yaml.safe_dump_all(manifests))
+def preview(lab, *manifests, flags=(), namespaced=True):
+    flags = [*flags, "-n", lab.namespace] if namespaced else flags
+    done = lab.cli("preview", "-f", "-", "-o", "json", *flags, stdin=yaml.safe_dump_all(manifests))
     rows = json.loads(done.stdout)["objects"]
     assert all(list(row) == ["apiVersion", "kind", "namespace", "name", "result", "fields"] for row in rows)
     return done.returncode, *((row["result"], row["fields"]) for row in rows)
@@ -73,9 +74,21 @@ def test_namespaces_and_definitions_that_the_stream_itself_creates(lab):
         crd("fresh.example.com", "Novelty"),
         make("fresh.example.com/v1", "Novelty", "x"),
     ]
-    assert preview(lab, *stream) == (1, *[("created", [])] * 5)
+    assert preview(lab, *stream, namespaced=False) == (1, *[("created", [])] * 5)
     wrong = [in_namespace(deployment(replicas=-1), fresh), in_namespace(config_map(), "nowhere"), stream[1]]
-    assert preview(lab, *wrong) == (2, ("error", []), ("error", []), ("created", []))
+    assert preview(lab, *wrong, namespaced=False) == (2, ("error", []), ("error", []), ("created", []))
+
+
+def test_an_object_that_names_another_namespace_than_the_flag_is_an_error_as_in_kubectl(lab):
+    other = lab.new_namespace()
+    stream = [
+        in_namespace(config_map("a"), other),
+        in_namespace(config_map("b"), lab.namespace),
+        in_namespace(make("rbac.authorization.k8s.io/v1", "ClusterRole", "c"), other),
+    ]
+    apply = ("apply", "--server-side", "--dry-run=server", "-f", "-")
+    assert [lab.kubectl(*apply, stdin=json.dumps(obj), user=None).returncode for obj in stream] == [1, 0, 0]
+    assert preview(lab, *stream) == (2, ("error", []), ("created", []), ("created", []))
 
 
 @pytest.mark.parametrize("installed", [[], [rule()], [rule(action="revert")]], ids=["none", "deny", "revert"])

@@ -43,17 +43,26 @@ class DryRun:
         self._force = force
         self._judge = judge
         self._new_namespaces = [obj["metadata"].get("name") for obj in stream if obj["kind"] == "Namespace"]
-        self._definitions = [obj.get("spec") for obj in stream if obj["kind"] == "CustomResourceDefinition"]
+        self._definitions: list[Object] = [
+            obj.get("spec", {}) for obj in stream if obj["kind"] == "CustomResourceDefinition"
+        ]
 
-    async def of(self, manifest: Object, default_namespace: str) -> tuple[str, Outcome]:
-        """The object's namespace, and the outcome."""
-        namespace = str(manifest["metadata"].get("namespace") or default_namespace)
+    async def of(self, manifest: Object, asked_namespace: str | None) -> tuple[str, Outcome]:
+        """The object's namespace, and the outcome. `asked_namespace` is that of `-n`."""
+        namespace = str(manifest["metadata"].get("namespace") or asked_namespace or self._session.default_namespace)
         group, _, version = manifest["apiVersion"].rpartition("/")
         try:
             resource = await self._session.discovery.resolve(group, version, manifest["kind"])
-            if resource is None or resource.version != version:
-                return self._of_unserved(manifest, group, namespace)
-            namespace = namespace if resource.namespaced else ""
+            if resource is not None and resource.version != version:
+                resource = None
+            definition = None if resource else self._definition_of(group, manifest["kind"])
+            if not (resource.namespaced if resource else (definition or {}).get("scope") != "Cluster"):
+                namespace = ""
+            if namespace and asked_namespace and namespace != asked_namespace:
+                note = f"it names the namespace {namespace!r}, and -n names {asked_namespace!r}: leave out -n"
+                return namespace, Outcome("error", notes=[note])
+            if resource is None:
+                return namespace, _of_unserved(manifest, is_defined=definition is not None)
             if not isinstance(manifest["metadata"].get("name"), str):
                 return namespace, Outcome("error", notes=["it has no name, which an apply needs"])
             return namespace, await self._applying(resource, namespace, manifest)
@@ -64,18 +73,13 @@ class DryRun:
                 raise
             return namespace, _refused(error)
 
-    def _of_unserved(self, manifest: Object, group: str, namespace: str) -> tuple[str, Outcome]:
+    def _definition_of(self, group: str, kind: str) -> Object | None:
+        """The spec of a CustomResourceDefinition in the stream."""
         for spec in self._definitions:
             match spec:
-                case {"group": defined, "names": {"kind": kind}, **rest} if (defined, kind) == (
-                    group,
-                    manifest["kind"],
-                ):
-                    created = Outcome("created", notes=["not validated: its definition is new too"], changes=True)
-                    return "" if rest.get("scope") == "Cluster" else namespace, created
-        return namespace, Outcome(
-            "error", notes=[f"the cluster serves no {manifest['kind']} in {manifest['apiVersion']}"]
-        )
+                case {"group": its_group, "names": {"kind": its_kind}} if (its_group, its_kind) == (group, kind):
+                    return spec
+        return None
 
     async def _applying(self, resource: ApiResource, namespace: str, manifest: Object) -> Outcome:
         path = resource.path(namespace, manifest["metadata"]["name"])
@@ -143,6 +147,12 @@ class DryRun:
             if error.code in (400, 422):
                 raise
         return Outcome("created", changes=True)
+
+
+def _of_unserved(manifest: Object, is_defined: bool) -> Outcome:
+    if is_defined:
+        return Outcome("created", notes=["not validated: its definition is new too"], changes=True)
+    return Outcome("error", notes=[f"the cluster serves no {manifest['kind']} in {manifest['apiVersion']}"])
 
 
 def _differences(old: Object, new: Object) -> list[str]:

@@ -1,49 +1,18 @@
 """Reads manifests as generators write them: YAML or JSON, streams, arrays and Lists."""
 
-import json
-import re
-from collections.abc import Hashable, Iterator
+import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-import yaml
-
+from webhook.cli import terminal
 from webhook.cli.failures import Failure
-from webhook.cli.policy_file import read_input
 from webhook.cluster.client import Object
-from webhook.policy.problems import PolicyError
+from webhook.cluster.kube_yaml import Unreadable, read_documents
 from webhook.policy.rules import Selector
-from webhook.policy.source import syntax_problem
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _LOCAL_CONFIG = "config.kubernetes.io/local-config"
-
-
-class _KubectlLoader(yaml.SafeLoader):
-    """Types plain scalars as kubectl does: a date and `1:30` are text, `y` is true, `1e3` is a number."""
-
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
-    bool_values: ClassVar[dict[str, bool]] = yaml.SafeLoader.bool_values | {"y": True, "n": False}
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(problem=f"duplicate key {key.value!r}", problem_mark=key.start_mark)
-                seen.add(key.value)
-        mapping = super().construct_mapping(node, deep)
-        return {key if isinstance(key, str) else json.dumps(key): value for key, value in mapping.items()}
-
-
-for _tag, _pattern in {
-    "null": r"~|null|Null|NULL|",
-    "bool": r"[yYnN]|yes|Yes|YES|no|No|NO|true|True|TRUE|false|False|FALSE|on|On|ON|off|Off|OFF",
-    "int": r"[-+]?(?:0b[01_]+|0o[0-7]+|0[0-7_]*|[1-9][0-9_]*|0x[0-9a-fA-F_]+)",
-    "float": r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?",
-    "merge": r"<<",
-}.items():
-    _KubectlLoader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
 
 
 def read_manifests(names: list[str], recursive: bool, selector: Selector | None = None) -> list[Object]:
@@ -65,32 +34,19 @@ def _files(name: str, recursive: bool) -> list[str]:
 
 def _in_file(name: str) -> list[Object]:
     shown = "standard input" if name == "-" else name
-    text = ""
     try:
-        text = read_input(name)
-        documents = _json_stream(text)
-        if documents is None:
-            documents = list(yaml.load_all(text, _KubectlLoader))
-        return [
-            obj for number, each in enumerate(documents, 1) for obj in _objects(each, f"{shown}, document {number}")
-        ]
-    except yaml.YAMLError as error:
-        raise Failure(f"{shown}: {syntax_problem(error, text)}") from None
-    except PolicyError as error:
+        documents = read_documents(sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes())
+    except Unreadable as error:
         raise Failure(f"{shown}: {error}") from None
-    except (RecursionError, ValueError):
-        raise Failure(f"{shown}: it is nested too deeply, or holds a value that cannot be read") from None
-
-
-def _json_stream(text: str) -> list[Any] | None:
-    decoder, documents, position = json.JSONDecoder(), [], 0
-    while start := re.compile(r"\S").search(text, position):
+    found: list[Object] = []
+    for number, document in enumerate(documents, 1):
         try:
-            document, position = decoder.raw_decode(text, start.start())
-        except ValueError:
-            return None
-        documents.append(document)
-    return documents
+            found += _objects(document.value, f"{shown}, document {number}")
+        except Failure as failure:
+            raise Failure("; ".join([str(failure), *document.doubts[:1]])) from None
+        for doubt in document.doubts:
+            terminal.warn(f"{shown}: {doubt}")
+    return found
 
 
 def _objects(document: Any, where: str) -> Iterator[Object]:
@@ -100,8 +56,8 @@ def _objects(document: Any, where: str) -> Iterator[Object]:
         parts = document
     elif not isinstance(document, dict):
         raise Failure(f"{where}: this is not a Kubernetes object")
-    elif str(document.get("kind")).endswith("List") and "items" in document:
-        parts = [document["items"]]
+    elif "items" in document and (isinstance(document["items"], list) or str(document.get("kind")).endswith("List")):
+        parts = _items(document)
     elif not {"apiVersion", "kind", "metadata"} & document.keys():
         parts = list(document.values())  # jsonnet gives a tree of objects.
     else:
@@ -118,3 +74,10 @@ def _objects(document: Any, where: str) -> Iterator[Object]:
         return
     for part in parts:
         yield from _objects(part, where)
+
+
+def _items(listing: Object) -> list[Any]:
+    """The API server leaves the type out of the items of a ConfigMapList."""
+    implied = {"apiVersion": listing.get("apiVersion"), "kind": str(listing.get("kind") or "").removesuffix("List")}
+    items = listing["items"] if isinstance(listing["items"], list) else [listing["items"]]
+    return [implied | item if isinstance(item, dict) and not item.keys() & implied else item for item in items]

@@ -54,7 +54,7 @@ def preview(
             for start in range(0, len(manifests), AT_ONCE):
                 show(f"Trying object {start + 1} of {len(manifests)}")
                 batch = manifests[start : start + AT_ONCE]
-                results += await asyncio.gather(*(dry_run.of(m, namespace or session.default_namespace) for m in batch))
+                results += await asyncio.gather(*(dry_run.of(manifest, namespace) for manifest in batch))
         return results
 
     results = run(Target(kubeconfig, context, as_user, tuple(as_group or ())), try_all)
