@@ -24,10 +24,14 @@ def explain(error: Exception) -> str:
     return plain(" ".join(str(error).split()), 2000)
 
 
+def print_error(error: Exception) -> None:
+    print(f"error: {explain(error)}", file=sys.stderr)
+
+
 @contextmanager
 def one_line_failures(exit_code: int) -> Iterator[None]:
     try:
         yield
     except (Failure, ClusterError, CredentialsError, PolicyError, BadName, BadCertificate, OSError) as error:
-        print(f"error: {explain(error)}", file=sys.stderr)
+        print_error(error)
         sys.exit(exit_code)

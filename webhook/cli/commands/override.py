@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Annotated
 
@@ -5,11 +7,11 @@ import typer
 
 from webhook.admission.review import metadata_of
 from webhook.cli import terminal
-from webhook.cli.failures import Failure
+from webhook.cli.failures import Failure, print_error
 from webhook.cli.flags import Context, Format, Kubeconfig, Namespace, Objects, Output, Selector, duration_option
 from webhook.cli.session import Scope, Session, describe, run
 from webhook.cluster.access import may_override
-from webhook.cluster.client import MERGE_PATCH, Object
+from webhook.cluster.client import MERGE_PATCH, ApiError, Client, Object
 from webhook.cluster.credentials import Target
 from webhook.cluster.discovery import ApiResource
 from webhook.cluster.state import timestamp
@@ -41,23 +43,68 @@ def override(
     if len(objects) == 1 and "/" not in objects[0] and not selector:
         raise Failure("name the object, as TYPE/NAME, or select some with -l")
     seconds = min(length, LONGEST - CLOCK_MARGIN).total_seconds()
+    done: list[tuple[ApiResource, Object]] = []
+    errors: list[Exception] = []
+    until: str | None = None
 
-    async def annotate(session: Session) -> tuple[list[tuple[ApiResource, Object]], str | None]:
-        found = [each async for each in session.select(Scope(objects, namespace, selector=selector))]
-        if not found:
+    async def annotate_all(session: Session) -> None:
+        nonlocal until
+        found = []
+        for words in _one_by_one(objects):
+            with _noting(errors):
+                found += [each async for each in session.select(Scope(words, namespace, selector=selector))]
+        if not found and not errors:
             raise Failure("no objects were found")
         until = None if clear else timestamp(session.client.clock.now() + seconds)
-        patch = {"metadata": {"annotations": {REASON: None if clear else reason, UNTIL: until}}}
         for resource, obj in found:
-            where = (obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
-            if not clear and not await may_override(session.client, resource.group, resource.plural, *where):
-                raise Failure(f"you lack the verb {VERB!r} on {describe(resource, obj)}")
-            # Flux removes what kubectl's managers add, and leaves this one's alone.
-            params = {"fieldManager": LASTING_MANAGER}
-            await session.client.send("PATCH", resource.path(*where), patch, params=params, content_type=MERGE_PATCH)
-        return found, until
+            with _noting(errors):
+                await _annotate(session.client, resource, obj, None if clear else reason, until)
+                done.append((resource, obj))
 
-    done, until = run(Target(kubeconfig, context), annotate)
+    # However it ends, the user must learn which objects are open now.
+    try:
+        run(Target(kubeconfig, context), annotate_all)
+    finally:
+        if done:
+            _print(done, until, output)
+        for error in errors:
+            print_error(error)
+    raise typer.Exit(1 if errors else 0)
+
+
+class _LacksVerb(Failure):
+    pass
+
+
+@contextmanager
+def _noting(errors: list[Exception]) -> Iterator[None]:
+    """As in kubectl, an object that is missing or refused does not stop the others."""
+    try:
+        yield
+    except (ApiError, _LacksVerb) as error:
+        if isinstance(error, ApiError) and error.code == 401:
+            raise
+        errors.append(error)
+
+
+def _one_by_one(words: list[str]) -> list[list[str]]:
+    if all("/" in word for word in words):
+        return [[word] for word in words]
+    return [[words[0], name] for name in words[1:]] or [words]
+
+
+async def _annotate(client: Client, resource: ApiResource, obj: Object, reason: str | None, until: str | None) -> None:
+    where = (obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+    if until is not None and not await may_override(client, resource.group, resource.plural, *where):
+        raise _LacksVerb(f"you lack the verb {VERB!r} on {describe(resource, obj)}")
+    patch = {"metadata": {"annotations": {REASON: reason, UNTIL: until}}}
+    # Flux removes what kubectl's managers add, and leaves this one's alone.
+    params = {"fieldManager": LASTING_MANAGER}
+    await client.send("PATCH", resource.path(*where), patch, params=params, content_type=MERGE_PATCH)
+
+
+def _print(done: list[tuple[ApiResource, Object]], until: str | None, output: Format) -> None:
+    clear = until is None
     if output is Format.JSON:
         rows = [
             {"apiVersion": resource.api_version, "kind": resource.kind}
