@@ -4,7 +4,8 @@ import asyncio
 import re
 import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 import aiohttp
@@ -25,6 +26,8 @@ METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v
 
 PAGE_SIZE = 500
 BUSY_RETRIES = 2
+CHECK_SECONDS = 1.0
+"""How often, at most, a request first looks whether the CA, the token or the client certificate has changed."""
 
 
 class ClusterError(Exception):
@@ -46,8 +49,11 @@ class Client:
     def __init__(self, target: Target, credentials: Credentials, session: aiohttp.ClientSession) -> None:
         self.credentials = credentials
         self.clock = Clock()
-        self._target = target
+        # A reload keeps to this context, though someone may make another one current meanwhile.
+        self._target = replace(target, context=credentials.context or None)
         self._session = session
+        self._reloading = asyncio.Lock()
+        self._next_check = time.monotonic() + CHECK_SECONDS
 
     async def get(self, path: str, params: Mapping[str, str] | None = None, accept: str = JSON) -> Object:
         return await self.send("GET", path, params=params, accept=accept)
@@ -104,19 +110,18 @@ class Client:
         accept: str = JSON,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         data = None if body is None else msgspec.json.encode(body)
+        if time.monotonic() >= self._next_check:
+            await self._renew_credentials()
         try:
             for attempt in range(BUSY_RETRIES + 1):
                 credentials = self.credentials
-                headers = {"Accept": accept, "Content-Type": content_type}
-                if authorization := await credentials.authorization():
-                    headers["Authorization"] = authorization
                 sent = time.monotonic()
                 async with self._session.request(
                     method,
                     URL(credentials.host + path, encoded=True),
                     params=params,
                     data=data,
-                    headers=headers,
+                    headers=[("Accept", accept), ("Content-Type", content_type), *credentials.headers],
                     ssl=credentials.tls,
                     server_hostname=credentials.server_name,
                     proxy=credentials.proxy,
@@ -135,15 +140,39 @@ class Client:
                 else:
                     raise error
         except (aiohttp.ClientError, OSError) as failure:
-            cause = "it did not answer in time" if isinstance(failure, TimeoutError) else str(failure)
-            raise Unreachable(f"cannot reach the API server at {self.credentials.host}: {cause}") from None
+            raise Unreachable(_unreachable(self.credentials, failure)) from None
 
-    async def _reload_credentials(self, refused: Credentials) -> None:
-        if self.credentials is refused:
+    async def _renew_credentials(self) -> None:
+        self._next_check = time.monotonic() + CHECK_SECONDS
+        if self.credentials.has_expired():
+            await self._reload_credentials(self.credentials)
+        elif self.credentials.have_files_changed():
+            # A file may be half written. What we have goes on working until the next check.
+            with suppress(ClusterError):
+                await self._reload_credentials(self.credentials)
+
+    async def _reload_credentials(self, old: Credentials) -> None:
+        """Requests that wait here together share one reload, so a plugin asks its user once."""
+        async with self._reloading:
+            if self.credentials is not old:
+                return
             try:
-                self.credentials = await load_credentials(self._target)
+                new = await load_credentials(self._target)
             except CredentialsError as error:
                 raise ClusterError(str(error)) from None
+            if new.host != old.host:
+                raise ClusterError(f"the kubeconfig now names {new.host} in place of {old.host}: start again")
+            self.credentials = new
+
+
+def _unreachable(credentials: Credentials, failure: Exception) -> str:
+    cause = str(failure)
+    if isinstance(failure, TimeoutError):
+        cause = "it did not answer in time"
+    elif isinstance(failure, aiohttp.ClientResponseError):  # Its text has the proxy's URL, password and all.
+        cause = f"{failure.status} {failure.message}"
+    through = f" through the proxy {credentials.proxy.origin()}" if credentials.proxy else ""
+    return f"cannot reach the API server at {credentials.host}{through}: {cause}"
 
 
 def _status(body: bytes) -> Object:
@@ -161,13 +190,10 @@ def _warning_text(header: str) -> str:
 async def connect(target: Target, silence: float = 30) -> AsyncIterator[Client]:
     """`silence`: the seconds without a byte after which a connection counts as dead."""
     credentials = await load_credentials(target)
-    headers = [("User-Agent", f"fieldguard/{__version__}")]
-    if target.as_user:
-        headers += [("Impersonate-User", target.as_user), *(("Impersonate-Group", g) for g in target.as_groups)]
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=64, keepalive_timeout=60),
         timeout=aiohttp.ClientTimeout(sock_connect=5, sock_read=silence),
-        headers=headers,
+        headers={"User-Agent": f"fieldguard/{__version__}"},
         cookie_jar=aiohttp.DummyCookieJar(),
     ) as session:
         yield Client(target, credentials, session)
