@@ -14,7 +14,7 @@ MOVED = {
     "admission.hazards": "protect.revert.hazards",
     "admission.hpa": "tools.hpa",
     "admission.inherit": "inherit.copying",
-    "admission.modes": "decision.modes",
+    "admission.modes": "decision.answer",
     "admission.override": "protect.override",
     "admission.preserve": "tools.flux_sweep",
     "admission.protect": "protect.theft",

@@ -1,35 +1,121 @@
-"""What a check found."""
+"""What a check returns: what it found, and the edit that it would make. `webhook.decision` acts on both."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from enum import StrEnum, auto
+from typing import NamedTuple
 
+import msgspec
+
+from webhook.fields.entries import Entry
+from webhook.fields.paths import Path
 from webhook.policy.rules import Mode
 
-_DONE = {
-    "deny": "denied",
-    "revert": "reverted",
-    "override": "overridden",
-    "preserve": "preserved",
-    "warn": "warned",
-    "inherit": "inherited",
-    "restore": "restored",
+
+class Action(StrEnum):
+    """What a finding leads to if its rule enforces."""
+
+    DENY = auto()
+    REVERT = auto()
+    OVERRIDE = auto()
+    PRESERVE = auto()
+    WARN = auto()
+    INHERIT = auto()
+    RESTORE = auto()
+    UNREADABLE = auto()
+    REPAIR = auto()
+    """The requester did nothing wrong, so it leaves no record."""
+
+
+class Outcome(StrEnum):
+    """What a finding did lead to. These words are in logs, metrics and the report."""
+
+    DENIED = "denied"
+    WOULD_DENY = "would-deny"
+    REVERTED = "reverted"
+    WOULD_REVERT = "would-revert"
+    OVERRIDDEN = "overridden"
+    WOULD_OVERRIDE = "would-override"
+    PRESERVED = "preserved"
+    WOULD_PRESERVE = "would-preserve"
+    WARNED = "warned"
+    WOULD_WARN = "would-warn"
+    INHERITED = "inherited"
+    WOULD_INHERIT = "would-inherit"
+    RESTORED = "restored"
+    WOULD_RESTORE = "would-restore"
+    UNREADABLE = "unreadable"
+
+
+# For each action: under `enforce`, and under the other modes.
+_OUTCOMES = {
+    Action.DENY: (Outcome.DENIED, Outcome.WOULD_DENY),
+    Action.REVERT: (Outcome.REVERTED, Outcome.WOULD_REVERT),
+    Action.OVERRIDE: (Outcome.OVERRIDDEN, Outcome.WOULD_OVERRIDE),
+    Action.PRESERVE: (Outcome.PRESERVED, Outcome.WOULD_PRESERVE),
+    Action.WARN: (Outcome.WARNED, Outcome.WOULD_WARN),
+    Action.INHERIT: (Outcome.INHERITED, Outcome.WOULD_INHERIT),
+    Action.RESTORE: (Outcome.RESTORED, Outcome.WOULD_RESTORE),
+    Action.UNREADABLE: (Outcome.UNREADABLE, Outcome.UNREADABLE),
 }
-ROUTINE_OUTCOMES = frozenset({"inherited", "would-inherit", "preserved", "would-preserve"})
+ROUTINE_OUTCOMES = frozenset({*_OUTCOMES[Action.INHERIT], *_OUTCOMES[Action.PRESERVE]})
 """Those that stand in nobody's way."""
 
 
-def outcome_of(action: str, mode: Mode) -> str:
-    return _DONE[action] if mode == "enforce" else f"would-{action}"
+class Take(NamedTuple):
+    """One field that a write takes from the manager of `entry`."""
+
+    entry: Entry
+    path: Path
+    value_path: Path | None
+    """Where the value is. None for a map or list of which only the existence was owned."""
 
 
-@dataclass(slots=True)
-class Finding:
+class GiveBack(NamedTuple):
+    """Put back the values and the ownership of these fields."""
+
+    takes: Sequence[Take]
+
+
+class SetOwners(NamedTuple):
+    """Store these as the object's managedFields."""
+
+    entries: list[Entry]
+
+
+class AddMetadata(NamedTuple):
+    """Add keys to a map in the object's metadata, such as `labels`."""
+
+    name: str
+    values: Mapping[str, str]
+
+
+Edit = GiveBack | SetOwners | AddMetadata
+
+
+class Finding(msgspec.Struct, frozen=True):
     rule: str
     mode: Mode
-    outcome: str
+    action: Action
     owner: str
     """The field manager, or for inheritance the ancestor."""
-    fields: list[str]
-    detail: str = ""
+    fields: Sequence[str] = ()
+    edit: Edit | None = None
+    notes: Sequence[str] = ()
+    """What the requester should know besides, such as a look-up that failed."""
+    ways: Sequence[str] = ()
+    """What to do instead, best first."""
+    message: str = ""
+    """What the requester reads under `enforce`. Taken fields need none: the decision words those together."""
+    forecast: str = ""
+    """The same under `warn`."""
     is_inheritance: bool = False
     forbidden: str = ""
     """The resource of an ancestor that RBAC kept us from reading."""
+
+    @property
+    def outcome(self) -> Outcome:
+        return _OUTCOMES[self.action][self.mode != "enforce"]
+
+    @property
+    def detail(self) -> str:
+        return "; ".join(self.notes)

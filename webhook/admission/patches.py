@@ -1,5 +1,6 @@
 """Small JSON patches. One that does not apply fails the write whatever the failure policy, so each is exact."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from webhook.admission.verdict import Patch
@@ -65,9 +66,9 @@ def of_entries(before: list[Entry] | None, after: list[Entry]) -> Patch:
     ]
 
 
-def adding_labels(existing: dict[str, str] | None, labels: dict[str, str]) -> Patch:
+def adding_metadata(name: str, existing: Mapping[str, str] | None, added: Mapping[str, str]) -> Patch:
     if not existing:
-        return [{"op": "add", "path": "/metadata/labels", "value": labels}]
+        return [{"op": "add", "path": f"/metadata/{name}", "value": added}]
     return [
-        {"op": "add", "path": f"/metadata/labels/{pointer_token(key)}", "value": value} for key, value in labels.items()
+        {"op": "add", "path": f"/metadata/{name}/{pointer_token(key)}", "value": value} for key, value in added.items()
     ]

@@ -1,10 +1,11 @@
 """A verdict as an AdmissionReview, inside the API server's limits."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
-from webhook.admission.findings import Finding
+from webhook.admission.findings import Finding, Outcome
 from webhook.admission.messages import harmless, plain, short_path
 from webhook.admission.verdict import Verdict
 
@@ -43,10 +44,10 @@ def encode_response(uid: str, verdict: Verdict) -> bytes:
     return _encode({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
 
 
-def _causes(findings: list[Finding]) -> list[dict[str, str]]:
+def _causes(findings: Sequence[Finding]) -> list[dict[str, str]]:
     causes: list[dict[str, str]] = []
     for finding in findings:
-        if finding.outcome == "denied":
+        if finding.outcome is Outcome.DENIED:
             fields = finding.fields[: MAX_CAUSES - len(causes)]
             causes += [{"reason": "FieldValueForbidden", "field": short_path(path, 500)} for path in fields]
     return causes

@@ -1,12 +1,15 @@
 """What a decision starts from, and what it comes to."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+import msgspec
+
 from webhook.admission.findings import Finding
 from webhook.policy.exemptions import DEFAULT_NAMESPACE
-from webhook.policy.rules import InheritRule, Mode, Policy, ProtectRule
+from webhook.policy.rules import Mode, Policy, ProtectRule
 
 Patch = list[dict[str, Any]]
 
@@ -15,7 +18,7 @@ class Job(StrEnum):
     """The shares into which the registration splits the work, as only two of them may fail closed."""
 
     ADVISE = "advise"
-    """Protect rules that audit or warn, and all that moves ownership to keep it from being lost."""
+    """Protect rules that audit or warn, and every check that must never block a write during an outage."""
     ENFORCE = "enforce"
     INHERIT = "inherit"
     REQUIRE = "require"
@@ -38,17 +41,10 @@ class Settings:
         return Job.ENFORCE if self.mode_of(rule) == "enforce" else Job.ADVISE
 
 
-def creation_job(rule: InheritRule) -> Job:
-    return Job.REQUIRE if rule.required and rule.mode == "enforce" else Job.INHERIT
-
-
-@dataclass(slots=True)
-class Verdict:
+class Verdict(msgspec.Struct, frozen=True):
     denial: str | None = None
-    patch: Patch = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    labels: dict[str, str] | None = None
-    """The object's labels once `patch` is applied."""
+    patch: Patch = []
+    warnings: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
     subject: tuple[str, str] | None = None
     """For `/scale`, the kind and UID of the scaled object."""

@@ -9,7 +9,7 @@ from webhook.cluster.client import Object
 from webhook.policy.exemptions import NEVER_CHILDREN, SYSTEM_NAMESPACES
 from webhook.policy.globs import Globs
 from webhook.policy.markers import MARKERS
-from webhook.policy.presets import KEDA_USERS, PRESETS, PresetName
+from webhook.policy.presets import PRESETS
 from webhook.policy.resources import spelling_problem
 
 MAX_OTHER_MANAGERS = 20
@@ -37,7 +37,7 @@ class Survey:
     def __init__(self, own_namespace: str, only_namespace: str | None) -> None:
         self._skipped = (own_namespace, *SYSTEM_NAMESPACES)
         self._scope = [f"    namespaces: {_flow([only_namespace])}"] if only_namespace else []
-        self._presets: Counter[PresetName] = Counter()
+        self._presets: Counter[str] = Counter()
         self._managers: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._accounts: list[str] = []
         self._labels: Counter[str] = Counter()
@@ -47,7 +47,7 @@ class Survey:
             self._accounts.append(f"system:serviceaccount:{metadata['namespace']}:{metadata['name']}")
         if metadata.get("namespace") in self._skipped or resource in NEVER_CHILDREN:
             return
-        presets: set[PresetName] = {"hpa"} if resource == "horizontalpodautoscalers.autoscaling" else set()
+        presets: set[str] = {"hpa"} if resource == "horizontalpodautoscalers.autoscaling" else set()
         managers = set()
         for entry in metadata.get("managedFields") or ():
             manager, subresource = entry.get("manager", ""), entry.get("subresource", "")
@@ -89,7 +89,7 @@ class Survey:
         ]
         return "\n".join(lines) + "\n"
 
-    def _preset_rule(self, name: PresetName) -> list[str]:
+    def _preset_rule(self, name: str) -> list[str]:
         lines = [f"  # Seen on {counted(self._presets[name], 'object')}.", f"  - name: {name}", f"    preset: {name}"]
         if elsewhere := self._accounts_like(PRESETS[name].writers or ()):
             lines += [
@@ -97,8 +97,13 @@ class Survey:
                 "    writers:",
                 f"      users: {_flow(elsewhere)}",
             ]
-        if name != "hpa" and (keda := self._accounts_like(KEDA_USERS)):
-            lines += ["    allow:", f"      - users: {_flow(keda)}", "        fields: [.spec.replicas]"]
+        allow = [
+            line
+            for companion in PRESETS[name].companions
+            if (users := [user for user in self._accounts_like(companion.users) if user not in elsewhere])
+            for line in (f"      - users: {_flow(users)}", f"        fields: {_flow(list(companion.fields))}")
+        ]
+        lines += ["    allow:", *allow] if allow else []
         return lines + self._scope
 
     def _accounts_like(self, usual: tuple[str, ...]) -> list[str]:

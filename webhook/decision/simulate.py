@@ -4,13 +4,15 @@ from typing import Any
 
 import msgspec
 
+from webhook.admission.findings import GiveBack
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review, UserInfo
-from webhook.admission.verdict import ALL_JOBS, Settings, Verdict
+from webhook.admission.verdict import Settings
+from webhook.decision.answer import as_sent
+from webhook.decision.checks import THEFT
 from webhook.fields.entries import Identity
 from webhook.fields.paths import Path
-from webhook.protect.ownership import Ownership
-from webhook.protect.theft import find_charges, is_exempt
+from webhook.protect.exemptions import is_exempt
 
 
 def review_of(
@@ -42,9 +44,8 @@ def protected_fields(
     review = review_of(plural, obj, disowned, UserInfo("fieldguard:stranger"), "fieldguard:stranger")
     if is_exempt(review, settings):
         return {}
-    charges = yield from find_charges(review, settings, ALL_JOBS, Ownership(review), Verdict(), now)
     guarded: dict[tuple[Identity, Path], list[str]] = {}
-    for case in charges.cases if charges else ():
-        for take in case.takes:
-            guarded.setdefault((take.entry.identity, take.path), []).append(case.rule.name)
+    for finding in (yield from THEFT.run(as_sent(review, settings, now), set(settings.policy.protect))):
+        for take in finding.edit.takes if isinstance(finding.edit, GiveBack) else ():
+            guarded.setdefault((take.entry.identity, take.path), []).append(finding.rule)
     return guarded

@@ -82,9 +82,5 @@ def _key_name(name: str) -> str:
     return name if PLAIN_NAME.fullmatch(name) else json.dumps(name)
 
 
-def label_path(key: str) -> Path:
-    return (*LABELS, f"f:{key}")
-
-
 def pointer_token(name: str) -> str:
     return name.replace("~", "~0").replace("/", "~1")

@@ -1,152 +1,80 @@
-"""A new object gets chosen labels from its ancestors: its own value wins, then the nearest ancestor's own value.
-
-An inherited label has no owner in managedFields. That is how it is told from an object's own.
-"""
+"""What a child is due: its own value wins, then the nearest ancestor's own value."""
 
 from collections import deque
-from collections.abc import Callable, Set
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Set
+from typing import NamedTuple
 
-from webhook.admission import patches
-from webhook.admission.findings import Finding, outcome_of
-from webhook.admission.messages import listed, plain
 from webhook.admission.questions import Asking, Failed, Found, ReadOwner
-from webhook.admission.review import Metadata, Review, followed_owners, metadata_of
-from webhook.admission.verdict import Job, Settings, Verdict, creation_job
-from webhook.fields import outlines
-from webhook.fields.paths import LABELS, label_path, render
-from webhook.policy.exemptions import NEVER_CHILDREN, SYSTEM_NAMESPACES
+from webhook.admission.review import Metadata, metadata_of
+from webhook.admission.target import selects_namespace
+from webhook.inherit.maps import MetadataMap
+from webhook.inherit.parents import parents_of
 from webhook.policy.rules import InheritRule
-from webhook.protect.objection import selects_namespace
 
-OPT_OUT = "fieldguard.io/inherit"
-MIRROR_POD = "kubernetes.io/config.mirror"
 MAX_ANCESTORS = 32
 
 
-@dataclass
-class Legacy:
-    """What one rule found among the ancestors."""
+class Inheritance(NamedTuple):
+    """What one rule found among the ancestors, each of which is named as `Kind/name`."""
 
-    labels: dict[str, str] = field(default_factory=dict)
-    sources: dict[str, list[str]] = field(default_factory=dict)
-    """The keys that each ancestor supplied."""
-    failures: dict[str, Failed] = field(default_factory=dict)
-    """Why each unreadable owner could not be read."""
+    rule: InheritRule
+    by_ancestor: Mapping[str, Mapping[str, str]]
+    failures: Mapping[str, Failed]
 
-
-def may_inherit(resource: str, namespace: str, metadata: Metadata, settings: Settings) -> bool:
-    annotations = metadata.annotations or {}
-    return bool(metadata.owner_references) and not (
-        resource in NEVER_CHILDREN
-        or namespace == settings.own_namespace
-        or namespace in SYSTEM_NAMESPACES
-        or annotations.get(OPT_OUT, "").lower() == "false"
-        or MIRROR_POD in annotations
-    )
+    @property
+    def values(self) -> dict[str, str]:
+        return {key: value for supplied in self.by_ancestor.values() for key, value in supplied.items()}
 
 
-def inherit(review: Review, settings: Settings, jobs: Set[Job], verdict: Verdict) -> Asking[None]:
-    if review.subresource or not may_inherit(review.resource, review.request_namespace, review.new, settings):
-        return
-    creating = review.operation == "CREATE"
-    present = verdict.labels or {}
-    dropped = None if creating else (review.old.labels or {}).keys() - present.keys() - owned_labels(review.old)
-    if not creating and (not dropped or review.is_stale or review.old.deletion_timestamp):
-        return
-
-    added: dict[str, str] = {}
-    for rule in settings.policy.inheriting(review.resource, review.namespace):
-        if (creation_job(rule) if creating else Job.INHERIT) not in jobs:
-            continue
-        legacy = yield from find_legacy(rule, review.new, review.namespace, present.keys() | added.keys(), dropped)
-        _report(rule, legacy, creating, verdict)
+def inheritances(
+    rules: Iterable[InheritRule],
+    target: MetadataMap,
+    child: Metadata,
+    namespace: str,
+    present: Set[str],
+    only: Set[str] | None = None,
+) -> Asking[list[Inheritance]]:
+    """Each rule in turn. A key that an enforcing rule supplies is closed to the rules after it."""
+    found = []
+    for rule in rules:
+        found.append((yield from _from_ancestors(rule, target, child, namespace, present, only)))
         if rule.mode == "enforce":
-            added |= legacy.labels
-    if added:
-        verdict.patch += patches.adding_labels(present, added)
-        verdict.labels = present | added
+            present = present | found[-1].values.keys()
+    return found
 
 
-def find_legacy(
-    rule: InheritRule, child: Metadata, namespace: str, present: Set[str], only: Set[str] | None = None
-) -> Asking[Legacy]:
+def _from_ancestors(
+    rule: InheritRule, target: MetadataMap, child: Metadata, namespace: str, present: Set[str], only: Set[str] | None
+) -> Asking[Inheritance]:
     """Reads ancestors, nearest first, and stops when there is nothing left to ask for."""
-    legacy = Legacy()
+    keys, settled = rule.keys[target.name], set(present)
+    by_ancestor: dict[str, dict[str, str]] = {}
+    failures: dict[str, Failed] = {}
 
     def is_wanted(key: str) -> bool:
-        is_open = key not in present and key not in legacy.labels
-        return is_open and (only is None or key in only) and rule.passes_on(key)
+        return key not in settled and (only is None or key in only) and key in keys
 
     def is_complete() -> bool:
-        return not (only is None and rule.labels.wildcards) and not any(map(is_wanted, only or rule.labels.exact))
+        return not (only is None and keys.wanted.wildcards) and not any(map(is_wanted, only or keys.wanted.exact))
 
-    if is_complete():
-        return legacy
-    selected = yield from selects_namespace(rule, namespace)
+    selected = not is_complete() and (yield from selects_namespace(rule, namespace))
     if isinstance(selected, Failed):
-        legacy.failures[f"Namespace/{namespace}"] = selected
-    if selected is not True:
-        return legacy
-
-    queue = deque(followed_owners(child))
+        failures[f"Namespace/{namespace}"] = selected
+    queue = deque(parents_of(child) if selected is True else ())
     seen: set[str] = set()
     while queue and len(seen) < MAX_ANCESTORS and not is_complete():
-        owner = queue.popleft()
-        if owner.uid in seen:
+        parent = queue.popleft()
+        if parent.uid in seen:
             continue
-        seen.add(owner.uid)
-        answer = yield ReadOwner(owner.api_version, owner.kind, namespace, owner.name)
+        seen.add(parent.uid)
+        answer = yield ReadOwner(parent.api_version, parent.kind, namespace, parent.name)
         if isinstance(answer, Failed):
-            legacy.failures[f"{owner.kind}/{owner.name}"] = answer
-        elif isinstance(answer, Found) and (ancestor := metadata_of(answer.value)).uid == owner.uid:
-            if answer.resource in rule.parents and (labels := _own_labels(ancestor, is_wanted)):
-                legacy.labels |= labels
-                legacy.sources[f"{owner.kind}/{owner.name}"] = list(labels)
-            queue += followed_owners(ancestor)
-    return legacy
-
-
-def owned_labels(metadata: Metadata) -> set[str]:
-    entries = metadata.managed_fields or ()
-    return {step[2:] for entry in entries for step in outlines.node_at(entry.outline, LABELS) or ()}
-
-
-def inherited_labels(metadata: Metadata) -> set[str]:
-    """With no owners an object inherited nothing, and with no managedFields there is no telling."""
-    if not (metadata.labels and metadata.owner_references and metadata.managed_fields):
-        return set()
-    return metadata.labels.keys() - owned_labels(metadata)
-
-
-def _own_labels(ancestor: Metadata, is_wanted: Callable[[str], bool]) -> dict[str, str]:
-    labels = {key: value for key, value in (ancestor.labels or {}).items() if is_wanted(key)}
-    inherited = inherited_labels(ancestor) if labels else ()
-    return {key: value for key, value in labels.items() if key not in inherited}
-
-
-def _report(rule: InheritRule, legacy: Legacy, creating: bool, verdict: Verdict) -> None:
-    mode = rule.mode
-    blocks = rule.required and creating
-    for owner, failed in legacy.failures.items():
-        reason = failed.reason
-        outcome = outcome_of("deny", mode) if blocks else "unreadable"
-        verdict.findings.append(
-            Finding(rule.name, mode, outcome, owner, [render(LABELS)], reason, True, failed.forbidden)
-        )
-        problem = f'rule "{rule.name}" needs the labels of {plain(owner, 100)}: {plain(reason, 400)}'
-        if outcome == "denied":
-            verdict.denial = problem
-        elif mode != "audit":
-            verdict.warnings.append(problem)
-    if blocks and legacy.failures:
-        return
-    for source, keys in legacy.sources.items():
-        fields = [render(label_path(key)) for key in keys]
-        outcome = outcome_of("inherit" if creating else "restore", mode)
-        verdict.findings.append(Finding(rule.name, mode, outcome, source, fields, is_inheritance=True))
-        labels = f'{listed(keys, 80)} from {plain(source, 60)} (rule "{rule.name}")'
-        if mode == "warn":
-            verdict.warnings.append(f"enforcing would {'copy' if creating else 'put back'} the label {labels}")
-        elif outcome == "restored":
-            verdict.warnings.append(f'put back the label {labels}; to drop it, annotate {OPT_OUT}="false"')
+            failures[f"{parent.kind}/{parent.name}"] = answer
+        elif isinstance(answer, Found) and (ancestor := metadata_of(answer.value)).uid == parent.uid:
+            offered = [key for key in target.of(ancestor) if is_wanted(key)] if answer.resource in rule.parents else []
+            inherited = target.inherited_keys(ancestor) if offered else ()
+            if own := {key: target.of(ancestor)[key] for key in offered if key not in inherited}:
+                by_ancestor[f"{parent.kind}/{parent.name}"] = own
+                settled |= own.keys()
+            queue += parents_of(ancestor)
+    return Inheritance(rule, by_ancestor, failures)

@@ -84,13 +84,14 @@ def _of_protect(rule: ProtectRule) -> Iterator[Remark]:
 def _of_inherit(rule: InheritRule) -> Iterator[Remark]:
     if _all_within(rule.resources, Globs(NEVER_CHILDREN)):
         yield ("children",), f"these never inherit, {_NOTHING}"
-    if _all_within(rule.labels, rule.except_labels):
+    labels = rule.keys["labels"]
+    if _all_within(labels.wanted, labels.excepted):
         yield ("exceptLabels",), f"it takes away all of labels, {_NOTHING}"
-    for index, key in enumerate(rule.labels.patterns):
+    for index, key in enumerate(labels.wanted.patterns):
         reason = marker_reason(key)
         if reason and "*" in key:
             yield ("labels", index), f"{key!r} matches only markers, and a glob never copies those"
-        elif reason and rule.passes_on(key):
+        elif reason and key in labels:
             yield ("labels", index), f"{key!r} is a marker and will be copied: {reason}"
 
 

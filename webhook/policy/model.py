@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from webhook.fields.patterns import parse_pattern
-from webhook.policy.presets import PresetName
+from webhook.policy.presets import PRESETS
 from webhook.policy.resources import spelling_problem
 
 T = TypeVar("T")
+
+if TYPE_CHECKING:
+    PresetName = str
+else:
+    PresetName = Literal[tuple(PRESETS)]
 
 
 def _any_case(*choices: str) -> BeforeValidator:
@@ -133,7 +138,7 @@ class Rule(Section):
 
 
 class Protect(Rule):
-    preset: Annotated[PresetName, _any_case("flux", "argocd", "helm", "hpa")] | None = None
+    preset: Annotated[PresetName, _any_case(*PRESETS)] | None = None
     managers: Many[Name] | None = None
     """The field managers whose fields are protected."""
     writers: Subjects | None = None

@@ -1,53 +1,37 @@
-"""What each preset's keys amount to. What it does beyond them is in `webhook.admission.flux` and `.hpa`."""
+"""The presets, read from `presets.yaml`."""
 
-from dataclasses import dataclass
+from importlib.resources import files
 from typing import Literal
 
-PresetName = Literal["flux", "argocd", "helm", "hpa"]
+import msgspec
+import yaml
 
 
-def _accounts(namespace: str, *names: str) -> tuple[str, ...]:
-    return tuple(f"system:serviceaccount:{namespace}:{name}" for name in names)
+class Companion(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A controller that is meant to change some of the tool's fields. It works as an `allow` entry."""
+
+    users: tuple[str, ...]
+    fields: tuple[str, ...]
+    source: str
+    """Where in its source code it makes these changes."""
 
 
-KEDA_USERS = _accounts("keda", "keda-operator")
-
-
-@dataclass(frozen=True)
-class Preset:
+class Preset(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
     managers: tuple[str, ...]
-    writers: tuple[str, ...] | None
     advice: str
     """How to make the change properly, as the first of the ways forward."""
+    after_override: str
+    """What `fieldguard override` says about making a hand edit last."""
+    writers: tuple[str, ...] | None = None
+    """None for a tool that runs as whoever calls it, so that its manager name must be trusted."""
+    always_named: bool = False
+    """The tool sends its manager name with every request, so a write with no name is never the tool's."""
     action: Literal["deny", "revert"] = "deny"
     only_through: str | None = None
     """Protect only what was set through this subresource."""
+    tool: str = ""
+    """The module in `webhook.tools` that makes its look-ups, if it needs any."""
+    companions: tuple[Companion, ...] = ()
 
 
-PRESETS: dict[PresetName, Preset] = {
-    "flux": Preset(
-        managers=("kustomize-controller", "helm-controller"),
-        writers=_accounts("flux-system", "kustomize-controller", "helm-controller", "flux-operator"),
-        advice="change it in Git",
-    ),
-    "argocd": Preset(
-        managers=("argocd-controller",),
-        writers=(
-            *_accounts("argocd", "argocd-application-controller", "argocd-server", "argocd-applicationset-controller"),
-            *_accounts("argocd", "argocd-argocd-application-controller", "argocd-argocd-server"),
-            *_accounts(
-                "openshift-gitops", "openshift-gitops-argocd-application-controller", "openshift-gitops-argocd-server"
-            ),
-            *_accounts("kube-system", "argocd-manager"),
-        ),
-        advice="change it in Git and sync, or use an Argo CD action",
-    ),
-    "helm": Preset(managers=("helm",), writers=None, advice="change the chart or its values and run `helm upgrade`"),
-    "hpa": Preset(
-        managers=("kube-controller-manager", "k3s", "keda"),
-        writers=(*_accounts("kube-system", "horizontal-pod-autoscaler"), "system:kube-controller-manager", *KEDA_USERS),
-        advice="drop replicas from the manifest, and set the autoscaler's minimum and maximum instead",
-        action="revert",
-        only_through="scale",
-    ),
-}
+PRESETS = msgspec.convert(yaml.safe_load((files(__package__) / "presets.yaml").read_text()), dict[str, Preset])

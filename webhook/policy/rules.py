@@ -10,7 +10,7 @@ from webhook.fields.patterns import Pattern, parse_pattern
 from webhook.policy import model
 from webhook.policy.globs import Globs
 from webhook.policy.markers import MARKERS
-from webhook.policy.presets import KEDA_USERS, PRESETS
+from webhook.policy.presets import PRESETS
 from webhook.policy.source import Source
 
 Mode = Literal["audit", "warn", "enforce"]
@@ -20,7 +20,7 @@ def _globs(patterns: Iterable[str] | None) -> Globs:
     return Globs(["*"] if patterns is None else patterns)
 
 
-def _patterns(texts: list[str] | None) -> tuple[Pattern, ...] | None:
+def _patterns(texts: Iterable[str] | None) -> tuple[Pattern, ...] | None:
     return None if texts is None else tuple(map(parse_pattern, texts))
 
 
@@ -65,9 +65,6 @@ class Allowance:
         return self.fields is None or any(pattern.covers(path) for pattern in self.fields)
 
 
-_KEDA_MAY_SCALE = Allowance(Subjects(Globs(KEDA_USERS), Globs()), Globs(), _patterns([".spec.replicas"]))
-
-
 class Rule:
     def __init__(self, written: model.Rule, default_mode: Mode, resources: list[str] | None) -> None:
         self.name = written.name
@@ -91,7 +88,8 @@ class ProtectRule(Rule):
     def __init__(self, written: model.Protect, default_mode: Mode) -> None:
         super().__init__(written, default_mode, written.resources)
         preset = PRESETS[written.preset] if written.preset else None
-        self.preset = written.preset
+        self.preset = preset
+        self.tool = preset.tool if preset else ""
         self.managers = Globs(preset.managers if preset and written.managers is None else written.managers or ())
         self.action = written.action or (preset.action if preset else "deny")
         self.only_through = preset.only_through if preset else None
@@ -103,14 +101,16 @@ class ProtectRule(Rule):
         self.allow = tuple(
             Allowance(Subjects(Globs(each.users), Globs(each.groups)), Globs(each.managers), _patterns(each.fields))
             for each in written.allow
-        ) + ((_KEDA_MAY_SCALE,) if preset else ())
+        ) + tuple(
+            Allowance(Subjects(Globs(each.users), Globs()), Globs(), _patterns(each.fields))
+            for each in (preset.companions if preset else ())
+        )
 
         preset_writers = preset.writers if preset else None
         added = written.writers or model.Subjects()
         self.writers = Subjects(Globs([*(preset_writers or ()), *added.users]), Globs(added.groups))
         self.trusts_name = preset_writers is None and written.writers is None
-        # Helm names itself in every request, so a write with no name is never Helm's.
-        self.always_named = written.preset == "helm"
+        self.always_named = preset is not None and preset.always_named
 
     def protects(self, paths: tuple[Path, ...], is_leaf: bool) -> bool:
         """Whether the rule covers a field, known by any of these paths.
@@ -126,18 +126,28 @@ class ProtectRule(Rule):
         )
 
 
+@dataclass(frozen=True)
+class Keys:
+    """The keys of one metadata map that a rule passes on."""
+
+    wanted: Globs
+    excepted: Globs
+    markers: Globs
+    """A glob never matches these."""
+
+    def __contains__(self, key: str) -> bool:
+        if key in self.excepted:
+            return False
+        return key in self.wanted.exact or (key in self.wanted and key not in self.markers)
+
+
 class InheritRule(Rule):
     def __init__(self, written: model.Inherit, default_mode: Mode) -> None:
         super().__init__(written, default_mode, written.children)
-        self.labels = Globs(written.labels)
-        self.except_labels = Globs(written.except_labels)
+        self.keys = {"labels": Keys(Globs(written.labels), Globs(written.except_labels), MARKERS)}
+        """By the name of the map in an object's metadata."""
         self.parents = _globs(written.parents)
         self.required = written.required
-
-    def passes_on(self, key: str) -> bool:
-        if key in self.except_labels:
-            return False
-        return key in self.labels.exact or (key in self.labels and key not in MARKERS)
 
 
 class Policy:
@@ -151,10 +161,12 @@ class Policy:
         self.exempt_namespaces = Globs(document.exempt.namespaces)
         self.protect = tuple(ProtectRule(rule, document.mode) for rule in document.protect)
         self.inherit = tuple(InheritRule(rule, document.mode) for rule in document.inherit)
-        self.has_flux = any(rule.preset == "flux" for rule in self.protect)
         # With these caches, the number of rules does not show in the time that a review takes.
         self.protecting = lru_cache(maxsize=4096)(self._protecting)
         self.inheriting = lru_cache(maxsize=4096)(self._inheriting)
+
+    def using(self, tool: str) -> list[ProtectRule]:
+        return [rule for rule in self.protect if rule.tool == tool]
 
     def _protecting(self, manager: str, subresource: str, resource: str, namespace: str) -> tuple[ProtectRule, ...]:
         """The rules that protect what `manager` set through `subresource`."""

@@ -1,51 +1,49 @@
-"""One rule's complaint about one write, and the object that it concerns."""
+"""One rule's objection to one write, before it becomes a finding, and the interface for tools that refine it."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Sequence
+from typing import Any
 
-from webhook.admission.questions import Asking, Failed, Found, ReadObject
-from webhook.admission.review import Metadata, Review, metadata_of
-from webhook.policy.rules import Mode, ProtectRule, Rule
-from webhook.protect.ownership import Take
+import msgspec
+
+from webhook.admission.check import Check
+from webhook.admission.findings import Action, Take
+from webhook.admission.questions import Asking
+from webhook.admission.review import Metadata, Review
+from webhook.admission.target import Target
+from webhook.policy.rules import Mode, ProtectRule
 
 
-@dataclass(slots=True)
-class Case:
+class Objection(msgspec.Struct, frozen=True):
     rule: ProtectRule
     owner: str
-    takes: list[Take]
+    takes: Sequence[Take]
     mode: Mode
-    action: Literal["deny", "revert", "override"]
-    notes: list[str] = field(default_factory=list)
-    """What the requester should know besides: a look-up that failed, why a revert is not possible."""
-    ways: list[str] = field(default_factory=list)
-    """Ways forward that a preset found."""
+    action: Action
+    notes: tuple[str, ...] = ()
+    ways: tuple[str, ...] = ()
+    """Ways forward, after the preset's own advice."""
+    message: str = ""
+    """For a write that passes: the warning."""
+
+    def but(self, **changes: Any) -> "Objection":
+        return msgspec.structs.replace(self, **changes)
+
+    def noting(self, note: str) -> "Objection":
+        return self.but(notes=(*self.notes, note))
+
+    def suggesting(self, way: str) -> "Objection":
+        return self.but(ways=(*self.ways, way))
 
 
-@dataclass(slots=True)
-class Subject:
-    """The object written. For `/scale` that is the scaled object, which the request does not show."""
+class Tool:
+    """What a preset needs beyond its data. A module in `webhook.tools` overrides the parts that it needs."""
 
-    kind: str
-    stored: Metadata
-    incoming: Metadata
-    unreadable: str | None = None
+    checks: Sequence[Check[ProtectRule]] = ()
 
+    def judge(self, review: Review, target: Target, objection: Objection) -> Asking[list[Objection]]:
+        """What is left of the objection, given what the tool would do about the write."""
+        raise NotImplementedError
 
-def read_subject(review: Review) -> Asking[Subject]:
-    if review.subresource != "scale":
-        return Subject(review.kind, review.old, review.new)
-    answer = yield ReadObject(review.group, review.plural, review.namespace, review.name, review.version)
-    if isinstance(answer, Found):
-        metadata = metadata_of(answer.value)
-        return Subject(answer.kind, metadata, metadata)
-    return Subject("", Metadata(), Metadata(), answer.reason if answer else "the scaled object was not found")
-
-
-def selects_namespace(rule: Rule, namespace: str) -> Asking[bool | Failed]:
-    if rule.namespace_selector is None:
-        return True
-    answer = yield ReadObject("", "namespaces", "", namespace, "v1")
-    if isinstance(answer, Found):
-        return rule.namespace_selector.matches(answer.value["metadata"].get("labels") or {})
-    return answer or False
+    def after_override(self, metadata: Metadata) -> list[str]:
+        """Advice for this very object, in place of the preset's `afterOverride`."""
+        return []

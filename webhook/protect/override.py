@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 from webhook.admission.questions import Asking, Failed, MayOverride
 from webhook.admission.review import Review
+from webhook.admission.target import Target
 from webhook.fields.compare import same_content
-from webhook.protect.objection import Subject
 
 REASON = "fieldguard.io/override-reason"
 UNTIL = "fieldguard.io/override-until"
@@ -26,8 +26,8 @@ class Override:
     """The reason given, or why the override does not count."""
 
 
-def read_override(review: Review, subject: Subject, now: float) -> Asking[Override | None]:
-    incoming, stored = subject.incoming.annotations, subject.stored.annotations
+def read_override(review: Review, target: Target, now: float) -> Asking[Override | None]:
+    incoming, stored = target.incoming.annotations, target.stored.annotations
     annotations = next((each for each in (incoming, stored) if each and (REASON in each or UNTIL in each)), None)
     if review.field_manager == RELEASE_MANAGER and same_content(*review.objects):
         reason = "ownership released"

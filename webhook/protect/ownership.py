@@ -4,8 +4,7 @@ The field manager has already run, so a taken field is one that its owner's entr
 changes are discarded later, and other webhooks make their own. They count only where ownership cannot tell.
 """
 
-from typing import NamedTuple
-
+from webhook.admission.findings import Take
 from webhook.admission.review import Review
 from webhook.fields import outlines, sets
 from webhook.fields.entries import Entry
@@ -22,13 +21,6 @@ _GRANULAR = frozenset(("f:metadata", f"f:{name}") for name in ("labels", "annota
 _GRANULAR_IN_BUILT_INS = frozenset(
     {("f:data",), ("f:binaryData",), ("f:resources", "f:limits"), ("f:resources", "f:requests")}
 )
-
-
-class Take(NamedTuple):
-    entry: Entry
-    path: Path
-    value_path: Path | None
-    """Where the value is. None for a map or list of which only the existence was owned."""
 
 
 class Ownership:

@@ -5,15 +5,36 @@ it adds a second entry beside the real one, and at the next write drops it, with
 a revert, and also, with no webhook at all, to a scale to the same number. Entries must go back in their own version.
 """
 
+from collections.abc import Collection, Sequence
+
 import msgspec
 
+from webhook.admission.cel import all_of, exists
+from webhook.admission.check import Check, Watched, Write
+from webhook.admission.findings import Action, Finding, SetOwners
 from webhook.admission.questions import Asking, Found, ReadObject
 from webhook.admission.review import Review
+from webhook.admission.target import read_target
+from webhook.admission.terms import (
+    NEW_ENTRIES,
+    OLD_ENTRIES,
+    SUBRESOURCE,
+    text_of,
+)
 from webhook.admission.verdict import Settings
 from webhook.fields import sets
 from webhook.fields.entries import Entry
 from webhook.fields.paths import REPLICAS, Path
-from webhook.protect.objection import read_subject
+from webhook.policy.globs import Globs
+from webhook.policy.resources import BUILT_IN
+from webhook.policy.rules import ProtectRule
+from webhook.protect.theft_condition import is_managed_by
+
+_SCALABLE = frozenset({"deployments.apps", "replicasets.apps", "statefulsets.apps", "replicationcontrollers"})
+
+
+def scale_subresource(rule: ProtectRule) -> Watched:
+    return [(Globs(name for name in rule.resources.patterns if name not in BUILT_IN - _SCALABLE), "scale")]
 
 
 def read_replicas_path(review: Review) -> Asking[Path]:
@@ -40,15 +61,35 @@ def in_parents_versions(review: Review, entries: list[Entry], parents: list[Entr
     return list(restored.values())
 
 
-def keep_updaters(review: Review, settings: Settings, entries: list[Entry]) -> Asking[list[Entry]]:
-    """Returns `entries`, such that a scale that takes nothing from a protected updater also loses it nothing."""
-    if not any(
-        settings.mode_of(rule) == "enforce"
+def _enforcing(settings: Settings) -> list[ProtectRule]:
+    return [rule for rule in settings.policy.protect if settings.mode_of(rule) == "enforce" and not rule.only_through]
+
+
+def _keep_updaters(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
+    review = write.review
+    at_risk = [
+        (rule, entry)
         for entry in review.old_entries.values()
-        if entry.operation == "Update" and not entry.subresource and entry in entries
-        for rule in settings.policy.protecting(entry.manager, "", review.resource, review.namespace)
-    ):
-        return entries
-    subject = yield from read_subject(review)
+        if review.subresource == "scale"
+        and entry.operation == "Update"
+        and not entry.subresource
+        and entry in write.entries
+        for rule in write.settings.policy.protecting(entry.manager, "", review.resource, review.namespace)
+        if rule in rules
+    ]
+    if not at_risk:
+        return []
+    target = yield from read_target(review)
     replicas = yield from read_replicas_path(review)
-    return in_parents_versions(review, entries, subject.stored.managed_fields or [], replicas)
+    entries = in_parents_versions(review, write.entries, target.stored.managed_fields or [], replicas)
+    rule, entry = at_risk[0]
+    return [Finding(rule.name, "enforce", Action.REPAIR, entry.manager, edit=SetOwners(entries))]
+
+
+def _scale_to_the_same(rules: Sequence[ProtectRule]) -> str:
+    updater = f"{text_of('e', 'operation')} == 'Update' && !has(e.subresource) && e in {NEW_ENTRIES}"
+    return all_of(f"{SUBRESOURCE} == 'scale'", exists(OLD_ENTRIES, "e", all_of(is_managed_by(rules), updater)))
+
+
+KEEP_UPDATERS = Check("UPDATE", _enforcing, _keep_updaters, _scale_to_the_same, watches=scale_subresource)
+"""A scale that takes nothing from a protected updater must not lose it anything either."""

@@ -1,93 +1,97 @@
-"""Someone who is not a protected manager may not take its fields. This finds the cases; `modes` acts on them."""
+"""The main check: someone who is not a protected manager takes its fields. Its CEL is in `theft_condition`."""
 
-from collections.abc import Set
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from functools import partial
 
+from webhook.admission.check import Check, Watched, Write
+from webhook.admission.findings import Action, Finding, GiveBack, Take
+from webhook.admission.messages import plain
 from webhook.admission.questions import Asking, Failed
 from webhook.admission.review import Review
-from webhook.admission.verdict import Job, Settings, Verdict
-from webhook.fields.paths import REPLICAS, Path
-from webhook.policy.exemptions import CONTROL_PLANE_USERS, SYSTEM_NAMESPACES, UNPROTECTED_RESOURCES
+from webhook.admission.target import Target, read_target, selects_namespace
+from webhook.admission.verdict import Settings
+from webhook.fields.paths import REPLICAS, Path, render_all
+from webhook.policy.globs import Globs
 from webhook.policy.rules import ProtectRule
-from webhook.protect.objection import Case, Subject, read_subject, selects_namespace
+from webhook.protect.objection import Objection, Tool
 from webhook.protect.override import read_override
-from webhook.protect.ownership import Ownership, Take
-from webhook.protect.scale import read_replicas_path
-from webhook.tools import flux, hpa
+from webhook.protect.ownership import Ownership
+from webhook.protect.scale import read_replicas_path, scale_subresource
+from webhook.protect.theft_condition import condition
 
 GUARDED_SUBRESOURCES = ("", "scale", "resize")
 
 
-@dataclass(slots=True)
-class Charges:
-    cases: list[Case]
-    subject: Subject
-    replicas: Path | None
-    """For `/scale`, the scaled object's own path to its replicas."""
-
-    def shown(self, take: Take) -> Path:
-        return self.replicas or take.value_path or take.path
-
-
-def is_exempt(review: Review, settings: Settings) -> bool:
-    namespace = review.request_namespace
-    return (
-        review.old.deletion_timestamp is not None
-        or review.is_stale
-        or review.resource in UNPROTECTED_RESOURCES
-        or namespace == settings.own_namespace
-        or namespace in SYSTEM_NAMESPACES
-        or (bool(namespace) and namespace in settings.policy.exempt_namespaces)
-        or review.user in CONTROL_PLANE_USERS
-        or settings.policy.exempt.include(review.user, review.groups)
+def check(tools: Mapping[str, Tool]) -> Check[ProtectRule]:
+    return Check(
+        "UPDATE",
+        lambda settings: settings.policy.protect,
+        partial(_run, tools),
+        condition,
+        Settings.protect_job,
+        _watches,
     )
 
 
-def find_charges(
-    review: Review, settings: Settings, jobs: Set[Job], ownership: Ownership, verdict: Verdict, now: float
-) -> Asking[Charges | None]:
-    suspected = _suspect(review, settings, jobs, ownership)
+def _watches(rule: ProtectRule) -> Watched:
+    yield from scale_subresource(rule)
+    yield rule.resources, ""
+    if "pods" in rule.resources:
+        yield Globs(["pods"]), "resize"
+    if rule.guards_status:
+        yield rule.resources, "status"
+
+
+def _run(tools: Mapping[str, Tool], write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
+    review, settings = write.review, write.settings
+    ownership = Ownership(review)
+    suspected = _suspect(review, settings, rules, ownership)
     if not suspected:
-        return None
+        return []
     replicas = (yield from read_replicas_path(review)) if review.subresource == "scale" else None
-    for case in suspected:
-        case.takes = _protected(case, review, ownership, replicas)
-    suspected = [case for case in suspected if case.takes]
+    suspected = [
+        each.but(takes=takes) for each in suspected if (takes := _protected(each, review, ownership, replicas))
+    ]
     if not suspected:
-        return None
+        return []
 
-    subject = yield from read_subject(review)
-    if subject.stored.deletion_timestamp is not None:
-        return None
-    cases = []
-    for case in suspected:
-        if (yield from _applies(case, review, subject, settings, verdict)):
-            cases.append(case)
-    if not cases:
-        return None
+    target = yield from read_target(review)
+    if target.stored.deletion_timestamp is not None:
+        return []
+    objections = []
+    for each in suspected:
+        if (objection := (yield from _in_scope(each, review, target, settings))) is not None:
+            tool = tools.get(objection.rule.tool)
+            objections += (yield from tool.judge(review, target, objection)) if tool else [objection]
+    if objections and (override := (yield from read_override(review, target, write.now))) is not None:
+        objections = [
+            each.but(action=Action.OVERRIDE, notes=(override.detail,))
+            if override.granted
+            else each.noting(override.detail)
+            for each in objections
+        ]
+    return [
+        _finding(part, replicas) for each in objections for part in _apart_from_discarded(each, review) if part.takes
+    ]
 
-    override = yield from read_override(review, subject, now)
-    if override is not None:
-        for case in cases:
-            if override.granted:
-                case.action, case.notes = "override", []
-            case.notes.append(override.detail)
-    return Charges(cases, subject, replicas)
 
-
-def _suspect(review: Review, settings: Settings, jobs: Set[Job], ownership: Ownership) -> list[Case]:
-    cases: dict[tuple[str, str], Case] = {}
+def _suspect(
+    review: Review, settings: Settings, rules: Collection[ProtectRule], ownership: Ownership
+) -> list[Objection]:
+    taken: dict[tuple[ProtectRule, str], list[Take]] = {}
     for entry in review.old_entries.values():
         for rule in settings.policy.protecting(entry.manager, entry.subresource, review.resource, review.namespace):
             is_guarded = review.subresource in GUARDED_SUBRESOURCES or (
                 review.subresource == "status" and rule.guards_status
             )
-            if not is_guarded or settings.protect_job(rule) not in jobs or _is_manager(rule, review, ownership):
+            if not is_guarded or rule not in rules or _is_manager(rule, review, ownership):
                 continue
             if takes := ownership.taken_from(entry, name_may_be_borrowed=not rule.trusts_name):
-                case = Case(rule, entry.manager, [], settings.mode_of(rule), rule.action)
-                cases.setdefault((rule.name, entry.manager), case).takes.extend(takes)
-    return list(cases.values())
+                taken.setdefault((rule, entry.manager), []).extend(takes)
+    return [
+        Objection(rule, owner, takes, settings.mode_of(rule), Action(rule.action))
+        for (rule, owner), takes in taken.items()
+    ]
 
 
 def _is_manager(rule: ProtectRule, review: Review, ownership: Ownership) -> bool:
@@ -101,45 +105,70 @@ def _is_manager(rule: ProtectRule, review: Review, ownership: Ownership) -> bool
     return any(entry.manager in rule.managers and ownership.may_be_own_removal(entry) for entry in entries)
 
 
-def _protected(case: Case, review: Review, ownership: Ownership, replicas: Path | None) -> list[Take]:
+def _protected(objection: Objection, review: Review, ownership: Ownership, replicas: Path | None) -> list[Take]:
     allowances = [
         allowance
-        for allowance in case.rule.allow
+        for allowance in objection.rule.allow
         if allowance.subjects.include(review.user, review.groups)
         or (allowance.managers and allowance.managers.any_of(ownership.claimed_names))
     ]
     protected = []
-    for take in case.takes:
+    for take in objection.takes:
         names = (replicas, REPLICAS) if replicas else (take.path, take.value_path or take.path)
-        if case.rule.protects(names, take.value_path is not None) and not (
+        if objection.rule.protects(names, take.value_path is not None) and not (
             allowances and any(allowance.covers(name) for allowance in allowances for name in names)
         ):
             protected.append(take)
     return protected
 
 
-def _applies(case: Case, review: Review, subject: Subject, settings: Settings, verdict: Verdict) -> Asking[bool]:
-    rule = case.rule
+def _in_scope(objection: Objection, review: Review, target: Target, settings: Settings) -> Asking[Objection | None]:
+    """Applies the rule's two selectors."""
+    rule = objection.rule
     unknown = None
     if rule.selector is not None:
-        unknown = subject.unreadable
-        if not unknown and not rule.selector.matches(subject.stored.labels or {}):
-            return False
+        unknown = target.unreadable
+        if not unknown and not rule.selector.matches(target.stored.labels or {}):
+            return None
     selected = yield from selects_namespace(rule, review.namespace)
     if not selected:
-        return False
+        return None
     if isinstance(selected, Failed):
         unknown = selected.reason
 
     if unknown and not rule.preset and not settings.policy.fails_closed:
         # The object may not be the rule's at all, so the failure policy decides.
-        case.notes.append(f"not enforced, as the rule's selector could not be checked: {unknown}")
-        case.mode = "warn" if case.mode == "enforce" else case.mode
-    elif failure := unknown or subject.unreadable:
-        case.notes.append(f"protection stays, as a look-up failed: {failure}")
+        objection = objection.but(mode="warn" if objection.mode == "enforce" else objection.mode)
+        return objection.noting(f"not enforced, as the rule's selector could not be checked: {unknown}")
+    failure = unknown or target.unreadable
+    return objection.noting(f"protection stays, as a look-up failed: {failure}") if failure else objection
 
-    if rule.preset == "flux":
-        return (yield from flux.still_applies(review, subject, case, verdict))
-    if rule.preset == "hpa":
-        return (yield from hpa.still_applies(review, subject, case))
-    return True
+
+def _apart_from_discarded(objection: Objection, review: Review) -> list[Objection]:
+    """A custom resource discards metadata sent through `/status`, yet moves its ownership.
+
+    Nothing that the requester did will be stored, so there is nothing to report: the ownership just goes back.
+    """
+    if review.subresource != "status" or not review.is_custom:
+        return [objection]
+    return [
+        objection.but(takes=[take for take in objection.takes if take.path[0] == "f:status"]),
+        objection.but(takes=[take for take in objection.takes if take.path[0] != "f:status"], action=Action.REPAIR),
+    ]
+
+
+def _finding(objection: Objection, replicas: Path | None) -> Finding:
+    rule, owner = objection.rule, objection.owner
+    advice = rule.advice or f'make the change through "{plain(owner, 64)}", or leave these fields as they are'
+    return Finding(
+        rule.name,
+        objection.mode,
+        objection.action,
+        owner,
+        render_all(replicas or take.value_path or take.path for take in objection.takes),
+        None if objection.message else GiveBack(objection.takes),
+        objection.notes,
+        (advice, *objection.ways),
+        objection.message,
+        objection.message,
+    )

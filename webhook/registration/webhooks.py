@@ -1,18 +1,17 @@
 """The `webhooks` of our MutatingWebhookConfiguration, for a policy."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from webhook.admission import cel
-from webhook.admission.verdict import ALL_JOBS, Job, Settings, creation_job
+from webhook.admission.verdict import ALL_JOBS, Job, Settings
+from webhook.decision.checks import CHECKS, Duties, duties_of
 from webhook.policy.exemptions import SYSTEM_NAMESPACES
-from webhook.policy.globs import Globs
 from webhook.policy.load import load_policy
 from webhook.policy.problems import PolicyError, Problem
-from webhook.policy.resources import BUILT_IN, BUILT_IN_GROUPS
-from webhook.policy.rules import InheritRule, Policy, ProtectRule, Rule, Selector
-from webhook.registration.condition import Duties, condition
+from webhook.policy.resources import BUILT_IN_GROUPS
+from webhook.policy.rules import Policy, Rule, Selector
+from webhook.registration.condition import condition
 
 Webhook = dict[str, Any]
 
@@ -24,15 +23,13 @@ TIMEOUT_SECONDS = 5
 MAX_EXPRESSION = 100_000
 """The API server refuses a longer one."""
 
-_SCALABLE = frozenset({"deployments.apps", "replicasets.apps", "statefulsets.apps", "replicationcontrollers"})
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 
 
 def accept_policy(text: str) -> Policy:
     """Load a policy, and refuse one that the API server could not run."""
     policy = load_policy(text)
-    everything = replace(_open_duties(Settings(policy), [], []), keep_updaters=policy.protect)
-    size = len(condition(policy, everything))
+    size = len(condition(policy, {check: check.rules(Settings(policy)) for check in CHECKS}))
     if size > MAX_EXPRESSION:
         advice = "merge rules, or use globs in place of long lists"
         raise PolicyError(
@@ -48,34 +45,24 @@ def jobs_of(path: str) -> frozenset[Job]:
 
 
 def build_webhooks(settings: Settings) -> list[Webhook]:
-    """Each webhook that matches costs the API server a conversion of both objects, so all that fails open is one."""
-    policy = settings.policy
-    closed = [rule for rule in policy.protect if policy.fails_closed and settings.protect_job(rule) is Job.ENFORCE]
-    required = [rule for rule in policy.inherit if creation_job(rule) is Job.REQUIRE]
-    closed_jobs = {job for job, rules in ((Job.ENFORCE, closed), (Job.REQUIRE, required)) if rules}
-    open_jobs = [job for job in Job if job not in closed_jobs]
-    webhooks = [_guard(settings, "guard", "Ignore", open_jobs, _open_duties(settings, closed, required))]
+    """Rules that fail open share one webhook, as each matching webhook makes the API server convert both objects."""
+    closing = (Job.ENFORCE, Job.REQUIRE) if settings.policy.fails_closed else (Job.REQUIRE,)
+    closed = {job: duties for job in closing if (duties := duties_of(settings, frozenset({job})))}
+    open_jobs = [job for job in Job if job not in closed]
+    webhooks = [_guard(settings, "guard", "Ignore", open_jobs, duties_of(settings, frozenset(open_jobs)))]
     # A condition cannot see a namespace's labels, and an outage must not reach namespaces that a rule leaves out.
-    for suffix, selector in _selectors(closed):
-        protect = [rule for rule in closed if rule.namespace_selector == selector]
-        webhooks.append(_guard(settings, f"enforce{suffix}", "Fail", [Job.ENFORCE], Duties(protect=protect)))
-    for suffix, selector in _selectors(required):
-        creating = [rule for rule in required if rule.namespace_selector == selector]
-        webhooks.append(_guard(settings, f"require{suffix}", "Fail", [Job.REQUIRE], Duties(inherit=creating)))
+    for job, duties in closed.items():
+        for suffix, selector in _selectors(_rules_in(duties)):
+            share = {
+                check: [rule for rule in rules if rule.namespace_selector == selector]
+                for check, rules in duties.items()
+            }
+            webhooks.append(_guard(settings, f"{job}{suffix}", "Fail", [job], share))
     return [*filter(None, webhooks), _policy_check(settings)]
 
 
-def _open_duties(settings: Settings, closed: list[ProtectRule], required: list[InheritRule]) -> Duties:
-    policy = settings.policy
-    return Duties(
-        protect=[rule for rule in policy.protect if rule not in closed],
-        preserve=[rule for rule in policy.protect if rule.preset == "flux"],
-        keep_updaters=[
-            rule for rule in policy.protect if settings.mode_of(rule) == "enforce" and not rule.only_through
-        ],
-        inherit=[rule for rule in policy.inherit if rule not in required],
-        keep_labels=policy.inherit,
-    )
+def _rules_in(duties: Duties) -> list[Rule]:
+    return [rule for rules in duties.values() for rule in rules]
 
 
 def _selectors(rules: Sequence[Rule]) -> list[tuple[str, Selector | None]]:
@@ -89,9 +76,9 @@ def _guard(settings: Settings, name: str, failure_policy: str, jobs: list[Job], 
     if not rules or expression == cel.FALSE:
         return None
     skipped = {settings.own_namespace, *SYSTEM_NAMESPACES}
-    if not duties.inherit and not duties.keep_labels:
+    if all(check.is_protection for check in duties):
         skipped |= settings.policy.exempt_namespaces.exact
-    namespaces = [(_NAMESPACE_NAME, "NotIn", sorted(skipped)), *_narrowing(duties.rules)]
+    namespaces = [(_NAMESPACE_NAME, "NotIn", sorted(skipped)), *_narrowing(_rules_in(duties))]
     return _webhook(settings, name, "/".join(["/mutate", *jobs]), failure_policy, rules, namespaces, expression)
 
 
@@ -152,24 +139,10 @@ def _webhook(
 
 def _rules(duties: Duties) -> list[dict[str, Any]]:
     plurals: dict[tuple[str, str, str], set[str]] = {}
-
-    def want(operation: str, resources: Globs, subresource: str = "") -> None:
-        for group, plural in map(_group_and_plural, resources.patterns):
-            plurals.setdefault((operation, group, subresource), set()).add(plural)
-
-    for rule in duties.preserve:
-        want("UPDATE", rule.resources)
-    for rule in (*duties.protect, *duties.keep_updaters):
-        want("UPDATE", Globs(name for name in rule.resources.patterns if name not in BUILT_IN - _SCALABLE), "/scale")
-    for rule in duties.protect:
-        want("UPDATE", rule.resources)
-        if "pods" in rule.resources:
-            want("UPDATE", Globs(["pods"]), "/resize")
-        if rule.guards_status:
-            want("UPDATE", rule.resources, "/status")
-    for operation, inheriting in (("CREATE", duties.inherit), ("UPDATE", duties.keep_labels)):
-        for each in inheriting:
-            want(operation, each.resources)
+    for check, rules in duties.items():
+        for resources, subresource in (watched for rule in rules for watched in check.watches(rule)):
+            for group, plural in map(_group_and_plural, resources.patterns):
+                plurals.setdefault((check.operation, group, subresource and f"/{subresource}"), set()).add(plural)
     return [
         _rule([operation], group, [name + subresource for name in (["*"] if "*" in names else sorted(names))])
         for (operation, group, subresource), names in sorted(plurals.items())

@@ -4,20 +4,23 @@ from typing import Any
 
 from webhook.admission.questions import Asking, Failed, ListAutoscalers
 from webhook.admission.review import Review
-from webhook.protect.objection import Case, Subject
+from webhook.admission.target import Target
+from webhook.protect.objection import Objection, Tool
 
 
-def still_applies(review: Review, subject: Subject, case: Case) -> Asking[bool]:
-    if not review.namespace:
-        return False
-    answer = yield ListAutoscalers(review.namespace)
-    if isinstance(answer, Failed):
-        case.notes.append(f"protection stays, as a look-up failed: {answer.reason}")
-        return True
-    autoscalers = answer.value.get("items") or [] if answer else []
-    return any(_targets(autoscaler["spec"]["scaleTargetRef"], review, subject) for autoscaler in autoscalers)
+class Autoscaler(Tool):
+    def judge(self, review: Review, target: Target, objection: Objection) -> Asking[list[Objection]]:
+        if not review.namespace:
+            return []
+        answer = yield ListAutoscalers(review.namespace)
+        if isinstance(answer, Failed):
+            return [objection.noting(f"protection stays, as a look-up failed: {answer.reason}")]
+        autoscalers = answer.value.get("items") or [] if answer else []
+        return (
+            [objection] if any(_targets(each["spec"]["scaleTargetRef"], review, target) for each in autoscalers) else []
+        )
 
 
-def _targets(reference: dict[str, Any], review: Review, subject: Subject) -> bool:
+def _targets(reference: dict[str, Any], review: Review, target: Target) -> bool:
     group = reference.get("apiVersion", "").rpartition("/")[0]
-    return bool(reference["name"] == review.name and group == review.group and subject.kind in ("", reference["kind"]))
+    return bool(reference["name"] == review.name and group == review.group and target.kind in ("", reference["kind"]))

@@ -9,7 +9,9 @@ from webhook.cli.session import Scope, Session, run
 from webhook.cluster.client import Object
 from webhook.cluster.credentials import Target
 from webhook.cluster.discovery import ApiResource
-from webhook.inherit.copying import find_legacy, inherited_labels, may_inherit
+from webhook.inherit.copying import inheritances
+from webhook.inherit.maps import LABELS
+from webhook.inherit.parents import may_inherit
 
 MANAGER = "fieldguard-backfill"
 REMEMBERED_OWNERS = 200
@@ -74,16 +76,14 @@ class _Planner:
             self._answers.clear()
         child, namespace = metadata_of(obj), obj["metadata"].get("namespace", "")
         labels = child.labels or {}
-        own = labels.keys() - inherited_labels(child)
+        own = labels.keys() - LABELS.inherited_keys(child)
         due: dict[str, str] = {}
-        for rule in self._policy.inheriting(resource.name, namespace):
-            if rule.mode != "enforce":
-                continue
-            legacy = await self._facts.run(find_legacy(rule, child, namespace, own | due.keys()), answers=self._answers)
-            for owner, failed in legacy.failures.items():
+        rules = [rule for rule in self._policy.inheriting(resource.name, namespace) if rule.mode == "enforce"]
+        for each in await self._facts.run(inheritances(rules, LABELS, child, namespace, own), answers=self._answers):
+            for owner, failed in each.failures.items():
                 why = f"you may not get {failed.forbidden}" if failed.forbidden else failed.reason
                 raise Failure(f"cannot read its owner {owner}: {why}")
-            due |= legacy.labels
+            due |= each.values
         missing = {key: value for key, value in due.items() if labels.get(key) != value}
         summary = ", ".join(f"{'update' if key in labels else 'add'} label {key}" for key in missing)
         return Change(summary, {"labels": list(missing)}, {"labels": missing}) if missing else None

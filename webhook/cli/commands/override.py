@@ -15,10 +15,9 @@ from webhook.cluster.client import MERGE_PATCH, ApiError, Client, Object
 from webhook.cluster.credentials import Target
 from webhook.cluster.discovery import ApiResource
 from webhook.cluster.state import timestamp
-from webhook.policy.presets import PRESETS
 from webhook.protect.override import LONGEST, REASON, UNTIL, VERB
-from webhook.tools import flux
 from webhook.tools.flux_sweep import LASTING_MANAGER
+from webhook.tools.registry import after_override
 
 CLOCK_MARGIN = timedelta(minutes=1)
 """Kept back from the longest override, as the webhook's reading of the time may be a little behind ours."""
@@ -109,32 +108,12 @@ def _print(done: list[tuple[ApiResource, Object]], until: str | None, output: Fo
         rows = [
             {"apiVersion": resource.api_version, "kind": resource.kind}
             | {key: obj["metadata"].get(key, "") for key in ("namespace", "name")}
-            | {"until": until, "advice": [] if clear else _to_make_it_last(obj)}
+            | {"until": until, "advice": [] if clear else after_override(metadata_of(obj))}
             for resource, obj in done
         ]
         terminal.print_json({"objects": rows})
         return
     for resource, obj in done:
         terminal.say(f"{describe(resource, obj)}: " + ("override ended" if clear else f"override set until {until}"))
-        for advice in [] if clear else _to_make_it_last(obj):
+        for advice in [] if clear else after_override(metadata_of(obj)):
             terminal.say(f"  {advice}")
-
-
-def _to_make_it_last(obj: Object) -> list[str]:
-    metadata = metadata_of(obj)
-    entries = [entry for entry in metadata.managed_fields or () if entry.subresource != "status"]
-    managers = {entry.manager for entry in entries}
-    advice = []
-    for reconciler in (flux.KUSTOMIZATION, flux.HELM_RELEASE):
-        if owner := reconciler.named_by(metadata):
-            suspend = reconciler.suspend_command(owner)
-            advice.append(f"Flux will undo a hand edit. Run `{suspend}`, and put the edit in Git before you resume.")
-    if not advice and managers & set(PRESETS["flux"].managers):
-        advice.append("Flux will undo a hand edit: suspend what applies this object, and put the edit in Git.")
-    if managers & set(PRESETS["argocd"].managers):
-        advice.append("Argo CD undoes a hand edit at its next sync: turn off self-heal, and put the edit in Git.")
-    if "helm" in managers:
-        advice.append("The next `helm upgrade` undoes a hand edit, or conflicts with it: put the edit in the values.")
-    if any(entry.subresource == "scale" and entry.manager in PRESETS["hpa"].managers for entry in entries):
-        advice.append("The autoscaler will set replicas again: change its minimum or maximum.")
-    return advice or ["The object's manager may undo a hand edit: pause it, or make the change at its source too."]

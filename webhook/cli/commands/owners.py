@@ -24,8 +24,8 @@ from webhook.cluster.credentials import Target
 from webhook.cluster.discovery import ApiResource
 from webhook.decision.simulate import protected_fields
 from webhook.fields.entries import Entry
-from webhook.fields.paths import label_path, render
-from webhook.inherit.copying import inherited_labels
+from webhook.fields.paths import render
+from webhook.inherit.maps import LABELS
 
 _COLOURS = ("cyan", "magenta", "green", "blue", "bright_cyan", "bright_magenta", "bright_green", "bright_blue")
 _WIDEST_ALIGNED = 56
@@ -77,10 +77,10 @@ def owners(
 
 
 async def _fields(session: Session, resource: ApiResource, obj: Object, settings: Settings | None) -> list[Field]:
-    guarded, inherited = {}, inherited_labels(metadata_of(obj))
+    guarded, inherited = {}, LABELS.inherited_keys(metadata_of(obj))
     if settings is not None:
         guarded = await session.facts.run(protected_fields(resource.plural, obj, settings, time.time()))
-    paths = set(map(label_path, inherited))
+    paths = set(map(LABELS.path_of, inherited))
     return [
         Field(
             line,

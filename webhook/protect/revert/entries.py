@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
+from webhook.admission.findings import Take
+from webhook.admission.questions import Asking
 from webhook.admission.review import Review
+from webhook.admission.target import read_target
 from webhook.fields import outlines, sets
 from webhook.fields.compare import same_content
 from webhook.fields.entries import Entry, Identity
 from webhook.fields.paths import Path, render
 from webhook.fields.values import ABSENT, Locator, same
-from webhook.protect.ownership import ANCIENT, Ownership, Take
+from webhook.protect.ownership import ANCIENT, Ownership
 from webhook.protect.revert.values import Irreversible, Rollback
-from webhook.protect.scale import in_parents_versions
-from webhook.protect.theft import Charges
+from webhook.protect.scale import in_parents_versions, read_replicas_path
 
 
 @dataclass
@@ -22,7 +24,7 @@ class Reverted:
     entries: list[Entry]
 
 
-def revert(review: Review, ownership: Ownership, charges: Charges, takes: list[Take]) -> Reverted:
+def revert(review: Review, takes: list[Take]) -> Asking[Reverted]:
     """Raises Irreversible."""
     old, new = review.objects
     _require_same_version(review, takes)
@@ -32,12 +34,15 @@ def revert(review: Review, ownership: Ownership, charges: Charges, takes: list[T
         return len({entry.manager for entry in entries if sets.has_children(sets.subtree(entry.fields, path))}) <= 1
 
     rollback = Rollback(old, new, (take.value_path for take in takes if take.value_path), has_one_owner)
-    if charges.replicas is not None:
-        owners, parents = list(review.old_entries.values()), charges.subject.stored.managed_fields or []
-        return Reverted(rollback.result, in_parents_versions(review, owners, parents, charges.replicas))
+    if review.subresource == "scale":
+        parents = (yield from read_target(review)).stored.managed_fields or []
+        replicas = yield from read_replicas_path(review)
+        return Reverted(
+            rollback.result, in_parents_versions(review, list(review.old_entries.values()), parents, replicas)
+        )
     entries = _restored_entries(review, takes, rollback)
     # A wipe, or a fold that only the requester's new entry caused, is undone for everyone if nothing else changed.
-    only_lost = not review.new_entries or (ownership.was_folded and not _gained(review, entries))
+    only_lost = not review.new_entries or (Ownership(review).was_folded and not _gained(review, entries))
     if only_lost and same_content(old, rollback.result):
         entries = list(review.old_entries.values())
     return Reverted(rollback.result, entries)

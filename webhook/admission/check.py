@@ -1,0 +1,54 @@
+"""The contract for a check: one thing that fieldguard looks for in a write."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+import msgspec
+
+from webhook.admission.findings import Finding
+from webhook.admission.questions import Asking
+from webhook.admission.review import Review
+from webhook.admission.verdict import Job, Settings
+from webhook.fields.entries import Entry
+from webhook.policy.globs import Globs
+from webhook.policy.rules import Rule
+
+R = TypeVar("R", bound=Rule)
+
+Watched = Iterable[tuple[Globs, str]]
+"""Resources, each with a subresource or the empty string."""
+
+
+class Write(msgspec.Struct, frozen=True):
+    """A review, with the parts of its object that earlier checks may have edited."""
+
+    review: Review
+    settings: Settings
+    now: float
+    entries: list[Entry]
+    metadata: Mapping[str, Mapping[str, str] | None]
+    """The maps `labels` and `annotations`."""
+
+
+def main_resource(rule: Rule) -> Watched:
+    return [(rule.resources, "")]
+
+
+def advisory(_settings: Settings, _rule: Rule) -> Job:
+    return Job.ADVISE
+
+
+@dataclass(frozen=True, eq=False)
+class Check(Generic[R]):
+    operation: Literal["CREATE", "UPDATE", "DELETE"]
+    rules: Callable[[Settings], Sequence[R]]
+    """The rules under which it works."""
+    run: Callable[[Write, Collection[R]], Asking[Sequence[Finding]]]
+    condition: Callable[[Sequence[R]], str]
+    """CEL that is true for every write in which `run` could find something. It may be true for others too."""
+    job: Callable[[Settings, R], Job] = advisory
+    """Decides which webhook is called for a rule, and so whether an outage blocks the write."""
+    watches: Callable[[R], Watched] = main_resource
+    is_protection: bool = True
+    """Exempt users and namespaces pass it."""

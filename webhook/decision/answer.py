@@ -1,0 +1,102 @@
+"""The one place where findings and modes become a denial, a patch, warnings and records."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from webhook.admission import patches
+from webhook.admission.check import Write
+from webhook.admission.findings import Action, AddMetadata, Finding, GiveBack, SetOwners
+from webhook.admission.questions import Asking
+from webhook.admission.review import Review
+from webhook.admission.target import read_target
+from webhook.admission.verdict import Patch, Settings, Verdict
+from webhook.decision import wording
+from webhook.protect.revert.entries import Reverted, revert
+from webhook.protect.revert.values import Irreversible
+
+
+def as_sent(review: Review, settings: Settings, now: float) -> Write:
+    new = review.new
+    return Write(
+        review, settings, now, new.managed_fields or [], {"labels": new.labels, "annotations": new.annotations}
+    )
+
+
+class Answer:
+    """Grows with each check's findings. Only a rule that enforces changes the write."""
+
+    def __init__(self, write: Write) -> None:
+        self.write = write
+        """As edited so far."""
+        self.denied: list[Finding] = []
+        self._sent_entries = write.entries
+        self._findings: list[Finding] = []
+        self._patch: Patch = []
+
+    def add(self, findings: Sequence[Finding]) -> Asking[None]:
+        reverted, findings = yield from _try_reverts(self.write.review, findings, enforcing=True)
+        # The other modes try too, as they must say whether enforcing would revert or deny.
+        _, findings = yield from _try_reverts(self.write.review, findings, enforcing=False)
+        self._findings += findings
+        enforced = [finding for finding in findings if finding.mode == "enforce"]
+        self.denied += [finding for finding in enforced if finding.action is Action.DENY]
+        if reverted is not None:
+            self._patch += patches.between(self.write.review.objects[1], reverted.values)
+            metadata = {name: reverted.values["metadata"].get(name) for name in self.write.metadata}
+            self.write = replace(self.write, entries=reverted.entries, metadata=metadata)
+        for finding in enforced:
+            match finding.edit:
+                case SetOwners(entries):
+                    self.write = replace(self.write, entries=entries)
+                case AddMetadata(name, values):
+                    present = self.write.metadata[name]
+                    self._patch += patches.adding_metadata(name, present, values)
+                    self.write = replace(
+                        self.write, metadata={**self.write.metadata, name: {**(present or {}), **values}}
+                    )
+
+    def verdict(self) -> Asking[Verdict]:
+        review = self.write.review
+        records = [finding for finding in self._findings if finding.action is not Action.REPAIR]
+        warnings = [
+            line
+            for finding in self._findings
+            if finding.mode == "warn" or (finding.mode == "enforce" and finding.action is not Action.DENY)
+            for line in wording.warnings(finding)
+        ]
+        scaled = None
+        if records and review.subresource == "scale":
+            target = yield from read_target(review)
+            scaled = (target.kind, target.stored.uid)
+        if self.denied:
+            return Verdict(wording.denial(review, self.denied), [], warnings, records, scaled)
+        patch = self._patch
+        if self.write.entries is not self._sent_entries:
+            patch = patch + patches.of_entries(self._sent_entries, self.write.entries)
+        return Verdict(None, patch, warnings, records, scaled)
+
+
+def _try_reverts(
+    review: Review, findings: Sequence[Finding], enforcing: bool
+) -> Asking[tuple[Reverted | None, Sequence[Finding]]]:
+    """Reverts are made together. They become denials beside a denial, or if they cannot be made safely."""
+
+    def is_concerned(finding: Finding, *actions: Action) -> bool:
+        return (finding.mode == "enforce") == enforcing and finding.action in actions
+
+    giving_back = (Action.REVERT, Action.REPAIR) if enforcing else (Action.REVERT,)
+    edits = [finding.edit for finding in findings if is_concerned(finding, *giving_back)]
+    takes = [take for edit in edits if isinstance(edit, GiveBack) for take in edit.takes]
+    if not takes:
+        return None, findings
+    notes = []
+    if not any(is_concerned(finding, Action.DENY) for finding in findings):
+        try:
+            return (yield from revert(review, takes)), findings
+        except Irreversible as why:
+            notes = [f"it cannot be reverted, because {why}"]
+    return None, [
+        replace(each, action=Action.DENY, notes=(*each.notes, *notes)) if is_concerned(each, Action.REVERT) else each
+        for each in findings
+    ]

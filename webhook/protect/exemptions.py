@@ -1,0 +1,38 @@
+"""The writes that no protect rule looks at, in Python and in CEL."""
+
+from webhook.admission.cel import all_of, any_of, literal, matches
+from webhook.admission.review import Review
+from webhook.admission.terms import REQUEST_NAMESPACE, in_request, is_among
+from webhook.admission.verdict import Settings
+from webhook.policy import exemptions
+from webhook.policy.globs import Globs
+from webhook.policy.rules import Policy
+
+
+def is_exempt(review: Review, settings: Settings) -> bool:
+    namespace = review.request_namespace
+    return (
+        review.old.deletion_timestamp is not None
+        or review.is_stale
+        or review.resource in exemptions.UNPROTECTED_RESOURCES
+        or namespace == settings.own_namespace
+        or namespace in exemptions.SYSTEM_NAMESPACES
+        or (bool(namespace) and namespace in settings.policy.exempt_namespaces)
+        or review.user in exemptions.CONTROL_PLANE_USERS
+        or settings.policy.exempt.include(review.user, review.groups)
+    )
+
+
+def condition(policy: Policy) -> str:
+    """The system namespaces are missing here, as the webhook's `namespaceSelector` leaves them out."""
+    accounts = Globs(exemptions.CONTROL_PLANE_ACCOUNTS)
+    prefix = exemptions.ACCOUNT_PREFIX
+    return in_request(
+        any_of(
+            matches("u", Globs(exemptions.CONTROL_PLANE_NAMES)),
+            all_of(f"u.startsWith({literal(prefix)})", matches(f"u.substring({len(prefix)})", accounts)),
+            matches("r", Globs(exemptions.UNPROTECTED_RESOURCES)),
+            all_of(f"{REQUEST_NAMESPACE} != ''", matches(REQUEST_NAMESPACE, policy.exempt_namespaces)),
+            is_among(policy.exempt),
+        )
+    )

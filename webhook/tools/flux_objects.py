@@ -1,0 +1,43 @@
+"""How Flux marks the objects that it applies."""
+
+from dataclasses import dataclass
+
+from webhook.admission.questions import ReadObject
+from webhook.admission.review import Metadata
+from webhook.fields.paths import Path
+
+KUSTOMIZE_MANAGER = "kustomize-controller"
+SUSPEND: Path = ("f:spec", "f:suspend")
+
+
+@dataclass(frozen=True)
+class Reconciler:
+    kind: str
+    group: str
+    opt_outs: tuple[tuple[str, str], ...]
+
+    def named_by(self, metadata: Metadata) -> ReadObject | None:
+        labels = metadata.labels or {}
+        namespace, name = labels.get(f"{self.group}/namespace"), labels.get(f"{self.group}/name")
+        return (
+            ReadObject(self.group, f"{self.kind.lower()}s", namespace, name, whole=True) if namespace and name else None
+        )
+
+    def suspend_command(self, owner: ReadObject) -> str:
+        return f"flux suspend {self.kind.lower()} {owner.name} -n {owner.namespace}"
+
+    def is_opted_out(self, metadata: Metadata) -> bool:
+        return any(is_marked(metadata, f"{self.group}/{key}", value) for key, value in self.opt_outs)
+
+
+KUSTOMIZATION = Reconciler(
+    "Kustomization",
+    "kustomize.toolkit.fluxcd.io",
+    (("reconcile", "disabled"), ("ssa", "ignore"), ("ssa", "ifnotpresent")),
+)
+HELM_RELEASE = Reconciler("HelmRelease", "helm.toolkit.fluxcd.io", (("driftDetection", "disabled"),))
+
+
+def is_marked(metadata: Metadata, key: str, value: str) -> bool:
+    """Flux takes a label or an annotation, with the value in any case."""
+    return any((marks or {}).get(key, "").lower() == value for marks in (metadata.labels, metadata.annotations))
