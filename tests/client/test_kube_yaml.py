@@ -109,6 +109,12 @@ def test_lines_are_the_files_own_and_a_repeated_key_is_pointed_out(tmp_path, cap
             read_manifests([str(file)], recursive=False)
 
 
+@pytest.mark.parametrize("text", [f"{HEAD}...\n{HEAD}", f"{HEAD}---\n{HEAD}".replace("\n", "\r")], ids=["dots", "cr"])
+def test_a_document_that_kubectl_drops_is_pointed_out(tmp_path, capsys, text):
+    [file] = written(tmp_path, ["a0".join(text.rsplit("NAME", 1))])
+    assert by_us(file) == by_kubectl(tmp_path) and "is ignored" in capsys.readouterr().err
+
+
 WORDS = "y N yes oN Off TRUE tRUE ~ null Null nULL = << 2024-01-02 1:30 a:b a#b é 😀 -a .inf a,b http://a/b?c=d $(A)"
 PIECES = [*"0011789", "_", ".", "e", "E", "-", "+", "0x", "0o", "0b", "f", "999", "9223372036854775807"]
 QUOTED = ["''", "'it''s'", "'1'", '"y"', r'"\t\x41\u00e9\U0001F600"', r'"\e\0\_\N"', '"a\n\n          b "', '"<<"']

@@ -55,7 +55,8 @@ def _objects(document: Any, where: str) -> Iterator[Object]:
     if isinstance(document, list):
         parts = document
     elif not isinstance(document, dict):
-        raise Failure(f"{where}: this is not a Kubernetes object")
+        advice = "; YAML needs a plain space after each colon, and # for a comment" if ":" in str(document) else ""
+        raise Failure(f"{where}: this is not a Kubernetes object{advice}")
     elif "items" in document and (isinstance(document["items"], list) or str(document.get("kind")).endswith("List")):
         parts = _items(document)
     elif not {"apiVersion", "kind", "metadata"} & document.keys():

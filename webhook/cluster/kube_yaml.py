@@ -1,14 +1,12 @@
 """Reads YAML and JSON to the values that kubectl gets from them.
 
-kubectl's parser is a port of libyaml, so libyaml does the parsing here. What a scalar, an anchor or a `<<` then means
-differs from PyYAML, and is decided in this file.
+kubectl's parser is a port of libyaml, so libyaml does the parsing here. PyYAML's loader is not used, as
+kubectl reads scalars, anchors, repeated keys and `<<` differently.
 """
 
-import base64
 import json
 import math
 import re
-import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -16,23 +14,13 @@ from typing import Any
 
 import yaml
 
+from webhook.cluster.kube_scalars import as_sent, key_text, refusal, scalar_value
 from webhook.policy.problems import Problem
 from webhook.policy.source import syntax_problem
 
 MAX_ALIASED = 30_000_000
 """Roughly the bytes that aliases may add to one document: ten times what the API server takes."""
 
-_TAG = "tag:yaml.org,2002:"
-_WORDS: dict[str, bool | None] = {
-    spelling: value
-    for value, words in ((True, "y yes true on"), (False, "n no false off"), (None, "~ null "))
-    for word in words.split(" ")
-    for spelling in (word, word.title(), word.upper())
-}
-_INTEGER = re.compile(r"[-+]?(?:0[bB][01]+|0[oO][0-7]+|0[xX][0-9a-fA-F]+|(?P<octal>0[0-7]*)|[1-9][0-9]{0,20})")
-_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
-_NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
-_TYPES = {"bool": (bool,), "int": (int,), "float": (int, float), "null": (type(None),)}
 _SPACE = re.compile(r"\s*")
 
 
@@ -89,27 +77,29 @@ def _after_space(text: str, position: int) -> int:
 def _json_number(text: str) -> int | float:
     if not math.isfinite(float(text)):
         raise ValueError(text)
-    return _as_sent(int(text) if text.lstrip("-").isdigit() else float(text))
-
-
-def _as_sent(number: int | float) -> int | float:
-    """kubectl holds a number as an int64 if it can, and else as a float. It writes 1.0 as 1."""
-    if isinstance(number, float) and number.is_integer() and abs(number) < 2**53:
-        return int(number)
-    return number if -(2**63) <= number < 2**63 else float(number)
+    return as_sent(int(text) if text.lstrip("-").isdigit() else float(text))
 
 
 def _yaml_document(text: str, first_line: int) -> Document:
     events = yaml.parse(re.sub(r"\A---(?=#)", "--- ", text).encode(), yaml.CBaseLoader)
     builder = _Builder(events, first_line)
     try:
-        # Like kubectl, this stops at the end of the first document: what follows a `...` is never applied.
-        first = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
-        return Document(first and builder.root(first), builder.doubts)
+        first = _next_node(events)
+        document = Document(first and builder.root(first), builder.doubts)
     except yaml.YAMLError as error:
         problem = syntax_problem(error, text)
         line = first_line + min(problem.line or 1, text.count("\n"))
         raise Unreadable(replace(problem, line=line)) from None
+    # kubectl stops here, so a document after a `...`, or in a file whose lines end in CR alone, is never applied.
+    with suppress(yaml.YAMLError):
+        if _next_node(events) is None:
+            return document
+    document.doubts.append(f"line {first_line + 1}: what follows this document is ignored, for lack of a `---` line")
+    return document
+
+
+def _next_node(events: Iterator[Any]) -> Any:
+    return next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
 
 
 class _Builder:
@@ -129,7 +119,7 @@ class _Builder:
             try:
                 json.dumps(value, allow_nan=False)  # A later key may have replaced it.
             except ValueError:
-                raise _refusal(self._not_finite, "JSON has no such number: put quotes around it") from None
+                raise refusal(self._not_finite, "JSON has no such number: put quotes around it") from None
         return value
 
     def _value(self, event: Any) -> Any:
@@ -138,7 +128,7 @@ class _Builder:
             return value
         if not math.isfinite(value):
             self._not_finite = event
-        return _as_sent(value)
+        return as_sent(value)
 
     def _node(self, event: Any) -> Any:
         if isinstance(event, yaml.AliasEvent):
@@ -151,9 +141,9 @@ class _Builder:
         self._size += 16
         if isinstance(event, yaml.ScalarEvent):
             if self._in_flow and not event.style and "?" in event.value:
-                raise _refusal(event, "inside [ ] or { }, kubectl needs quotes around a value with a ?")
+                raise refusal(event, "inside [ ] or { }, kubectl needs quotes around a value with a ?")
             self._size += len(event.value)
-            value = _scalar(event)
+            value = scalar_value(event)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(item) for item in self._children(event)]
         else:
@@ -168,12 +158,12 @@ class _Builder:
 
     def _alias(self, event: Any) -> Any:
         if not self._anchors.get(event.anchor):
-            raise _refusal(event, "found an alias with no finished anchor before it")
+            raise refusal(event, "found an alias with no finished anchor before it")
         value, size = self._anchors[event.anchor]
         self._size += size
         self._aliased += size
         if self._aliased > MAX_ALIASED:
-            raise _refusal(event, "it is too large once its anchors are expanded")
+            raise refusal(event, "it is too large once its anchors are expanded")
         return value
 
     def _mapping(self, start: Any) -> dict[str, Any]:
@@ -182,12 +172,12 @@ class _Builder:
         written = set()
         children = self._children(start)
         for event in children:
-            key = _key(event, self._node(event))
+            key = key_text(event, self._node(event))
             value = self._value(value_event := next(children))
             if key == "<<" and isinstance(event, yaml.ScalarEvent) and (event.implicit[0] or event.tag):
                 for base in reversed(value) if isinstance(value_event, yaml.SequenceStartEvent) else [value]:
                     if not isinstance(base, dict):
-                        raise _refusal(event, "only mappings can be merged")
+                        raise refusal(event, "only mappings can be merged")
                     mapping |= base
                 continue
             if key in written:
@@ -196,53 +186,3 @@ class _Builder:
             written.add(key)
             mapping[key] = value
         return mapping
-
-
-def _refusal(event: Any, problem: str) -> yaml.YAMLError:
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
-
-
-def _scalar(event: Any) -> Any:
-    if event.tag is None:
-        return _plain(event.value) if event.implicit[0] else event.value
-    name = event.tag.removeprefix(_TAG)
-    if name == "binary":
-        with suppress(ValueError):
-            return base64.b64decode(event.value.replace("\n", ""), validate=True).decode(errors="replace")
-    elif name not in _TYPES:
-        return event.value
-    elif type(value := _plain(event.value)) in _TYPES[name]:
-        return value
-    raise _refusal(event, f"the value is no !!{name}")
-
-
-def _plain(text: str) -> Any:
-    """A date and `1:30` are text, `y` is true, `1e3` is a number, and so is `09`. `1e999` is too large to be one."""
-    if text in _WORDS:
-        return _WORDS[text]
-    if _NOT_FINITE.fullmatch(text):
-        return float(text.replace(".", ""))
-    if text[0] not in "+-.0123456789" or (text[0] == "." and re.search(r"(?<![0-9])_|_(?![0-9])", text)):
-        return text
-    digits = text.replace("_", "")
-    digits = re.sub(r"\A0b([-+])(?=[01]+\Z)", r"\g<1>0b", digits)  # Go takes a sign there too.
-    if integer := _INTEGER.fullmatch(digits):
-        number = int(digits, 8 if integer["octal"] else 0)
-        if -(2**63) <= number < (2**63 if digits[0] == "+" else 2**64):
-            return number
-    return float(digits) if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)) else text
-
-
-def _key(event: Any, key: Any) -> str:
-    if isinstance(key, str):
-        return key
-    if isinstance(key, int):
-        return json.dumps(key)
-    if not isinstance(key, float) or not abs(key) < 3.4e38:
-        raise _refusal(event, "a key must be text: put quotes around it")
-    # kubectl spells it with the fewest digits that tell one 32-bit float from the next.
-    packed = struct.pack("f", key)
-    single = struct.unpack("f", packed)[0]
-    digits = next(count for count in range(1, 10) if struct.pack("f", float(f"{single:.{count}g}")) == packed)
-    shortest = f"{single:.{digits}g}"
-    return f"{float(shortest):.{max(digits, 6)}g}"
