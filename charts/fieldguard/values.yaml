@@ -34,6 +34,17 @@ topologySpreadConstraints:
 # An existing class. Default: the chart makes one.
 priorityClassName: ""
 podAnnotations: {}
+# The image names the user. One named here would be refused on OpenShift, which assigns its own.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+
+# For a control plane that cannot reach Pod addresses, such as EKS with another CNI. Both ports must be free on the node.
+hostNetwork: false
+# The Pods' port for reviews. The Service stays on 8443.
+port: 8443
+# For probes and metrics.
+httpPort: 8080
 
 # For `fieldguard serve`.
 extraArgs: []

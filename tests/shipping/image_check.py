@@ -1,4 +1,7 @@
-"""Builds the Dockerfile and runs the image. Needs buildah and root: make test ARGS=tests/shipping/image_check.py"""
+"""Builds the Dockerfile and runs the image. Needs buildah and root.
+
+make test-all WORKERS=0 ARGS=tests/shipping/image_check.py
+"""
 
 import json
 import os
@@ -96,11 +99,12 @@ print([path for path in cached if path and not os.path.exists(path)])
     assert run(*inside, container, "--", "python3", "-B", "-c", script) == "[]\n"
 
 
-def test_run_as_a_pod_it_denies_a_theft(installs, config, inside, container, storage):
+@pytest.mark.parametrize("user", [None, "1000650000:0"], ids=["as the image says", "as OpenShift assigns"])
+def test_run_as_a_pod_it_denies_a_theft(installs, config, inside, container, storage, user):
     plane, installation = installs.plane, installs.apply()
     pod = installs.pod_spec()
     account = storage / "account"
-    account.mkdir()
+    account.mkdir(exist_ok=True)
     (account / "token").write_text(plane.token_for(DEFAULT_NAMESPACE, pod["serviceAccountName"]))
     (account / "namespace").write_text(DEFAULT_NAMESPACE)
     shutil.copy(plane.ca_file, account / "ca.crt")
@@ -109,6 +113,7 @@ def test_run_as_a_pod_it_denies_a_theft(installs, config, inside, container, sto
     command = [
         *inside,
         "--cap-drop=all",
+        *([f"--user={user}"] if user else []),
         f"--volume={account}:{ACCOUNT}:ro",
         "--env=KUBERNETES_SERVICE_HOST=127.0.0.1",
         f"--env=KUBERNETES_SERVICE_PORT={plane.port}",
@@ -124,7 +129,7 @@ def test_run_as_a_pod_it_denies_a_theft(installs, config, inside, container, sto
     try:
         installs.watch(Replica(process, installation.address, SERVICE_PORT, http_port))
         status = Path(f"/proc/{innermost(process.pid)}/status").read_text()
-        assert f"Uid:\t{pod['securityContext']['runAsUser']}\t" in status
+        assert f"Uid:\t{(user or config['User']).partition(':')[0]}\t" in status
         installation.set_policy(POLICY)
         installs.assert_theft_denied()
     finally:

@@ -41,7 +41,8 @@ class Installs:
         services = f"/api/v1/namespaces/{namespace}/services"
         service = self.api.get(f"{services}/fieldguard")
         for _ in range(5):
-            if is_free(service["spec"]["clusterIP"], SERVICE_PORT):
+            address = service["spec"]["clusterIP"]
+            if self.plane.claim(address) and is_free(address, SERVICE_PORT):
                 break
             self.api.call("DELETE", f"{services}/fieldguard").ok()
             del service["metadata"]["resourceVersion"], service["spec"]["clusterIP"], service["spec"]["clusterIPs"]

@@ -1,3 +1,8 @@
+{{- $port := include "fieldguard.port" . | int }}
+{{- $httpPort := include "fieldguard.httpPort" . | int }}
+{{- if eq $port $httpPort }}
+{{- fail "port and httpPort must differ" }}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -8,7 +13,12 @@ metadata:
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
+    {{- if .Values.hostNetwork }}
+    {{- /* A node holds one Pod with these ports, so an extra Pod may find no node. */}}
+    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
+    {{- else }}
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- end }}
   selector:
     matchLabels:
       app.kubernetes.io/name: fieldguard
@@ -24,6 +34,10 @@ spec:
       serviceAccountName: fieldguard
       priorityClassName: {{ .Values.priorityClassName | default "fieldguard" | quote }}
       enableServiceLinks: false
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets:
         {{- toYaml . | nindent 8 }}
@@ -45,10 +59,7 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
       securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        {{- include "fieldguard.podSecurityContext" . | nindent 8 }}
       containers:
         - name: fieldguard
           image: {{ include "fieldguard.image" . | quote }}
@@ -57,6 +68,12 @@ spec:
           {{- end }}
           args:
             - serve
+            {{- if ne $port 8443 }}
+            - --port={{ $port }}
+            {{- end }}
+            {{- if ne $httpPort 8080 }}
+            - --http-port={{ $httpPort }}
+            {{- end }}
             {{- if .Values.tls.secretName }}
             - --tls-dir=/etc/fieldguard/tls
             {{- end }}
@@ -67,8 +84,8 @@ spec:
             - {{ quote . }}
             {{- end }}
           ports:
-            - {name: https, containerPort: 8443}
-            - {name: http, containerPort: 8080}
+            - {name: https, containerPort: {{ $port }} }
+            - {name: http, containerPort: {{ $httpPort }} }
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 1

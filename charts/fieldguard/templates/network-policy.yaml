@@ -1,3 +1,5 @@
+{{- $port := include "fieldguard.port" . | int }}
+{{- $httpPort := include "fieldguard.httpPort" . | int }}
 {{- if .Values.networkPolicy.enabled }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -13,14 +15,14 @@ spec:
   policyTypes: [Ingress, Egress]
   ingress:
     - ports:
-        - {protocol: TCP, port: 8443}
+        - {protocol: TCP, port: {{ $port }} }
       {{- with .Values.networkPolicy.reviewsFrom }}
       from:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     {{- with .Values.networkPolicy.metricsFrom }}
     - ports:
-        - {protocol: TCP, port: 8080}
+        - {protocol: TCP, port: {{ $httpPort }} }
       from:
         {{- toYaml . | nindent 8 }}
     {{- end }}
