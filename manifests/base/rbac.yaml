@@ -60,7 +60,7 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get]
-  # The hpa and flux presets.
+  # The hpa, flux and argocd presets.
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list]
@@ -69,6 +69,9 @@ rules:
     verbs: [get]
   - apiGroups: [helm.toolkit.fluxcd.io]
     resources: [helmreleases]
+    verbs: [get]
+  - apiGroups: [argoproj.io]
+    resources: [applications, appprojects]
     verbs: [get]
   # Whether a requester may override.
   - apiGroups: [authorization.k8s.io]

@@ -9,7 +9,7 @@ GROUPS = ["system:serviceaccounts", "system:authenticated"]
 STATE = ("fieldguard-last-good-policy", "fieldguard-findings", "fieldguard-replicas")
 READABLE = """
     namespaces pods replicationcontrollers daemonsets deployments replicasets statefulsets cronjobs jobs
-    customresourcedefinitions kustomizations helmreleases
+    customresourcedefinitions kustomizations helmreleases applications appprojects
 """
 
 EVERYWHERE = {

@@ -7,6 +7,10 @@ from webhook.policy.globs import Globs
 
 TRUE, FALSE = "true", "false"
 _FEW_USES = 8
+_FEW_ALIKE = 3
+_TEXT = r"'(?:[^'\\]|\\.)*'"
+# A list of texts, or a text. Brackets straight after a name are an index, not a list.
+_LITERAL = re.compile(rf"((?<![\w\])])\[{_TEXT}(?:,{_TEXT})*\]|{_TEXT})")
 
 
 def literal(text: str) -> str:
@@ -37,6 +41,35 @@ def any_of(*parts: str) -> str:
     return _joined(" || ", parts, FALSE, TRUE)
 
 
+def any_of_many(parts: Iterable[str]) -> str:
+    """As `any_of`, for one part a rule. Parts that differ only in their literals become one loop over a table.
+
+    The time that the API server takes to compile an expression grows with the square of its operators, but only
+    linearly with its literals.
+    """
+    rows_by_shape: dict[tuple[str, ...], list[list[str]]] = {}
+    for part in dict.fromkeys(parts):
+        pieces = _LITERAL.split(part)
+        shape = (*pieces[::2], *(text[0] for text in pieces[1::2]))
+        rows_by_shape.setdefault(shape, []).append(pieces)
+    return any_of(
+        *(
+            text
+            for rows in rows_by_shape.values()
+            for text in (map("".join, rows) if len(rows) < _FEW_ALIKE else [_table(rows)])
+        )
+    )
+
+
+def _table(rows: list[list[str]]) -> str:
+    """Every cell is a list, as the API server refuses a literal of mixed types."""
+    body, varying = list(rows[0]), [index for index in range(len(rows[0])) if len({row[index] for row in rows}) > 1]
+    for column, index in enumerate(varying):
+        body[index] = f"row[{column}]" + ("" if body[index][0] == "[" else "[0]")
+    cells = ((row[index] if row[index][0] == "[" else f"[{row[index]}]" for index in varying) for row in rows)
+    return exists("[" + ",".join("[" + ",".join(row) + "]" for row in cells) + "]", "row", "".join(body))
+
+
 def negate(part: str) -> str:
     return {TRUE: FALSE, FALSE: TRUE}.get(part, f"!({part})")
 
@@ -53,7 +86,7 @@ def bind(body: str, **values: str) -> str:
     """
     for name, value in reversed(values.items()):
         # A string literal is matched whole, so that a name inside one is left alone.
-        tokens = re.compile(rf"'(?:[^'\\]|\\.)*'|(?<![\w.?])({name})\b")
+        tokens = re.compile(rf"{_TEXT}|(?<![\w.?])({name})\b")
         uses = sum(bool(found[1]) for found in tokens.finditer(body))
         if uses > (1 if re.search(r" in |\.(exists|all|filter|matches)\(", value) else _FEW_USES):
             body = exists(f"[{value}]", name, body)

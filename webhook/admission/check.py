@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, ParamSpec, TypeVar
 
 import msgspec
 
@@ -14,6 +14,8 @@ from webhook.fields.entries import Entry
 from webhook.policy.globs import Globs
 from webhook.policy.rules import Rule
 
+P = ParamSpec("P")
+T = TypeVar("T")
 R = TypeVar("R", bound=Rule)
 
 Watched = Iterable[tuple[Globs, str]]
@@ -29,6 +31,16 @@ class Write(msgspec.Struct, frozen=True):
     entries: list[Entry]
     metadata: Mapping[str, Mapping[str, str] | None]
     """The maps `labels` and `annotations`."""
+
+
+def asks_nothing(function: Callable[P, T]) -> Callable[P, Asking[T]]:
+    """Lets a plain function stand where look-ups are allowed."""
+
+    def asking(*arguments: P.args, **keywords: P.kwargs) -> Asking[T]:
+        yield from ()
+        return function(*arguments, **keywords)
+
+    return asking
 
 
 def main_resource(rule: Rule) -> Watched:
@@ -52,3 +64,5 @@ class Check(Generic[R]):
     watches: Callable[[R], Watched] = main_resource
     is_protection: bool = True
     """Exempt users and namespaces pass it."""
+    may_revert: bool = False
+    """Such checks run first and are acted on together, as a write can be reverted only once."""

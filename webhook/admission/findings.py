@@ -17,6 +17,8 @@ class Action(StrEnum):
     DENY = auto()
     REVERT = auto()
     OVERRIDE = auto()
+    WAIVE = auto()
+    """The write passes by a way out, such as a suspend or an opt-out."""
     PRESERVE = auto()
     WARN = auto()
     INHERIT = auto()
@@ -35,6 +37,8 @@ class Outcome(StrEnum):
     WOULD_REVERT = "would-revert"
     OVERRIDDEN = "overridden"
     WOULD_OVERRIDE = "would-override"
+    WAIVED = "waived"
+    WOULD_WAIVE = "would-waive"
     PRESERVED = "preserved"
     WOULD_PRESERVE = "would-preserve"
     WARNED = "warned"
@@ -51,6 +55,7 @@ _OUTCOMES = {
     Action.DENY: (Outcome.DENIED, Outcome.WOULD_DENY),
     Action.REVERT: (Outcome.REVERTED, Outcome.WOULD_REVERT),
     Action.OVERRIDE: (Outcome.OVERRIDDEN, Outcome.WOULD_OVERRIDE),
+    Action.WAIVE: (Outcome.WAIVED, Outcome.WOULD_WAIVE),
     Action.PRESERVE: (Outcome.PRESERVED, Outcome.WOULD_PRESERVE),
     Action.WARN: (Outcome.WARNED, Outcome.WOULD_WARN),
     Action.INHERIT: (Outcome.INHERITED, Outcome.WOULD_INHERIT),
@@ -108,6 +113,7 @@ class Finding(msgspec.Struct, frozen=True):
     """What the requester reads under `enforce`. Taken fields need none: the decision words those together."""
     forecast: str = ""
     """The same under `warn`."""
+    guard: str = "changes"
     is_inheritance: bool = False
     forbidden: str = ""
     """The resource of an ancestor that RBAC kept us from reading."""

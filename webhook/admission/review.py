@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from webhook.fields import sets
+from webhook.fields import nesting, sets
 from webhook.fields.entries import Entry, by_identity
 from webhook.fields.lazy import lazy
 from webhook.fields.paths import MalformedFields
@@ -97,6 +97,8 @@ class _ObjectsEnvelope(msgspec.Struct):
     request: _Objects
 
 
+_DEEPEST = nesting.MAX_DEPTH + 2
+"""An object lies two levels down in its review."""
 _ENVELOPE = msgspec.json.Decoder(_Envelope)
 _OBJECTS = msgspec.json.Decoder(_ObjectsEnvelope)
 
@@ -111,8 +113,6 @@ def _decode(decoder: "msgspec.json.Decoder[T]", body: bytes) -> T:
         raise BadReview(f"not an AdmissionReview: {cause}{at}{where}") from None
     except msgspec.DecodeError as error:
         raise BadReview(f"the body is not JSON: {error}") from None
-    except RecursionError:
-        raise BadReview("the body is nested too deeply") from None
 
 
 def metadata_of(obj: dict[str, Any]) -> Metadata:
@@ -126,7 +126,7 @@ def followed_owners(metadata: Metadata) -> list[OwnerReference]:
 
 
 class Review:
-    def __init__(self, body: bytes) -> None:
+    def __init__(self, body: bytes, check_depth: bool = False) -> None:
         if not body:
             raise BadReview("the body is empty")
         if not body.isascii():
@@ -134,7 +134,14 @@ class Review:
                 body.decode()
             except UnicodeDecodeError as error:
                 raise BadReview(f"the body is not UTF-8 (byte {error.start})") from None
-        envelope = _decode(_ENVELOPE, body)
+        flat = nesting.flattened(body, _DEEPEST) if check_depth or nesting.looks_deep(body) else body
+        try:
+            envelope = _decode(_ENVELOPE, flat)
+        except RecursionError:
+            flat = nesting.flattened(body, _DEEPEST)
+            envelope = _decode(_ENVELOPE, flat)
+        self.is_flattened = flat is not body
+        """What lies past the nesting limit has been replaced by a digest, so the object cannot be written back."""
         if envelope.api_version != "admission.k8s.io/v1" or envelope.kind != "AdmissionReview":
             raise BadReview("not an AdmissionReview: expected apiVersion admission.k8s.io/v1, kind AdmissionReview")
         request = envelope.request
@@ -145,7 +152,7 @@ class Review:
         if request.operation == "UPDATE" and (new is None or old is None):
             raise BadReview("not an AdmissionReview: an UPDATE needs `oldObject` and `object`, each with metadata")
 
-        self._body = body
+        self.body = flat
         self.uid = request.uid
         self.operation = request.operation
         self.group = request.resource.group
@@ -167,7 +174,7 @@ class Review:
             # Our webhook that fails open may already have given entries their parent's version; see `scale`.
             shown = [msgspec.structs.replace(each, api_version="autoscaling/v1") for each in self.new_entries.values()]
             self.new_entries = by_identity(shown)
-        self.name = request.name or self.new.name or self.new.generate_name
+        self.name = request.name or self.new.name or self.new.generate_name or self.old.name
         # A Namespace is cluster-scoped, yet its requests carry its name as their namespace.
         self.request_namespace = request.namespace
         self.namespace = "" if self.resource == "namespaces" else request.namespace
@@ -183,6 +190,15 @@ class Review:
         return (self.new.annotations or {}).get(PREVIEW) if is_asked else None
 
     @property
+    def as_arguments(self) -> str:
+        """The object, as the command line names it."""
+        return f"{self.resource}/{self.name}" + (f" -n {self.namespace}" if self.namespace else "")
+
+    @property
+    def is_by_service_account(self) -> bool:
+        return self.user.startswith("system:serviceaccount:")
+
+    @property
     def is_custom(self) -> bool:
         return self.group not in BUILT_IN_GROUPS
 
@@ -195,7 +211,7 @@ class Review:
     @lazy
     def objects(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The old and the new object, whole."""
-        request = _decode(_OBJECTS, self._body).request
+        request = _decode(_OBJECTS, self.body).request
         return request.old_object or {}, request.object or {}
 
     def validate_fields(self) -> None:

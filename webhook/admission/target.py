@@ -1,29 +1,79 @@
 """Look-ups about the object that a request writes."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
+from webhook.admission.findings import Take
 from webhook.admission.questions import Asking, Failed, Found, ReadObject
 from webhook.admission.review import Metadata, Review, metadata_of
+from webhook.fields.lazy import lazy
+from webhook.fields.paths import REPLICAS, Path
+from webhook.fields.values import Locator
 from webhook.policy.rules import Rule
 
 
-class Target(NamedTuple):
+@dataclass
+class Target:
     """The object written. For `/scale` that is the scaled object, which the request does not show."""
 
+    review: Review
     kind: str
     stored: Metadata
     incoming: Metadata
+    replicas: Path | None = None
+    """For `/scale`, the scaled object's own path to its replicas."""
     unreadable: str | None = None
+
+    @lazy
+    def objects(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Before and after. For `/scale` they hold only the replicas, at the scaled object's own path."""
+        if self.replicas is None:
+            return self.review.objects
+        before, after = (
+            _nested(self.replicas, (scale.get("spec") or {}).get("replicas", 0)) for scale in self.review.objects
+        )
+        return before, after
+
+    @lazy
+    def locator(self) -> Locator:
+        return Locator()
+
+    def path_of(self, take: Take) -> Path:
+        """Where the taken value is in `objects`."""
+        return self.replicas or take.value_path or take.path
+
+    def values(self, path: Path) -> tuple[Any, Any]:
+        before, after = self.objects
+        return self.locator.value(before, path), self.locator.value(after, path)
+
+
+def _nested(path: Path, value: Any) -> Any:
+    return {path[0][2:]: _nested(path[1:], value)} if path else value
 
 
 def read_target(review: Review) -> Asking[Target]:
     if review.subresource != "scale":
-        return Target(review.kind, review.old, review.new)
+        return Target(review, review.kind, review.old, review.new)
+    replicas = yield from read_replicas_path(review)
     answer = yield ReadObject(review.group, review.plural, review.namespace, review.name, review.version)
     if isinstance(answer, Found):
         metadata = metadata_of(answer.value)
-        return Target(answer.kind, metadata, metadata)
-    return Target("", Metadata(), Metadata(), answer.reason if answer else "the scaled object was not found")
+        return Target(review, answer.kind, metadata, metadata, replicas)
+    return Target(
+        review, "", Metadata(), Metadata(), replicas, answer.reason if answer else "the scaled object was not found"
+    )
+
+
+def read_replicas_path(review: Review) -> Asking[Path]:
+    """Where a custom resource keeps what its Scale calls `.spec.replicas`."""
+    if not review.is_custom:
+        return REPLICAS
+    answer = yield ReadObject("apiextensions.k8s.io", "customresourcedefinitions", "", review.resource, "v1", True)
+    versions = answer.value["spec"]["versions"] if isinstance(answer, Found) else []
+    for version in versions:
+        if version["name"] == review.version and (scale := version.get("subresources", {}).get("scale")):
+            return tuple(f"f:{name}" for name in scale["specReplicasPath"].split(".")[1:])
+    return REPLICAS
 
 
 def selects_namespace(rule: Rule, namespace: str) -> Asking[bool | Failed]:

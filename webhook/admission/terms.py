@@ -9,6 +9,9 @@ NEW_ENTRIES = "object.metadata.?managedFields.orValue([])"
 FIELD_MANAGER = "request.?options.?fieldManager.orValue('')"
 SUBRESOURCE = "request.?subResource.orValue('')"
 REQUEST_NAMESPACE = "request.?namespace.orValue('')"
+USER = "request.userInfo.?username.orValue('')"
+_GLOB_BUDGET = 40_000
+_MANY_GROUPS = 2000
 _RESOURCE = "request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)"
 
 
@@ -21,29 +24,32 @@ def agree(left: str, right: str, *keys: str) -> str:
 
 
 def in_request(body: str) -> str:
-    """Lets `body` use the names `r`, `ns`, `sub` and `u`, for the resource, namespace, subresource and user."""
-    namespace = f"r == 'namespaces' ? '' : {REQUEST_NAMESPACE}"
-    return bind(body, r=_RESOURCE, ns=namespace, sub=SUBRESOURCE, u="request.userInfo.?username.orValue('')")
+    """Lets `body` use the names `resource`, `ns`, `subresource` and `user`."""
+    namespace = f"resource == 'namespaces' ? '' : {REQUEST_NAMESPACE}"
+    return bind(body, resource=_RESOURCE, ns=namespace, subresource=SUBRESOURCE, user=USER)
 
 
 def reaches(rule: Rule) -> str:
     """As `Rule.reaches`. It goes inside `in_request`."""
     namespaced = all_of(matches("ns", rule.namespaces), negate(matches("ns", rule.except_namespaces)))
     scope = all_of("ns != ''", namespaced) if rule.skips_cluster_scope else any_of("ns == ''", namespaced)
-    return all_of(matches("r", rule.resources), scope)
+    return all_of(matches("resource", rule.resources), negate(matches("resource", rule.except_resources)), scope)
 
 
 def is_among(subjects: Subjects) -> str:
-    """As `Subjects.include`. It goes inside `in_request`."""
-    groups = exists("request.userInfo.?groups.orValue([])", "x", matches("x", subjects.groups))
-    return any_of(matches("u", subjects.users), groups)
+    """As `Subjects.include`, inside `in_request`. Where that would cost too much it is false, and we are called."""
+    groups = "request.userInfo.?groups.orValue([])"
+    test = matches("group", subjects.groups)
+    # An error in a condition is a denial under Fail. A glob's cost grows with its length, for every group.
+    most = max(10, _GLOB_BUDGET // len(test)) if subjects.groups.wildcards else _MANY_GROUPS
+    return any_of(matches("user", subjects.users), all_of(f"size({groups}) <= {most}", exists(groups, "group", test)))
 
 
-def selects(selector: Selector | None) -> str:
-    """As `Selector.matches`, on the stored object."""
+def selects(selector: Selector | None, side: str = "oldObject") -> str:
+    """As `Selector.matches`."""
 
     def holds(key: str, operator: str, values: tuple[str, ...]) -> str:
-        label = f"oldObject.metadata.?labels[?{literal(key)}]"
+        label = f"{side}.metadata.?labels[?{literal(key)}]"
         # No label value is "/", so it can stand for a missing one.
         found = f"{label}.orValue('/') in {cel.literals(values)}" if values else f"{label}.hasValue()"
         return found if operator in ("In", "Exists") else negate(found)

@@ -51,7 +51,7 @@ class Survey:
         managers = set()
         for entry in metadata.get("managedFields") or ():
             manager, subresource = entry.get("manager", ""), entry.get("subresource", "")
-            known = {name for name, preset in PRESETS.items() if manager in preset.managers}
+            known = {name for name, preset in PRESETS.items() if manager in Globs(preset.managers)}
             presets |= {name for name in known if (PRESETS[name].only_through or "") == subresource}
             if not known and not subresource and manager not in _NOT_OWNERS and _sets_more_than_marks(entry):
                 managers.add(manager)
@@ -97,12 +97,12 @@ class Survey:
                 "    writers:",
                 f"      users: {_flow(elsewhere)}",
             ]
-        allow = [
-            line
-            for companion in PRESETS[name].companions
-            if (users := [user for user in self._accounts_like(companion.users) if user not in elsewhere])
-            for line in (f"      - users: {_flow(users)}", f"        fields: {_flow(list(companion.fields))}")
-        ]
+        allow = []
+        for companion in PRESETS[name].companions:
+            if users := [user for user in self._accounts_like(companion.users) if user not in elsewhere]:
+                keys = {"resources": companion.resources, "names": companion.names, "fields": companion.fields}
+                allow.append(f"      - users: {_flow(users)}")
+                allow += [f"        {key}: {_flow(list(values))}" for key, values in keys.items() if values]
         lines += ["    allow:", *allow] if allow else []
         return lines + self._scope
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from webhook.admission import patches
 from webhook.admission.check import Write
-from webhook.admission.findings import Action, AddMetadata, Finding, GiveBack, SetOwners
+from webhook.admission.findings import Action, AddMetadata, Finding, GiveBack, Outcome, SetOwners
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.target import read_target
@@ -47,7 +47,7 @@ class Answer:
             self.write = replace(self.write, entries=reverted.entries, metadata=metadata)
         for finding in enforced:
             match finding.edit:
-                case SetOwners(entries):
+                case SetOwners(entries) if not self.write.review.is_flattened:
                     self.write = replace(self.write, entries=entries)
                 case AddMetadata(name, values):
                     present = self.write.metadata[name]
@@ -59,18 +59,21 @@ class Answer:
     def verdict(self) -> Asking[Verdict]:
         review = self.write.review
         records = [finding for finding in self._findings if finding.action is not Action.REPAIR]
+        messages = self.write.settings.policy.messages
+        # Only so many warnings reach the client, and what was reverted must be among them.
+        warned = sorted(records, key=lambda finding: finding.outcome is not Outcome.REVERTED)
         warnings = [
             line
-            for finding in self._findings
-            if finding.mode == "warn" or (finding.mode == "enforce" and finding.action is not Action.DENY)
-            for line in wording.warnings(finding)
+            for finding in warned
+            if finding.mode != "audit" and finding.outcome is not Outcome.DENIED
+            for line in wording.warnings(finding, messages)
         ]
         scaled = None
         if records and review.subresource == "scale":
             target = yield from read_target(review)
             scaled = (target.kind, target.stored.uid)
         if self.denied:
-            return Verdict(wording.denial(review, self.denied), [], warnings, records, scaled)
+            return Verdict(wording.denial(review, self.denied, messages), [], warnings, records, scaled)
         patch = self._patch
         if self.write.entries is not self._sent_entries:
             patch = patch + patches.of_entries(self._sent_entries, self.write.entries)

@@ -7,13 +7,19 @@ from typing import Any
 from webhook.admission.check import Check
 from webhook.admission.verdict import Job, Settings
 from webhook.inherit import check as inherit
-from webhook.protect import scale, theft
+from webhook.protect import additions, deletes, depth, folding, leaving, scale, theft
+from webhook.protect.requester import with_companions_failing_open
 from webhook.tools.registry import TOOLS
 
 THEFT = theft.check(TOOLS)
 CHECKS: tuple[Check[Any], ...] = (
-    THEFT,
+    *with_companions_failing_open(THEFT),
+    *with_companions_failing_open(additions.check(TOOLS)),
+    deletes.check(TOOLS),
     *(check for tool in TOOLS.values() for check in tool.checks),
+    depth.CHECK,
+    leaving.CHECK,
+    folding.CHECK,
     scale.KEEP_UPDATERS,
     inherit.ON_CREATE,
     inherit.ON_UPDATE,
@@ -23,7 +29,6 @@ Duties = Mapping[Check[Any], Collection[Any]]
 """The checks that one webhook runs, each with its rules."""
 
 
-@lru_cache(maxsize=4)
 def duties_of(settings: Settings, jobs: frozenset[Job]) -> Duties:
     """The rules are a dict's keys, which keep their order and are quick to look up."""
     return {
@@ -31,3 +36,16 @@ def duties_of(settings: Settings, jobs: frozenset[Job]) -> Duties:
         for check in CHECKS
         if (rules := dict.fromkeys(rule for rule in check.rules(settings) if check.job(settings, rule) in jobs))
     }
+
+
+@lru_cache(maxsize=16)
+def stages_of(
+    settings: Settings, jobs: frozenset[Job], operation: str, is_exempt: bool
+) -> list[list[tuple[Check[Any], Collection[Any]]]]:
+    """The checks for one review. Each stage sees the edits of those before it."""
+    due = [
+        (check, rules)
+        for check, rules in duties_of(settings, jobs).items()
+        if check.operation == operation and not (is_exempt and check.is_protection)
+    ]
+    return [[each for each in due if each[0].may_revert], *([each] for each in due if not each[0].may_revert)]

@@ -2,23 +2,31 @@
 
 from collections.abc import Set
 
+from webhook.admission.findings import Finding
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.verdict import Job, Settings, Verdict
 from webhook.decision.answer import Answer, as_sent
-from webhook.decision.checks import duties_of
+from webhook.decision.checks import stages_of
 from webhook.protect.exemptions import is_exempt
 
 
 def decide(review: Review, settings: Settings, jobs: Set[Job], now: float) -> Asking[Verdict]:
     if review.preview == "bypass":
         return Verdict()
+    try:
+        return (yield from _run_checks(review, settings, frozenset(jobs), now))
+    except RecursionError:
+        return (yield from _run_checks(Review(review.body, check_depth=True), settings, frozenset(jobs), now))
+
+
+def _run_checks(review: Review, settings: Settings, jobs: frozenset[Job], now: float) -> Asking[Verdict]:
     answer = Answer(as_sent(review, settings, now))
-    is_protected = not is_exempt(review, settings)
-    for check, rules in duties_of(settings, frozenset(jobs)).items():
-        if check.operation != review.operation or (check.is_protection and not is_protected):
-            continue
-        if findings := (yield from check.run(answer.write, rules)):
+    for stage in stages_of(settings, jobs, review.operation, is_exempt(review, settings)):
+        findings: list[Finding] = []
+        for check, rules in stage:
+            findings += yield from check.run(answer.write, rules)
+        if findings:
             yield from answer.add(findings)
             if answer.denied:
                 break

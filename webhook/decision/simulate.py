@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from webhook.admission.findings import GiveBack
+from webhook.admission.findings import Action, GiveBack
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review, UserInfo
 from webhook.admission.verdict import Settings
@@ -13,6 +13,8 @@ from webhook.decision.checks import THEFT
 from webhook.fields.entries import Identity
 from webhook.fields.paths import Path
 from webhook.protect.exemptions import is_exempt
+
+_GUARDING = (Action.DENY, Action.REVERT, Action.OVERRIDE)
 
 
 def review_of(
@@ -45,7 +47,7 @@ def protected_fields(
     if is_exempt(review, settings):
         return {}
     guarded: dict[tuple[Identity, Path], list[str]] = {}
-    for finding in (yield from THEFT.run(as_sent(review, settings, now), set(settings.policy.protect))):
-        for take in finding.edit.takes if isinstance(finding.edit, GiveBack) else ():
+    for finding in (yield from THEFT.run(as_sent(review, settings, now), THEFT.rules(settings))):
+        for take in finding.edit.takes if isinstance(finding.edit, GiveBack) and finding.action in _GUARDING else ():
             guarded.setdefault((take.entry.identity, take.path), []).append(finding.rule)
     return guarded

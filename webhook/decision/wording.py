@@ -1,6 +1,6 @@
-"""What the requester reads about taken fields: which, whose, under which rule, and what to do instead."""
+"""What the requester reads: which fields, whose they are, under which rule, and what to do instead."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from webhook.admission.findings import Action, Finding
 from webhook.admission.messages import listed, plain, short_path
@@ -9,17 +9,28 @@ from webhook.admission.review import Review
 MAX_DENIED_FIELDS = 20
 MAX_WARNED_FIELDS = 5
 
+_HEADINGS = {
+    "changes": "this write would take fields from the manager that owns them:",
+    "additions": "this write would add fields to an object that another manager deploys:",
+    "deletes": "this would delete an object that another manager deploys:",
+}
+_NOUNS = {"changes": "change to", "additions": "addition of", "deletes": "deletion of"}
+_VERBS = {"changes": "takes", "additions": "adds", "deletes": "deletes"}
 
-def denial(review: Review, denied: Sequence[Finding]) -> str:
+
+def denial(review: Review, denied: Sequence[Finding], messages: Mapping[str, str]) -> str:
+    """`messages` holds the policy's own closing words, by rule."""
+    closing = dict.fromkeys(line for finding in denied for line in _closing(finding, messages))
     if denied[-1].message:
-        return denied[-1].message
-    lines = ["this write would take fields from the manager that owns them:"]
+        return "\n".join([denied[-1].message, *closing])
+    lines: list[str] = []
     ways: list[str] = []
     notes: list[str] = []
     total = 0
     for finding in denied:
         whose = _whose(finding)
-        lines += [f"  {short_path(path)} {whose}" for path in finding.fields[: max(0, MAX_DENIED_FIELDS - total)]]
+        lines += [_HEADINGS[finding.guard]] if _HEADINGS[finding.guard] not in lines else []
+        lines += [f"  {short_path(path)} {whose}" for path in _shown(finding)[: max(0, MAX_DENIED_FIELDS - total)]]
         total += len(finding.fields)
         ways += finding.ways
         notes += finding.notes
@@ -27,25 +38,40 @@ def denial(review: Review, denied: Sequence[Finding]) -> str:
         lines.append(f"  and {total - MAX_DENIED_FIELDS} more")
     lines += [f"Note: {plain(note, 400)}" for note in list(dict.fromkeys(notes))[:3]]
     lines.append("Ways forward:")
-    lines += [f"  - {plain(way, 200)}" for way in list(dict.fromkeys(ways))[:3]]
-    target = plain(f"{review.resource}/{review.name}" + (f" -n {review.namespace}" if review.namespace else ""), 400)
-    lines.append(f"  - in an emergency: fieldguard override {target} --reason WHY --for 1h")
-    return "\n".join(lines)
+    lines += [f"  - {plain(way, 700)}" for way in list(dict.fromkeys(ways))[:3]]
+    lines.append(f"  - in an emergency: fieldguard override {plain(review.as_arguments, 400)} --reason WHY --for 1h")
+    return "\n".join([*lines, *closing])
 
 
-def warnings(finding: Finding) -> list[str]:
+def warnings(finding: Finding, messages: Mapping[str, str]) -> list[str]:
     """For a finding that is not denied, and whose rule does more than audit."""
-    fields, whose = finding.fields, _whose(finding)
-    if finding.message or not finding.ways or finding.action is Action.REPAIR:
+    lines = _warnings(finding)
+    return [*lines, *_closing(finding, messages)] if lines else []
+
+
+def _warnings(finding: Finding) -> list[str]:
+    if finding.message or finding.forecast:
         text = finding.message if finding.mode == "enforce" else finding.forecast
         return [text] if text else []
+    fields, whose = _shown(finding), _whose(finding)
     if finding.action is Action.OVERRIDE:
-        return [f"override in use: this write takes {listed(fields, 100)} {whose}"]
-    verb = "reverted " if finding.mode == "enforce" else f"enforcing would {finding.action} this change to "
-    lines = [f"{verb}{short_path(path, 110)} {whose}" for path in fields[:MAX_WARNED_FIELDS]]
+        return [f"override in use: this write {_VERBS[finding.guard]} {listed(fields, 100)} {whose}"]
+    if finding.action in (Action.WAIVE, Action.WARN):
+        result = "passes, and is recorded" if finding.action is Action.WAIVE else "will not last"
+        return [f"the {_NOUNS[finding.guard]} {listed(fields, 100)} {result} {whose}", *finding.notes]
+    verb = "reverted" if finding.mode == "enforce" else f"enforcing would {finding.action} this {_NOUNS[finding.guard]}"
+    lines = [f"{verb} {short_path(path, 110)} {whose}" for path in fields[:MAX_WARNED_FIELDS]]
     if len(fields) > MAX_WARNED_FIELDS:
         lines.append(f"and {len(fields) - MAX_WARNED_FIELDS} more fields {whose}")
     return [*lines, *finding.notes, f"instead, {finding.ways[0]}"]
+
+
+def _shown(finding: Finding) -> Sequence[str]:
+    return ["the object"] if finding.guard == "deletes" else finding.fields
+
+
+def _closing(finding: Finding, messages: Mapping[str, str]) -> list[str]:
+    return [messages[finding.rule]] if finding.rule in messages and not finding.is_inheritance else []
 
 
 def _whose(finding: Finding) -> str:

@@ -2,7 +2,19 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from webhook.admission.cel import FALSE, TRUE, all_of, any_of, bind, exists, literal, literals, matches, negate
+from webhook.admission.cel import (
+    FALSE,
+    TRUE,
+    all_of,
+    any_of,
+    any_of_many,
+    bind,
+    exists,
+    literal,
+    literals,
+    matches,
+    negate,
+)
 from webhook.admission.check import Check, Write
 from webhook.admission.findings import Action, AddMetadata, Finding
 from webhook.admission.messages import listed, plain
@@ -83,7 +95,7 @@ def _lacks_a_key(rules: Sequence[InheritRule]) -> str:
             return TRUE if keys.wanted.wildcards else FALSE
         return any_of(f"!has({values})", exists(literals(named), "k", f"!(k in {values})"))
 
-    return _as_child(any_of(*(all_of(reaches(rule), lacks(rule, target)) for rule in rules for target in MAPS)))
+    return _as_child(any_of_many(all_of(reaches(rule), lacks(rule, target)) for rule in rules for target in MAPS))
 
 
 def _drops_a_key(rules: Sequence[InheritRule]) -> str:
@@ -97,7 +109,7 @@ def _drops_from(target: MetadataMap, rules: Sequence[InheritRule]) -> str:
         named = matches("k", Globs(keys.wanted.exact))
         return all_of(reaches(rule), any_of(named, through_glob), negate(matches("k", keys.excepted)))
 
-    wanted = bind(any_of(*map(passes_on, rules)), marker=matches("k", rules[0].keys[target.name].markers))
+    wanted = bind(any_of_many(map(passes_on, rules)), marker=matches("k", rules[0].keys[target.name].markers))
     before, after = (f"{side}.metadata.?{target.name}" for side in ("oldObject", "object"))
     is_owned = exists(OLD_ENTRIES, "e", f"e.?fieldsV1[?'f:metadata'][?'f:{target.name}'][?('f:' + k)].hasValue()")
     dropped = exists(f"{before}.orValue({{}})", "k", all_of(f"!(k in {after}.orValue({{}}))", wanted, negate(is_owned)))
@@ -115,7 +127,7 @@ def _as_child(body: str, quick_test: str = TRUE) -> str:
         quick_test,
         negate(all_of(f"has({annotations})", is_left_alone)),
         "!has(request.subResource)",
-        in_request(all_of(negate(matches("r", Globs(NEVER_CHILDREN))), body)),
+        in_request(all_of(negate(matches("resource", Globs(NEVER_CHILDREN))), body)),
     )
 
 

@@ -6,6 +6,10 @@ DEFAULT_NAMESPACE = "fieldguard-system"
 
 UNPROTECTED_RESOURCES = frozenset({"leases.coordination.k8s.io", "events", "events.events.k8s.io"})
 NEVER_CHILDREN = UNPROTECTED_RESOURCES | {"endpoints", "endpointslices.discovery.k8s.io"}
+NEVER_SENT = Globs(
+    ["*.admissionregistration.k8s.io", "*reviews.authentication.k8s.io", "*reviews.authorization.k8s.io"]
+)
+"""The API server keeps the first from webhooks, and stores none of the others."""
 SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
 
 # By exact name: add-ons, and Argo CD's account on remote clusters, live in kube-system too.

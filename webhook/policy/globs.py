@@ -23,6 +23,10 @@ class Globs:
     def any_of(self, names: Iterable[str]) -> bool:
         return bool(self.patterns) and any(name in self for name in names)
 
+    def all_within(self, *covers: "Globs") -> bool:
+        # A glob that another glob matches as plain text lies wholly inside it.
+        return bool(self.patterns) and all(any(name in cover for cover in covers) for name in self.patterns)
+
     @property
     def matches_all(self) -> bool:
         return "*" in self.patterns

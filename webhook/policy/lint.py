@@ -3,23 +3,30 @@
 from collections.abc import Iterator
 from itertools import permutations
 
+from webhook.fields.paths import REPLICAS
 from webhook.fields.patterns import Pattern
 from webhook.policy import model
 from webhook.policy.exemptions import (
     CONTROL_PLANE_USERS,
     DEFAULT_NAMESPACE,
-    NEVER_CHILDREN,
+    NEVER_SENT,
     SYSTEM_NAMESPACES,
     UNPROTECTED_RESOURCES,
 )
 from webhook.policy.globs import Globs
-from webhook.policy.markers import marker_reason
-from webhook.policy.problems import Location, Problem
-from webhook.policy.rules import InheritRule, Policy, ProtectRule, Rule
+from webhook.policy.lint_inherit import of_inherit
+from webhook.policy.problems import MATCHES_NOTHING, Location, Problem, Remark
+from webhook.policy.resources import BUILT_IN, SCALABLE
+from webhook.policy.rules import Policy, ProtectRule, Rule, Selector
 
-Remark = tuple[Location, str]
-
-_NOTHING = "so the rule matches nothing"
+_NEVER_OWNED = {
+    ("f:apiVersion",),
+    ("f:kind",),
+    *(
+        ("f:metadata", f"f:{name}")
+        for name in ("name", "namespace", "uid", "generation", "creationTimestamp", "resourceVersion", "managedFields")
+    ),
+}
 
 
 def named_resources(policy: Policy) -> Iterator[tuple[Location, str]]:
@@ -38,10 +45,14 @@ def lint(policy: Policy) -> list[Problem]:
     if not policy.protect and not policy.inherit:
         remarks.append(((), "the policy has no rules"))
     for index, (written, rule) in enumerate(zip(policy.document.protect, policy.protect, strict=True)):
-        found = [*_of_any_rule(written, rule, policy.exempt_namespaces), *_of_protect(rule)]
+        found = [
+            *_of_any_rule(written, rule, policy.exempt_namespaces),
+            *_never_acts(written, rule, policy),
+            *_of_protect(rule),
+        ]
         remarks += [(("protect", index, *key), message) for key, message in found]
     for index, (inherit, compiled) in enumerate(zip(policy.document.inherit, policy.inherit, strict=True)):
-        found = [*_of_any_rule(inherit, compiled, Globs()), *_of_inherit(compiled)]
+        found = [*_of_any_rule(inherit, compiled, Globs()), *of_inherit(compiled)]
         remarks += [(("inherit", index, *key), message) for key, message in found]
     for rule, other in permutations(policy.protect, 2):
         if blocked := _blocked_writer(rule, other, policy):
@@ -50,27 +61,68 @@ def lint(policy: Policy) -> list[Problem]:
     return sorted((policy.source.problem(*remark) for remark in remarks), key=lambda problem: problem.line or 0)
 
 
-def _all_within(names: Globs, *covers: Globs) -> bool:
-    # A glob that another glob matches as plain text lies wholly inside it.
-    return bool(names) and all(any(name in cover for cover in covers) for name in names.patterns)
-
-
 def _of_any_rule(written: model.Rule, rule: Rule, exempt: Globs) -> Iterator[Remark]:
-    for key in ("namespaces", "managers", "resources", "fields", "labels", "parents", "children"):
+    for key in ("namespaces", "managers", "guards", "resources", "fields", "labels", "parents", "children"):
         if getattr(written, key, None) == []:
-            yield (key,), f"the list is empty, {_NOTHING}"
+            yield (key,), f"the list is empty, {MATCHES_NOTHING}"
+    key = "resources" if isinstance(written, model.Protect) else "children"
+    for index, name in enumerate(rule.resources.patterns):
+        if name in NEVER_SENT:
+            yield (key, index), f"the API server never sends a change of {name} to a webhook"
+    if rule.resources.all_within(rule.except_resources):
+        yield (key,), f"every resource here is excepted, {MATCHES_NOTHING}"
+    for name, selector in (
+        ("selector", getattr(rule, "selector", None)),
+        ("namespaceSelector", rule.namespace_selector),
+    ):
+        if selector is not None and _contradicts_itself(selector):
+            yield (name,), f"no labels can meet all of it, {MATCHES_NOTHING}"
     never = Globs([DEFAULT_NAMESPACE, *SYSTEM_NAMESPACES])
-    if rule.skips_cluster_scope and _all_within(rule.namespaces, rule.except_namespaces, exempt, never):
-        yield ("namespaces",), f"every namespace here is exempt or excepted, {_NOTHING}"
+    if rule.skips_cluster_scope and rule.namespaces.all_within(rule.except_namespaces, exempt, never):
+        yield ("namespaces",), f"every namespace here is exempt or excepted, {MATCHES_NOTHING}"
+
+
+def _contradicts_itself(selector: Selector) -> bool:
+    for key in {key for key, _, _ in selector.requirements}:
+        part = Selector(tuple(each for each in selector.requirements if each[0] == key))
+        # No label value is "/", so it stands for every value that the selector does not name.
+        values = ["/", *(value for _, _, named in part.requirements for value in named)]
+        if not any(map(part.matches, [{}, *({key: value} for value in values)])):
+            return True
+    return False
+
+
+def _never_acts(written: model.Protect, rule: ProtectRule, policy: Policy) -> Iterator[Remark]:
+    everyone = [(("exempt",), policy.exempt)] + [
+        (("allow", index), each.subjects)
+        for index, each in enumerate(rule.allow)
+        if each.fields is None and all(globs.matches_all for globs in (each.namespaces, each.resources, each.names))
+    ]
+    for location, subjects in everyone:
+        if subjects.users.matches_all or "system:authenticated" in subjects.groups:
+            yield location, f"it lets everyone through, {MATCHES_NOTHING}"
+    if rule.trusts_name and rule.managers.matches_all:
+        yield ("managers",), f"without writers every name is trusted, {MATCHES_NOTHING}"
+    if rule.fields and all(field.steps[:2] in _NEVER_OWNED for field in rule.fields):
+        yield ("fields",), f"no manager ever owns these, {MATCHES_NOTHING}"
+    if not rule.fields and any(not pattern.steps for pattern in rule.except_fields):
+        yield ("exceptFields",), f"it takes away every field, {MATCHES_NOTHING}"
+    if rule.only_through:
+        if rule.resources.all_within(Globs(BUILT_IN - SCALABLE)):
+            yield ("resources",), f"none of these can be scaled, {MATCHES_NOTHING}"
+        elif rule.resources.all_within(Globs(BUILT_IN)) and not rule.protects((REPLICAS,), True):
+            yield ("fields",), f"this preset guards only .spec.replicas, {MATCHES_NOTHING}"
+        if set(written.guards) - rule.guards:
+            yield ("guards",), "an autoscaler deploys nothing, so only changes can be guarded"
 
 
 def _of_protect(rule: ProtectRule) -> Iterator[Remark]:
-    if _all_within(rule.resources, Globs(UNPROTECTED_RESOURCES)):
-        yield ("resources",), f"Leases and Events are never protected, {_NOTHING}"
+    if rule.resources.all_within(Globs(UNPROTECTED_RESOURCES)):
+        yield ("resources",), f"Leases and Events are never protected, {MATCHES_NOTHING}"
     if rule.fields and all(any(_is_beneath(field, other) for other in rule.except_fields) for field in rule.fields):
-        yield ("exceptFields",), f"it takes away all of fields, {_NOTHING}"
+        yield ("exceptFields",), f"it takes away all of fields, {MATCHES_NOTHING}"
     if rule.writers.users.matches_all or rule.writers.groups.any_of(["system:authenticated"]):
-        yield ("writers",), f"everyone is a writer, {_NOTHING}"
+        yield ("writers",), f"everyone is a writer, {MATCHES_NOTHING}"
     if not rule.trusts_name and not rule.writers.users and not rule.writers.groups:
         yield ("writers",), "nobody is a writer, so the manager itself is blocked"
     for key, patterns in (("fields", rule.fields or ()), ("exceptFields", rule.except_fields)):
@@ -79,20 +131,6 @@ def _of_protect(rule: ProtectRule) -> Iterator[Remark]:
             if len(prefix) > 2 and prefix[0] in ("f:data", "f:stringData", "f:binaryData"):
                 name = ".".join(step[2:] for step in prefix[1:])
                 yield (key, index), f"if {name!r} is one key, write '.{prefix[0][2:]}[\"{name}\"]'"
-
-
-def _of_inherit(rule: InheritRule) -> Iterator[Remark]:
-    if _all_within(rule.resources, Globs(NEVER_CHILDREN)):
-        yield ("children",), f"these never inherit, {_NOTHING}"
-    labels = rule.keys["labels"]
-    if _all_within(labels.wanted, labels.excepted):
-        yield ("exceptLabels",), f"it takes away all of labels, {_NOTHING}"
-    for index, key in enumerate(labels.wanted.patterns):
-        reason = marker_reason(key)
-        if reason and "*" in key:
-            yield ("labels", index), f"{key!r} matches only markers, and a glob never copies those"
-        elif reason and key in labels:
-            yield ("labels", index), f"{key!r} is a marker and will be copied: {reason}"
 
 
 def _is_beneath(inner: Pattern, outer: Pattern) -> bool:
@@ -109,7 +147,7 @@ def _blocked_writer(rule: ProtectRule, other: ProtectRule, policy: Policy) -> st
         return None
     if not _meet(rule.namespaces, other.namespaces) or _selectors_exclude(rule, other):
         return None
-    if _all_within(other.namespaces, rule.except_namespaces) or _all_within(rule.namespaces, other.except_namespaces):
+    if other.namespaces.all_within(rule.except_namespaces) or rule.namespaces.all_within(other.except_namespaces):
         return None
     if rule.fields and other.fields:
         pairs = [(a, b) for a in rule.fields for b in other.fields]

@@ -64,6 +64,7 @@ _LABEL_KEY = r"([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-
 
 Many = Annotated[list[T], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 Mode = Annotated[Literal["audit", "warn", "enforce"], _any_case("audit", "warn", "enforce")]
+Guard = Annotated[Literal["changes", "additions", "deletes"], _any_case("changes", "additions", "deletes")]
 Name = Annotated[str, Field(max_length=512), _checked(_name_problem)]
 User = Annotated[Name, _checked(_user_problem)]
 Namespace = Annotated[str, _shaped(r"[a-z0-9*]([a-z0-9*-]{0,61}[a-z0-9*])?", "a namespace name or glob")]
@@ -119,6 +120,12 @@ class Allow(Subjects):
     """Field manager names. Any client can claim any name."""
     fields: Many[FieldPath] | None = None
     """What they may take. Default: everything under this rule."""
+    namespaces: Many[Namespace] | None = None
+    """Default: all, and cluster-scoped objects."""
+    resources: Many[Resource] | None = None
+    """Default: all."""
+    names: Many[Name] | None = None
+    """Of the objects. Default: all."""
 
     @model_validator(mode="after")
     def _names_someone(self) -> Self:
@@ -145,8 +152,13 @@ class Protect(Rule):
     """Who really is that manager. Left out, the manager's name is trusted."""
     action: Annotated[Literal["deny", "revert"], _any_case("deny", "revert")] | None = None
     """Default: deny, or the preset's."""
+    guards: Many[Guard] = ["changes"]
+    """What outsiders may not do: change the manager's fields, add fields to its objects, or delete its objects."""
+    message: Name | None = None
+    """Ends every denial and warning of the rule, for example with a link to a runbook."""
     resources: Many[Resource] | None = None
     """As plural.group. Default: all."""
+    except_resources: Many[Resource] = []
     selector: LabelSelector | None = None
     """On the stored object's labels."""
     fields: Many[FieldPath] | None = None
@@ -159,6 +171,8 @@ class Protect(Rule):
     def _protects_someone(self) -> Self:
         if self.preset is None and self.managers is None:
             raise ValueError("a protect rule needs managers or a preset")
+        if "deletes" in self.guards and self.writers is None and not (self.preset and PRESETS[self.preset].writers):
+            raise ValueError("guarding deletes needs writers, as a delete names no manager")
         return self
 
 

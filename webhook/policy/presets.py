@@ -14,6 +14,8 @@ class Companion(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     fields: tuple[str, ...]
     source: str
     """Where in its source code it makes these changes."""
+    resources: tuple[str, ...] | None = None
+    names: tuple[str, ...] | None = None
 
 
 class Preset(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
@@ -31,6 +33,8 @@ class Preset(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="ca
     """Protect only what was set through this subresource."""
     tool: str = ""
     """The module in `webhook.tools` that makes its look-ups, if it needs any."""
+    routine: tuple[str, ...] = ()
+    """Fields that people add as an order, such as a restart. They never count as additions."""
     companions: tuple[Companion, ...] = ()
 
 

@@ -9,13 +9,109 @@ flux:
   advice: change it in Git
   afterOverride: "Flux will undo a hand edit: suspend what applies this object, and put the edit in Git."
   tool: flux
+  routine: &routine
+    - .spec.template.metadata.annotations["kubectl.kubernetes.io/restartedAt"]
+    - .spec.suspend
+    - .spec.paused
+    - .spec.restartAt # Of a Rollout.
+    - .operation # Starts the sync of an Application.
   companions: &companions
-    - users: ["system:serviceaccount:keda:keda-operator"]
+    - users: &keda [system:serviceaccount:keda:keda-operator]
       fields: [.spec.replicas]
       source: KEDA 2.20.2, pkg/scaling/executor/scale_scaledobjects.go
+    - users: *keda
+      resources: ["*.keda.sh"]
+      fields: [.metadata.finalizers, '.metadata.labels["scaledobject.keda.sh/name"]']
+      source: KEDA 2.20.2, controllers/keda/scaledobject_controller.go and the *_finalizer.go beside it
+    - users: *keda
+      resources: [apiservices.apiregistration.k8s.io]
+      names: [v1beta1.external.metrics.k8s.io]
+      fields: [.spec.caBundle]
+      source: KEDA 2.20.2, pkg/certificates/certificate_manager.go
+
+    - users: [system:vpa-recommender]
+      fields: [.spec.replicas]
+      source: The HPA controller of some GKE clusters. Its source is closed; the name is from third-party RBAC dumps.
+
+    - users: &rollouts [system:serviceaccount:argo-rollouts:argo-rollouts]
+      resources: [services]
+      fields: [.spec.selector, '.metadata.annotations["argo-rollouts.argoproj.io/managed-by-rollouts"]']
+      source: Argo Rollouts 1.9.1, rollout/service.go
+    - users: *rollouts
+      resources: [deployments.apps, rollouts.argoproj.io]
+      fields: [.spec.replicas]
+      source: Argo Rollouts 1.9.1, rollout/scale_utils.go and rollout/controller.go
+    - users: *rollouts
+      resources: [virtualservices.networking.istio.io]
+      fields: [.spec.http, .spec.tls, .spec.tcp]
+      source: Argo Rollouts 1.9.1, rollout/trafficrouting/istio/istio.go
+    - users: *rollouts
+      resources: [destinationrules.networking.istio.io]
+      fields: [.spec.subsets]
+      source: Argo Rollouts 1.9.1, rollout/trafficrouting/istio/istio.go
+    - users: *rollouts
+      resources: [traefikservices.traefik.io, traefikservices.traefik.containo.us]
+      fields: [.spec.weighted.services]
+      source: Argo Rollouts 1.9.1, rollout/trafficrouting/traefik/traefik.go
+    - users: *rollouts
+      resources: [apisixroutes.apisix.apache.org]
+      fields: [.spec.http]
+      source: Argo Rollouts 1.9.1, rollout/trafficrouting/apisix/apisix.go
+    - users: *rollouts
+      resources: [virtualrouters.appmesh.k8s.aws, virtualnodes.appmesh.k8s.aws]
+      fields: [.spec.routes, .spec.podSelector.matchLabels]
+      source: Argo Rollouts 1.9.1, rollout/trafficrouting/appmesh/appmesh.go
+    - users: *rollouts
+      resources: [ingresses.networking.k8s.io]
+      fields: [.spec.rules]
+      source: Argo Rollouts 1.9.1, rollout/trafficrouting/alb/alb.go
+
+    - users: &flagger
+        - system:serviceaccount:flagger-system:flagger
+        - system:serviceaccount:istio-system:flagger
+        - system:serviceaccount:appmesh-system:flagger
+        - system:serviceaccount:projectcontour:flagger
+        - system:serviceaccount:kong-mesh-system:flagger
+      resources: [deployments.apps]
+      fields: [.spec.replicas]
+      source: Flagger 1.44.0, pkg/canary/deployment_controller.go
+    - users: *flagger
+      resources: [daemonsets.apps]
+      fields: [.spec.template.spec.nodeSelector]
+      source: Flagger 1.44.0, pkg/canary/daemonset_controller.go
+    - users: *flagger
+      resources: [services]
+      fields: [.spec.selector, .spec.ports]
+      source: Flagger 1.44.0, pkg/router/kubernetes_default.go
+    - users: *flagger
+      resources: [scaledobjects.keda.sh]
+      fields: ['.metadata.annotations["autoscaling.keda.sh/paused-replicas"]']
+      source: Flagger 1.44.0, pkg/canary/scaled_object_reconciler.go
+    - users: *flagger
+      resources: [services.serving.knative.dev]
+      fields: [.spec.traffic]
+      source: Flagger 1.44.0, pkg/router/knative.go
+
+    - users: [system:serviceaccount:cert-manager:cert-manager-cainjector]
+      resources: [customresourcedefinitions.apiextensions.k8s.io, apiservices.apiregistration.k8s.io]
+      fields: [.spec.conversion.webhook.clientConfig.caBundle, .spec.caBundle]
+      source: cert-manager 2d0d7f7f7, pkg/controller/cainjector/injectables.go
+
+    - users:
+        - system:serviceaccount:argocd:argocd-image-updater
+        - system:serviceaccount:argocd:argocd-image-updater-controller
+      resources: [applications.argoproj.io]
+      fields: [.spec.source.helm.parameters, .spec.source.kustomize.images, .spec.source.plugin.env, .spec.sources]
+      source: Argo CD Image Updater de2cfec6, pkg/argocd/argocd.go
+
+    - users: [system:serviceaccount:openshift-infra:serviceaccount-pull-secrets-controller]
+      resources: [serviceaccounts]
+      fields: [.imagePullSecrets, .secrets]
+      source: openshift-controller-manager 26d20feae, pkg/internalregistry/controllers/service_account_controller.go
 
 argocd:
-  managers: [argocd-controller]
+  # The second name is what it uses for RBAC objects, and under Replace=true.
+  managers: [argocd-controller, argocd-application-controller]
   writers:
     - system:serviceaccount:argocd:argocd-application-controller
     - system:serviceaccount:argocd:argocd-server
@@ -27,20 +123,26 @@ argocd:
     - system:serviceaccount:kube-system:argocd-manager
   advice: change it in Git and sync, or use an Argo CD action
   afterOverride: "Argo CD undoes a hand edit at its next sync: turn off self-heal, and put the edit in Git."
+  tool: argocd
+  routine: *routine
   companions: *companions
 
 helm:
-  managers: [helm]
+  # Helm names itself after its program's file, also where it runs as a library.
+  managers: [helm, helm.exe, helm3, helm4, helm_v*, helm-v*, terraform-provider-helm*]
   alwaysNamed: true
-  advice: change the chart or its values and run `helm upgrade`
+  advice: set it in the chart or its values, and run `helm upgrade`
   afterOverride: "The next `helm upgrade` undoes a hand edit, or conflicts with it: put the edit in the values."
+  tool: helm
+  routine: *routine
   companions: *companions
 
 hpa:
-  managers: [kube-controller-manager, k3s, keda]
+  managers: [kube-controller-manager, k3s, kubelite, vpa-recommender, keda]
   writers:
     - system:serviceaccount:kube-system:horizontal-pod-autoscaler
     - system:kube-controller-manager
+    - system:vpa-recommender
     - system:serviceaccount:keda:keda-operator
   action: revert
   onlyThrough: scale

@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 
 Location = tuple[str | int, ...]
+Remark = tuple[Location, str]
+"""A warning, with its place inside the rule."""
+
+MATCHES_NOTHING = "so the rule matches nothing"
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal
 
 from webhook.fields.paths import Path
@@ -10,7 +10,7 @@ from webhook.fields.patterns import Pattern, parse_pattern
 from webhook.policy import model
 from webhook.policy.globs import Globs
 from webhook.policy.markers import MARKERS
-from webhook.policy.presets import PRESETS
+from webhook.policy.presets import PRESETS, Companion
 from webhook.policy.source import Source
 
 Mode = Literal["audit", "warn", "enforce"]
@@ -60,16 +60,46 @@ class Allowance:
     subjects: Subjects
     managers: Globs
     fields: tuple[Pattern, ...] | None
+    namespaces: Globs
+    resources: Globs
+    names: Globs
+
+    @staticmethod
+    def compile(written: model.Allow) -> "Allowance":
+        subjects = Subjects(Globs(written.users), Globs(written.groups))
+        objects = map(_globs, (written.namespaces, written.resources, written.names))
+        return Allowance(subjects, Globs(written.managers), _patterns(written.fields), *objects)
+
+    def reaches(self, resource: str, namespace: str, name: str) -> bool:
+        return resource in self.resources and namespace in self.namespaces and name in self.names
 
     def covers(self, path: Path) -> bool:
         return self.fields is None or any(pattern.covers(path) for pattern in self.fields)
 
 
+@cache
+def _companions(companions: tuple[Companion, ...]) -> tuple[Allowance, ...]:
+    return tuple(
+        Allowance(
+            Subjects(Globs(each.users), Globs()),
+            Globs(),
+            _patterns(each.fields),
+            _globs(None),
+            _globs(each.resources),
+            _globs(each.names),
+        )
+        for each in companions
+    )
+
+
 class Rule:
-    def __init__(self, written: model.Rule, default_mode: Mode, resources: list[str] | None) -> None:
+    def __init__(
+        self, written: model.Rule, default_mode: Mode, resources: list[str] | None, excepted: Iterable[str] = ()
+    ) -> None:
         self.name = written.name
         self.mode: Mode = written.mode or default_mode
         self.resources = _globs(resources)
+        self.except_resources = Globs(excepted)
         self.namespaces = _globs(written.namespaces)
         self.except_namespaces = Globs(written.except_namespaces)
         self.namespace_selector = Selector.compile(written.namespace_selector)
@@ -77,7 +107,7 @@ class Rule:
 
     def reaches(self, resource: str, namespace: str) -> bool:
         """All but the namespace selector, which needs a look-up."""
-        if resource not in self.resources:
+        if resource not in self.resources or resource in self.except_resources:
             return False
         if not namespace:
             return not self.skips_cluster_scope
@@ -85,8 +115,8 @@ class Rule:
 
 
 class ProtectRule(Rule):
-    def __init__(self, written: model.Protect, default_mode: Mode) -> None:
-        super().__init__(written, default_mode, written.resources)
+    def __init__(self, written: model.Protect, default_mode: Mode, fails_closed: bool) -> None:
+        super().__init__(written, default_mode, written.resources, written.except_resources)
         preset = PRESETS[written.preset] if written.preset else None
         self.preset = preset
         self.tool = preset.tool if preset else ""
@@ -98,13 +128,14 @@ class ProtectRule(Rule):
         self.fields = _patterns(written.fields)
         self.except_fields = _patterns(written.except_fields) or ()
         self.guards_status = any(pattern.overlaps(("f:status",)) for pattern in self.fields or ())
-        self.allow = tuple(
-            Allowance(Subjects(Globs(each.users), Globs(each.groups)), Globs(each.managers), _patterns(each.fields))
-            for each in written.allow
-        ) + tuple(
-            Allowance(Subjects(Globs(each.users), Globs()), Globs(), _patterns(each.fields))
-            for each in (preset.companions if preset else ())
-        )
+        self.message = written.message
+        # An autoscaler deploys nothing, so there is nothing of its to add to or to delete.
+        self.guards = frozenset(written.guards) & {"changes"} if self.only_through else frozenset(written.guards)
+        self.routine = _patterns(preset.routine if preset else ()) or ()
+        self.allow = tuple(map(Allowance.compile, written.allow))
+        self.companions = _companions(preset.companions if preset else ())
+        self.companion_users = Globs(user for each in self.companions for user in each.subjects.users.patterns)
+        self.companions_fail_open = bool(self.companions) and fails_closed and self.mode == "enforce"
 
         preset_writers = preset.writers if preset else None
         added = written.writers or model.Subjects()
@@ -159,14 +190,16 @@ class Policy:
         self.fails_closed = document.failure_policy == "Fail"
         self.exempt = Subjects(Globs(document.exempt.users), Globs(document.exempt.groups))
         self.exempt_namespaces = Globs(document.exempt.namespaces)
-        self.protect = tuple(ProtectRule(rule, document.mode) for rule in document.protect)
+        self.protect = tuple(ProtectRule(rule, document.mode, self.fails_closed) for rule in document.protect)
         self.inherit = tuple(InheritRule(rule, document.mode) for rule in document.inherit)
+        self.companion_users = Globs(user for rule in self.protect for user in rule.companion_users.patterns)
+        self.messages = {rule.name: rule.message for rule in self.protect if rule.message}
         # With these caches, the number of rules does not show in the time that a review takes.
         self.protecting = lru_cache(maxsize=4096)(self._protecting)
         self.inheriting = lru_cache(maxsize=4096)(self._inheriting)
 
-    def using(self, tool: str) -> list[ProtectRule]:
-        return [rule for rule in self.protect if rule.tool == tool]
+    def guarding(self, guard: str, tool: str | None = None) -> list[ProtectRule]:
+        return [rule for rule in self.protect if guard in rule.guards and tool in (None, rule.tool)]
 
     def _protecting(self, manager: str, subresource: str, resource: str, namespace: str) -> tuple[ProtectRule, ...]:
         """The rules that protect what `manager` set through `subresource`."""

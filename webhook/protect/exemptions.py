@@ -29,9 +29,9 @@ def condition(policy: Policy) -> str:
     prefix = exemptions.ACCOUNT_PREFIX
     return in_request(
         any_of(
-            matches("u", Globs(exemptions.CONTROL_PLANE_NAMES)),
-            all_of(f"u.startsWith({literal(prefix)})", matches(f"u.substring({len(prefix)})", accounts)),
-            matches("r", Globs(exemptions.UNPROTECTED_RESOURCES)),
+            matches("user", Globs(exemptions.CONTROL_PLANE_NAMES)),
+            all_of(f"user.startsWith({literal(prefix)})", matches(f"user.substring({len(prefix)})", accounts)),
+            matches("resource", Globs(exemptions.UNPROTECTED_RESOURCES)),
             all_of(f"{REQUEST_NAMESPACE} != ''", matches(REQUEST_NAMESPACE, policy.exempt_namespaces)),
             is_among(policy.exempt),
         )

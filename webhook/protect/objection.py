@@ -1,6 +1,6 @@
 """One rule's objection to one write, before it becomes a finding, and the interface for tools that refine it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -8,8 +8,9 @@ import msgspec
 from webhook.admission.check import Check
 from webhook.admission.findings import Action, Take
 from webhook.admission.questions import Asking
-from webhook.admission.review import Metadata, Review
+from webhook.admission.review import Metadata
 from webhook.admission.target import Target
+from webhook.admission.verdict import Settings
 from webhook.policy.rules import Mode, ProtectRule
 
 
@@ -19,11 +20,28 @@ class Objection(msgspec.Struct, frozen=True):
     takes: Sequence[Take]
     mode: Mode
     action: Action
+    guard: str
     notes: tuple[str, ...] = ()
+    advice: str = ""
+    """In place of the preset's."""
     ways: tuple[str, ...] = ()
-    """Ways forward, after the preset's own advice."""
-    message: str = ""
-    """For a write that passes: the warning."""
+    """Ways forward, after the advice."""
+    released_with: str = ""
+    """The arguments of `fieldguard release` that select all that was deployed together with this object."""
+
+    @staticmethod
+    def of(rule: ProtectRule, takes: Sequence[Take], settings: Settings, guard: str = "changes") -> "Objection":
+        action = Action.DENY if guard == "deletes" or rule.action == "deny" else Action.REVERT
+        return Objection(rule, takes[0].entry.manager, takes, settings.mode_of(rule), action, guard)
+
+    @property
+    def stops(self) -> bool:
+        return self.action in (Action.DENY, Action.REVERT)
+
+    @property
+    def is_about_values(self) -> bool:
+        """It would stop a change to some fields, so it matters what the tool makes of each."""
+        return self.stops and self.guard != "deletes"
 
     def but(self, **changes: Any) -> "Objection":
         return msgspec.structs.replace(self, **changes)
@@ -34,13 +52,25 @@ class Objection(msgspec.Struct, frozen=True):
     def suggesting(self, way: str) -> "Objection":
         return self.but(ways=(*self.ways, way))
 
+    def passing(self, action: Action, why: str) -> "Objection":
+        """The write passes, with a warning and a record."""
+        return self.but(action=action, notes=(why,)) if self.stops else self
+
+    def split(self, test: Callable[[Take], bool]) -> tuple["Objection", "Objection"]:
+        """For the takes that meet the test, and for the others."""
+        met: list[Take] = []
+        others: list[Take] = []
+        for take in self.takes:
+            (met if test(take) else others).append(take)
+        return self.but(takes=met), self.but(takes=others)
+
 
 class Tool:
     """What a preset needs beyond its data. A module in `webhook.tools` overrides the parts that it needs."""
 
     checks: Sequence[Check[ProtectRule]] = ()
 
-    def judge(self, review: Review, target: Target, objection: Objection) -> Asking[list[Objection]]:
+    def judge(self, target: Target, objection: Objection) -> Asking[list[Objection]]:
         """What is left of the objection, given what the tool would do about the write."""
         raise NotImplementedError
 

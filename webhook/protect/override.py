@@ -16,6 +16,7 @@ LONGEST = timedelta(hours=24)
 RELEASE_MANAGER = "fieldguard-release"
 """A write under this name that changes ownership alone needs the verb, and no annotations to leave behind."""
 
+_EXPIRED = "it has expired"
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:\d\d)")
 
 
@@ -34,6 +35,8 @@ def read_override(review: Review, target: Target, now: float) -> Asking[Override
     elif annotations is None:
         return None
     elif problem := _problem(annotations, datetime.fromtimestamp(now, UTC)):
+        if problem == _EXPIRED and annotations.get(UNTIL) == (stored or {}).get(UNTIL):
+            return None  # It was left behind, and has nothing to do with this write.
         return Override(False, f"the override does not count: {problem}")
     else:
         reason = annotations[REASON].strip()[:200]
@@ -58,5 +61,5 @@ def _problem(annotations: dict[str, str], now: datetime) -> str | None:
     if until is None:
         return f"{UNTIL} is not an RFC 3339 time, such as 2030-01-31T18:00:00Z"
     if until <= now:
-        return "it has expired"
+        return _EXPIRED
     return f"{UNTIL} is more than 24 hours ahead" if until > now + LONGEST else None

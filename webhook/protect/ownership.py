@@ -4,6 +4,8 @@ The field manager has already run, so a taken field is one that its owner's entr
 changes are discarded later, and other webhooks make their own. They count only where ownership cannot tell.
 """
 
+from collections.abc import Iterator
+
 from webhook.admission.findings import Take
 from webhook.admission.review import Review
 from webhook.fields import outlines, sets
@@ -11,6 +13,7 @@ from webhook.fields.entries import Entry
 from webhook.fields.lazy import lazy
 from webhook.fields.paths import Path
 from webhook.fields.values import ABSENT, Locator, is_empty, same
+from webhook.protect import except_fields
 
 ANCIENT = "ancient-changes"
 MAX_UPDATE_ENTRIES = 10
@@ -54,6 +57,25 @@ class Ownership:
             return entry != self._new[entry.identity]
         return all(self._values(path)[1] is ABSENT for path in sets.leaves(entry.fields))
 
+    def may_be_own_repeat(self, entry: Entry) -> bool:
+        """A write with no name that left no trace, as this updater's second write within one second does."""
+        return not self.claimed_names and entry == self._new.get(entry.identity) and self._wrote_as(entry)
+
+    def gained(self) -> Iterator[tuple[Entry, list[sets.Member]]]:
+        """The requester's entries, each with the members that are new in it."""
+        for entry in self._new.values():
+            before = self._old.get(entry.identity)
+            if (
+                entry.manager in self.claimed_names
+                and entry.subresource == self._review.subresource
+                and entry != before
+            ):
+                yield entry, outlines.difference(entry.outline, before.outline if before else {})
+
+    @lazy
+    def gained_paths(self) -> frozenset[Path]:
+        return frozenset(path for _, members in self.gained() for path, _ in members)
+
     @lazy
     def was_folded(self) -> bool:
         updates = [entry for entry in self._new.values() if entry.operation == "Update"]
@@ -70,6 +92,9 @@ class Ownership:
     def _find_takes(self, entry: Entry, name_may_be_borrowed: bool) -> list[Take]:
         takes = self._lost(entry)
         changed: list[Path] = []
+        successor = self._new.get(entry.identity, entry)
+        if successor.fields_v1 != entry.fields_v1 and except_fields.is_forged(entry, successor):
+            takes.append(Take(entry, except_fields.PATH, except_fields.PATH))
         if name_may_be_borrowed and self._wrote_as(entry):
             changed += self._locator.changed_leaves(entry.fields, *self._review.objects)
         if self._review.resource == "secrets":
@@ -89,6 +114,9 @@ class Ownership:
         if successor is None and entry.operation == "Update" and self.was_folded:
             folded = [each.fields for each in self._new.values() if each.manager == ANCIENT]
             lost = [member for member in lost if not any(sets.contains(fields, member[0]) for fields in folded)]
+        # `flux migrate` relabels entries with the current API version, which gives an updater a new identity.
+        if successor is None and (relabelled := self._new.get((*entry.identity[:3], self._review.api_version))):
+            lost = [member for member in lost if not sets.contains(relabelled.fields, member[0])]
         takes = []
         for index, (path, is_leaf) in enumerate(lost):
             if is_leaf and not self._is_granular(path):

@@ -35,4 +35,7 @@ def condition(policy: Policy, duties: Duties) -> str:
         suspected = any_of(f"size({OLD_ENTRIES}) > {_MANY_ENTRIES}", suspected)
     on_update = any_of(all_of(suspected, negate(exemptions.condition(policy))), shares("UPDATE", False))
     on_update, on_create = all_of(on_update, negate(any_of(_IS_GOING, _IS_STALE))), shares("CREATE", False)
+    on_delete = all_of(shares("DELETE", True), negate(_IS_GOING), negate(exemptions.condition(policy)))
+    if on_delete != FALSE:
+        on_update = f"object == null ? {on_delete} : {on_update}"
     return FALSE if on_update == on_create == FALSE else f"oldObject == null ? {on_create} : {on_update}"

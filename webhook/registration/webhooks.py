@@ -100,7 +100,7 @@ def _policy_check(settings: Settings) -> Webhook:
         "policy",
         f"/policy/{settings.policy.digest}",
         "Ignore",
-        [_rule(["CREATE", "UPDATE"], "", ["configmaps"])],
+        [_rule(["CREATE", "UPDATE"], "", ["configmaps"], "Namespaced")],
         [(_NAMESPACE_NAME, "In", [settings.own_namespace])],
         f"object.metadata.?name.orValue('') in {cel.literals([NAME, PROBE_NAME])}",
     )
@@ -138,14 +138,18 @@ def _webhook(
 
 
 def _rules(duties: Duties) -> list[dict[str, Any]]:
-    plurals: dict[tuple[str, str, str], set[str]] = {}
+    plurals: dict[tuple[str, str, str, str], set[str]] = {}
     for check, rules in duties.items():
-        for resources, subresource in (watched for rule in rules for watched in check.watches(rule)):
-            for group, plural in map(_group_and_plural, resources.patterns):
-                plurals.setdefault((check.operation, group, subresource and f"/{subresource}"), set()).add(plural)
+        for rule in rules:
+            scope = "Namespaced" if rule.skips_cluster_scope else "*"
+            for resources, subresource in check.watches(rule):
+                for group, plural in map(_group_and_plural, resources.patterns):
+                    plurals.setdefault((check.operation, group, subresource and f"/{subresource}", scope), set()).add(
+                        plural
+                    )
     return [
-        _rule([operation], group, [name + subresource for name in (["*"] if "*" in names else sorted(names))])
-        for (operation, group, subresource), names in sorted(plurals.items())
+        _rule([operation], group, [name + subresource for name in (["*"] if "*" in names else sorted(names))], scope)
+        for (operation, group, subresource, scope), names in sorted(plurals.items())
     ]
 
 
@@ -158,5 +162,11 @@ def _group_and_plural(pattern: str) -> tuple[str, str]:
     return ("*" if "*" in group else group), plural
 
 
-def _rule(operations: list[str], group: str, resources: list[str]) -> dict[str, Any]:
-    return {"operations": operations, "apiGroups": [group], "apiVersions": ["*"], "resources": resources, "scope": "*"}
+def _rule(operations: list[str], group: str, resources: list[str], scope: str) -> dict[str, Any]:
+    return {
+        "operations": operations,
+        "apiGroups": [group],
+        "apiVersions": ["*"],
+        "resources": resources,
+        "scope": scope,
+    }

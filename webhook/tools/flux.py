@@ -1,42 +1,70 @@
 """The flux preset: a field is Flux's only while Flux would put it back."""
 
+from typing import Any
+
 from webhook.admission.findings import Action
 from webhook.admission.questions import Asking, Failed, Found, ReadObject
 from webhook.admission.review import Metadata, Review
 from webhook.admission.target import Target
-from webhook.fields.values import Locator
 from webhook.protect.objection import Objection, Tool
-from webhook.tools.flux_objects import HELM_RELEASE, KUSTOMIZATION, SUSPEND, Reconciler
+from webhook.tools import helm
+from webhook.tools.flux_ignore import ignored_by
+from webhook.tools.flux_objects import HELM_RELEASE, KUSTOMIZATION, SUSPEND
 from webhook.tools.flux_objects import KUSTOMIZE_MANAGER as KUSTOMIZE_MANAGER
 from webhook.tools.flux_sweep import SWEEP
 
 _GIT_SETS_SUSPEND = (
-    "Git sets .spec.suspend, so Flux will set it back when it next applies this object: "
-    "suspend it in Git, or suspend what applies it too"
+    "Git sets .spec.suspend, and Flux will set it back: suspend it in Git, or suspend what applies it too"
 )
+_UPGRADE_UNDOES = "drift detection ignores it, but the next upgrade of {} undoes it"
 
 
 class Flux(Tool):
     checks = (SWEEP,)
 
-    def judge(self, review: Review, target: Target, objection: Objection) -> Asking[list[Objection]]:
+    def judge(self, target: Target, objection: Objection) -> Asking[list[Objection]]:
+        review = target.review
         reconciler = HELM_RELEASE if objection.owner == "helm-controller" else KUSTOMIZATION
-        if reconciler.is_opted_out(target.stored) or reconciler.is_opted_out(target.incoming):
+        if helm.is_release_record(target):
             return []
-        standing = yield from _unless_stood_down(review, target, objection, reconciler)
-        if standing is None:
+        owner = reconciler.named_by(target.stored)
+        answer = (yield owner) if owner else None
+        spec = answer.value.get("spec") or {} if isinstance(answer, Found) else {}
+        if (owner and _is_tenant(review, owner, spec)) or (yield from _is_heirs_tenant(target, owner)):
             return []
+        what = f"{reconciler.kind} {owner.namespace}/{owner.name}" if owner else ""
+
         passing = []
-        if _suspends(review, standing):
-            suspend = [take for take in standing.takes if take.path == SUSPEND]
-            passing = [standing.but(takes=suspend, action=Action.REPAIR, message=_GIT_SETS_SUSPEND)]
-            standing = standing.but(takes=[take for take in standing.takes if take.path != SUSPEND])
-        is_diff = review.dry_run and not review.preview and review.field_manager == KUSTOMIZE_MANAGER
-        if is_diff and standing.mode == "enforce":
-            # `flux diff` is a dry run under Flux's name by whoever runs it. It stores nothing.
-            note = "this dry run passes for the sake of `flux diff`; Flux itself may make the change"
-            standing = standing.but(mode="warn").noting(note)
-        return [*passing, standing]
+        if reconciler is HELM_RELEASE:
+            if helm.is_from_crds_folder(target) and (spec.get("upgrade") or {}).get("crds") != "CreateReplace":
+                return []
+            objection = helm.with_doubt(objection).but(advice="set it in Git, in the chart or the HelmRelease's values")
+        if objection.is_about_values:
+            rules = (spec.get("driftDetection") or {} if reconciler is HELM_RELEASE else spec).get("ignore")
+            is_ignored = ignored_by(rules, target)
+            ignored, objection = objection.split(lambda take: is_ignored(target.path_of(take)))
+            # A Kustomization keeps an ignored field through a deploy. Helm does not.
+            if reconciler is HELM_RELEASE and objection.guard == "changes":
+                passing.append(ignored.passing(Action.WARN, _UPGRADE_UNDOES.format(what)))
+            if review.group.endswith(".toolkit.fluxcd.io"):
+                suspending, objection = objection.split(
+                    lambda take: take.path == SUSPEND and target.values(SUSPEND)[1] is True
+                )
+                passing.append(suspending.passing(Action.WAIVE, _GIT_SETS_SUSPEND))
+
+        if mark := reconciler.opt_out_in(target.stored) or reconciler.opt_out_in(target.incoming):
+            objection = objection.passing(Action.WAIVE, f"the object opts out with {mark}")
+        elif spec.get("suspend") is True:
+            objection = objection.passing(Action.WAIVE, f"{what} is suspended; Flux undoes this when it is resumed")
+        elif isinstance(answer, Failed):
+            objection = objection.noting(f"protection stays, as the look-up of {what} failed: {answer.reason}")
+        elif owner and answer:
+            objection = objection.suggesting(f"run `{reconciler.suspend_command(owner)}` first")
+        elif owner:
+            objection = objection.noting(f"protection stays, though {what} was not found").suggesting(
+                f"if Flux has let this object go, run `fieldguard release --manager {objection.owner}`"
+            )
+        return [*passing, _lenient_to_flux_diff(review, objection)]
 
     def after_override(self, metadata: Metadata) -> list[str]:
         return [
@@ -47,43 +75,28 @@ class Flux(Tool):
         ]
 
 
-def _unless_stood_down(
-    review: Review, target: Target, objection: Objection, reconciler: Reconciler
-) -> Asking[Objection | None]:
-    owner = reconciler.named_by(target.stored)
-    if target.unreadable:
-        return objection
-    if owner is not None:
-        answer = yield owner
-        what = f"{reconciler.kind} {owner.namespace}/{owner.name}"
-        if isinstance(answer, Found):
-            if answer.value.get("spec", {}).get("suspend") is True or _is_tenant(review, owner, answer):
-                return None
-            objection = objection.suggesting(f"run `{reconciler.suspend_command(owner)}` first")
-        elif isinstance(answer, Failed):
-            objection = objection.noting(f"protection stays, as the look-up of {what} failed: {answer.reason}")
-        else:
-            objection = objection.noting(f"protection stays, though {what} was not found").suggesting(
-                f"if Flux has let this object go, run `fieldguard release --manager {objection.owner}`"
-            )
-    # An object that moves to another Kustomization or HelmRelease is written by that one's account.
-    for kind in (KUSTOMIZATION, HELM_RELEASE):
-        heir = kind.named_by(target.incoming)
-        if heir is not None and heir != owner and review.user.startswith(f"system:serviceaccount:{heir.namespace}:"):
-            answer = yield heir
-            if isinstance(answer, Found) and _is_tenant(review, heir, answer):
-                return None
-    return objection
-
-
-def _is_tenant(review: Review, owner: ReadObject, found: Found) -> bool:
-    account = found.value.get("spec", {}).get("serviceAccountName")
+def _is_tenant(review: Review, owner: ReadObject, spec: dict[str, Any]) -> bool:
+    account = spec.get("serviceAccountName")
     return bool(account) and review.user == f"system:serviceaccount:{owner.namespace}:{account}"
 
 
-def _suspends(review: Review, objection: Objection) -> bool:
-    return (
-        review.group.endswith(".toolkit.fluxcd.io")
-        and any(take.path == SUSPEND for take in objection.takes)
-        and Locator().value(review.objects[1], SUSPEND) is True
+def _is_heirs_tenant(target: Target, owner: ReadObject | None) -> Asking[bool]:
+    """An object that moves to another Kustomization or HelmRelease is written by that one's account."""
+    review = target.review
+    for kind in (KUSTOMIZATION, HELM_RELEASE) if review.is_by_service_account else ():
+        heir = kind.named_by(target.incoming)
+        if heir is not None and heir != owner and review.user.startswith(f"system:serviceaccount:{heir.namespace}:"):
+            answer = yield heir
+            if isinstance(answer, Found) and _is_tenant(review, heir, answer.value.get("spec") or {}):
+                return True
+    return False
+
+
+def _lenient_to_flux_diff(review: Review, objection: Objection) -> Objection:
+    """`flux diff` is a dry run under Flux's name by whoever runs it. It stores nothing."""
+    is_diff = review.dry_run and not review.preview and review.field_manager == KUSTOMIZE_MANAGER
+    if not (is_diff and objection.stops and objection.mode == "enforce"):
+        return objection
+    return objection.but(mode="warn").noting(
+        "this dry run passes for the sake of `flux diff`; Flux itself may make the change"
     )

@@ -26,8 +26,12 @@ class Reconciler:
     def suspend_command(self, owner: ReadObject) -> str:
         return f"flux suspend {self.kind.lower()} {owner.name} -n {owner.namespace}"
 
-    def is_opted_out(self, metadata: Metadata) -> bool:
-        return any(is_marked(metadata, f"{self.group}/{key}", value) for key, value in self.opt_outs)
+    def opt_out_in(self, metadata: Metadata) -> str | None:
+        """The label or annotation that opts the object out."""
+        keys = (
+            f"{self.group}/{key}" for key, value in self.opt_outs if is_marked(metadata, f"{self.group}/{key}", value)
+        )
+        return next(keys, None)
 
 
 KUSTOMIZATION = Reconciler(

@@ -9,13 +9,13 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from webhook.admission.cel import all_of, any_of, exists, literal
+from webhook.admission.cel import all_of, any_of_many, exists, literal
 from webhook.admission.check import Check, Write
 from webhook.admission.findings import Action, Finding, SetOwners
 from webhook.admission.messages import listed
-from webhook.admission.questions import Asking
+from webhook.admission.questions import Asking, Found
 from webhook.admission.review import Review
-from webhook.admission.target import selects_namespace
+from webhook.admission.target import read_target, selects_namespace
 from webhook.admission.terms import (
     FIELD_MANAGER,
     NEW_ENTRIES,
@@ -31,6 +31,7 @@ from webhook.fields import outlines, sets
 from webhook.fields.entries import Entry, Identity
 from webhook.fields.paths import ANNOTATIONS, LAST_APPLIED, Path, render_all
 from webhook.policy.rules import ProtectRule
+from webhook.tools.flux_ignore import ignored_by
 from webhook.tools.flux_objects import KUSTOMIZATION, KUSTOMIZE_MANAGER, SUSPEND, is_marked
 
 SWEPT_PREFIX = "kubectl"
@@ -46,19 +47,23 @@ def _run(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
     applied = review.old_entries.get((KUSTOMIZE_MANAGER, "Apply", "", ""))
     if applied is None or review.subresource or not review.field_manager.startswith(SWEPT_PREFIX):
         return []
-    if KUSTOMIZATION.is_opted_out(review.new) or is_marked(review.new, f"{KUSTOMIZATION.group}/ssa", "merge"):
+    mark = KUSTOMIZATION.opt_out_in(review.new)
+    if (mark and KUSTOMIZATION.opt_out_in(review.old)) or is_marked(review.new, f"{KUSTOMIZATION.group}/ssa", "merge"):
         return []
     added = _added(review, write.entries, applied)
     rule = (yield from _strongest_rule(write, rules)) if added else None
     if rule is None:
         return []
     mode = write.settings.mode_of(rule)
+    leaves = [path for members in added.values() for path, is_leaf in members if is_leaf]
+    if mark:
+        marks = render_all(path for path in leaves if path[-1] == f"f:{mark}")
+        why = "Flux no longer applies this object, and hand edits will pass"
+        return [Finding(rule.name, mode, Action.WAIVE, applied.manager, marks, notes=[why])] if marks else []
 
-    leaves = [
-        path for members in added.values() for path, is_leaf in members if is_leaf and rule.protects((path,), True)
-    ]
+    leaves = [path for path in leaves if rule.protects((path,), True) and path != LAST_APPLIED]
     orders = [path for path in leaves if path in _ORDERS]
-    doomed = [path for path in leaves if path not in _ORDERS and path != LAST_APPLIED]
+    doomed = yield from _doomed(review, rule, [path for path in leaves if path not in _ORDERS])
     findings = []
     if orders:
         edit = SetOwners(_with_orders_moved(write.entries, added, orders))
@@ -74,6 +79,16 @@ def _run(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
             )
         )
     return findings
+
+
+def _doomed(review: Review, rule: ProtectRule, paths: list[Path]) -> Asking[list[Path]]:
+    if "additions" in rule.guards:  # That check speaks for the rest.
+        paths = [path for path in paths if path[0] == "f:metadata"]
+    owner = KUSTOMIZATION.named_by(review.old)
+    answer = (yield owner) if owner and paths else None
+    rules = (answer.value.get("spec") or {}).get("ignore") if isinstance(answer, Found) else None
+    is_ignored = ignored_by(rules, (yield from read_target(review)))
+    return [path for path in paths if not is_ignored(path)]
 
 
 def _will_not_last(paths: list[Path]) -> str:
@@ -119,13 +134,15 @@ def _strongest_rule(write: Write, rules: Collection[ProtectRule]) -> Asking[Prot
 
 
 def _kubectl_addition(rules: Sequence[ProtectRule]) -> str:
-    is_unchanged = exists(OLD_ENTRIES, "y", agree("x", "y", "manager", "fieldsV1"))
+    is_unchanged = exists(OLD_ENTRIES, "other", agree("mine", "other", "manager", "fieldsV1"))
     return all_of(
         f"{FIELD_MANAGER}.startsWith({literal(SWEPT_PREFIX)})",
-        exists(OLD_ENTRIES, "e", f"{text_of('e', 'manager')} == {literal(KUSTOMIZE_MANAGER)}"),
-        exists(NEW_ENTRIES, "x", f"{text_of('x', 'manager')} == {FIELD_MANAGER} && !{is_unchanged}"),
-        in_request(all_of("sub == ''", any_of(*(all_of(reaches(r), selects(r.selector)) for r in rules)))),
+        exists(OLD_ENTRIES, "entry", f"{text_of('entry', 'manager')} == {literal(KUSTOMIZE_MANAGER)}"),
+        exists(NEW_ENTRIES, "mine", f"{text_of('mine', 'manager')} == {FIELD_MANAGER} && !{is_unchanged}"),
+        in_request(
+            all_of("subresource == ''", any_of_many(all_of(reaches(rule), selects(rule.selector)) for rule in rules))
+        ),
     )
 
 
-SWEEP = Check("UPDATE", lambda settings: settings.policy.using("flux"), _run, _kubectl_addition)
+SWEEP = Check("UPDATE", lambda settings: settings.policy.guarding("changes", "flux"), _run, _kubectl_addition)

@@ -1,26 +1,102 @@
-"""The hpa preset: an autoscaler's claim on replicas ends when no HorizontalPodAutoscaler targets the object."""
+"""The hpa preset: while a HorizontalPodAutoscaler targets an object, its replicas are the autoscaler's."""
 
+from collections.abc import Collection, Sequence
 from typing import Any
 
+from webhook.admission.cel import TRUE, all_of, any_of_many
+from webhook.admission.check import Check, Watched, Write
+from webhook.admission.findings import Action, Finding, Take
 from webhook.admission.questions import Asking, Failed, ListAutoscalers
-from webhook.admission.review import Review
-from webhook.admission.target import Target
+from webhook.admission.target import Target, read_replicas_path
+from webhook.admission.terms import in_request
+from webhook.fields.entries import Entry
+from webhook.fields.paths import REPLICAS
+from webhook.fields.values import ABSENT, Locator, same
+from webhook.policy.rules import ProtectRule
+from webhook.protect.judging import judged
 from webhook.protect.objection import Objection, Tool
+from webhook.protect.ownership import Ownership
+from webhook.protect.requester import is_manager, is_outsider_in_scope
+from webhook.protect.scale import scale_subresource
+
+OWNER = "HorizontalPodAutoscaler"
+"""Stands in findings where the autoscaler has no entry."""
+
+_STOPPED = "an HPA leaves zero replicas alone, so autoscaling is off until you scale up again"
 
 
 class Autoscaler(Tool):
-    def judge(self, review: Review, target: Target, objection: Objection) -> Asking[list[Objection]]:
-        if not review.namespace:
+    def __init__(self) -> None:
+        # The API server cannot tell which objects have an autoscaler, so this check never fails closed.
+        self.checks = (
+            Check(
+                "UPDATE",
+                lambda settings: settings.policy.guarding("changes", "hpa"),
+                self._unowned_replicas,
+                _changes_replicas,
+                watches=_watches,
+                may_revert=True,
+            ),
+        )
+
+    def judge(self, target: Target, objection: Objection) -> Asking[list[Objection]]:
+        review = target.review
+        before, after = target.values(target.path_of(objection.takes[0]))
+        if not review.namespace or before == 0:
             return []
         answer = yield ListAutoscalers(review.namespace)
         if isinstance(answer, Failed):
-            return [objection.noting(f"protection stays, as a look-up failed: {answer.reason}")]
-        autoscalers = answer.value.get("items") or [] if answer else []
-        return (
-            [objection] if any(_targets(each["spec"]["scaleTargetRef"], review, target) for each in autoscalers) else []
-        )
+            # With no entry of its own, nothing says that there is an autoscaler at all.
+            if objection.owner == OWNER:
+                return []
+            objection = objection.noting(f"protection stays, as a look-up failed: {answer.reason}")
+        elif not any(
+            _targets(each["spec"]["scaleTargetRef"], target)
+            for each in (answer.value.get("items") or [] if answer else [])
+        ):
+            return []
+        return [objection.passing(Action.WAIVE, _STOPPED) if after == 0 else objection]
+
+    def _unowned_replicas(self, write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
+        """An autoscaler owns nothing until it first scales, and never where the manifest has no replicas."""
+        review = write.review
+        if review.subresource not in ("", "scale") or b'"replicas"' not in review.body:
+            return []
+        ownership = Ownership(review)
+        scalers = [entry.manager for entry in review.old_entries.values() if entry.subresource == "scale"]
+        unseen = [
+            rule
+            for rule in rules
+            if rule.reaches(review.resource, review.namespace)
+            and not rule.managers.any_of(scalers)
+            and not is_manager(rule, review, ownership)
+        ]
+        if not unseen:
+            return []
+        before, after = (Locator().value(obj, REPLICAS) for obj in review.objects)
+        if (
+            before is ABSENT
+            or same(before, after)
+            or not (review.subresource or (yield from read_replicas_path(review)) == REPLICAS)
+        ):
+            return []
+        take = Take(Entry(OWNER, api_version=review.api_version), REPLICAS, REPLICAS)
+        objections = [Objection.of(rule, [take], write.settings) for rule in unseen]
+        return (yield from judged(write, ownership, objections, {"hpa": self}))
 
 
-def _targets(reference: dict[str, Any], review: Review, target: Target) -> bool:
-    group = reference.get("apiVersion", "").rpartition("/")[0]
+def _targets(reference: dict[str, Any], target: Target) -> bool:
+    review, group = target.review, reference.get("apiVersion", "").rpartition("/")[0]
     return bool(reference["name"] == review.name and group == review.group and target.kind in ("", reference["kind"]))
+
+
+def _watches(rule: ProtectRule) -> Watched:
+    return [(resources, subresource) for resources, _ in scale_subresource(rule) for subresource in ("", "scale")]
+
+
+def _changes_replicas(rules: Sequence[ProtectRule]) -> str:
+    return all_of(
+        "oldObject.?spec.?replicas != object.?spec.?replicas",
+        "oldObject.?spec.?replicas.orValue(0) != 0",
+        in_request(all_of("subresource != 'status'", any_of_many(is_outsider_in_scope(rule, TRUE) for rule in rules))),
+    )

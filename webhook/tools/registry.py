@@ -4,10 +4,12 @@ from webhook.admission.review import Metadata
 from webhook.policy.globs import Globs
 from webhook.policy.presets import PRESETS
 from webhook.protect.objection import Tool
+from webhook.tools.argocd import ArgoCD
 from webhook.tools.flux import Flux
+from webhook.tools.helm import Helm
 from webhook.tools.hpa import Autoscaler
 
-TOOLS: dict[str, Tool] = {"flux": Flux(), "hpa": Autoscaler()}
+TOOLS: dict[str, Tool] = {"flux": Flux(), "argocd": ArgoCD(), "helm": Helm(), "hpa": Autoscaler()}
 
 
 def after_override(metadata: Metadata) -> list[str]:

@@ -72,7 +72,7 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get]
-  # The hpa and flux presets.
+  # The hpa, flux and argocd presets.
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list]
@@ -81,6 +81,9 @@ rules:
     verbs: [get]
   - apiGroups: [helm.toolkit.fluxcd.io]
     resources: [helmreleases]
+    verbs: [get]
+  - apiGroups: [argoproj.io]
+    resources: [applications, appprojects]
     verbs: [get]
   # Whether a requester may override.
   - apiGroups: [authorization.k8s.io]

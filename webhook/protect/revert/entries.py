@@ -14,7 +14,7 @@ from webhook.fields.paths import Path, render
 from webhook.fields.values import ABSENT, Locator, same
 from webhook.protect.ownership import ANCIENT, Ownership
 from webhook.protect.revert.values import Irreversible, Rollback
-from webhook.protect.scale import in_parents_versions, read_replicas_path
+from webhook.protect.scale import in_parents_versions
 
 
 @dataclass
@@ -27,6 +27,8 @@ class Reverted:
 def revert(review: Review, takes: list[Take]) -> Asking[Reverted]:
     """Raises Irreversible."""
     old, new = review.objects
+    if review.is_flattened:
+        raise Irreversible("the object is nested too deeply")
     _require_same_version(review, takes)
 
     def has_one_owner(path: Path) -> bool:
@@ -35,11 +37,8 @@ def revert(review: Review, takes: list[Take]) -> Asking[Reverted]:
 
     rollback = Rollback(old, new, (take.value_path for take in takes if take.value_path), has_one_owner)
     if review.subresource == "scale":
-        parents = (yield from read_target(review)).stored.managed_fields or []
-        replicas = yield from read_replicas_path(review)
-        return Reverted(
-            rollback.result, in_parents_versions(review, list(review.old_entries.values()), parents, replicas)
-        )
+        target = yield from read_target(review)
+        return Reverted(rollback.result, in_parents_versions(target, list(review.old_entries.values())))
     entries = _restored_entries(review, takes, rollback)
     # A wipe, or a fold that only the requester's new entry caused, is undone for everyone if nothing else changed.
     only_lost = not review.new_entries or (Ownership(review).was_folded and not _gained(review, entries))
@@ -72,6 +71,8 @@ def _require_same_version(review: Review, takes: list[Take]) -> None:
 def _restored_entries(review: Review, takes: list[Take], rollback: Rollback) -> list[Entry]:
     # Every apply of a Secret's stringData counts as a change, so it cannot be shared: it goes back whole.
     replaced = rollback.replaced + [take.path for take in takes if take.value_path not in (None, take.path)]
+    put_back = set(replaced)
+    unchanged = [take.path for take in takes if take.path not in put_back]
     lost: dict[Identity, list[Path]] = {}
     for take in takes:
         lost.setdefault(take.entry.identity, []).append(take.path)
@@ -88,12 +89,18 @@ def _restored_entries(review: Review, takes: list[Take], rollback: Rollback) -> 
             continue
         was = before.fields if before else {}
         fields = after.copy_of_fields() if after else {}
+        is_requesters_apply = identity not in lost and identity[:2] == (review.field_manager, "Apply")
         for path in replaced:
             branch = sets.subtree(was, path)
             if branch is None:
                 sets.prune(fields, path)
-            else:
+            # An applier that has dropped a field from its manifest does not want it back.
+            elif not is_requesters_apply or sets.subtree(fields, path) is not None:
                 sets.graft(fields, path, sets.copy(branch))
+        # A field can change hands with its value unchanged, as when another webhook rewrites it to what it was.
+        for path in unchanged:
+            if not sets.contains(was, path):
+                sets.discard(fields, path)
         taken = lost.get(identity, [])
         parents = {path[:depth] for path in {path[:-1] for path in taken} for depth in range(1, len(path) + 1)}
         for path in (*taken, *parents, *rollback.recreated):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from webhook.fields.paths import Path, is_item, render
+from webhook.fields.round_trips import is_round_trip
 from webhook.fields.values import ABSENT, Duplicates, Locator, same
 from webhook.protect.revert import hazards
 
@@ -76,7 +77,8 @@ class Rollback:
                 del result[name]
             else:
                 result[name] = value
-        if result is not new and (hazard := hazards.in_map(path, old, new, result)):
+        # A result that only respells what was sent is as valid as that.
+        if result is not new and not is_round_trip(result, new) and (hazard := hazards.in_map(path, old, new, result)):
             raise Irreversible(hazard)
         return result
 
@@ -85,8 +87,14 @@ class Rollback:
             return new
         kept = list(new)
         returning: dict[int, Any] = {}
+        added: set[int] = set()
         for step, branch in plan.items():
-            positions = self._locator.positions(old, step) if step[:2] in ("k:", "v:") else []
+            is_keyed = step[:2] in ("k:", "v:")
+            positions = self._locator.positions(old, step) if is_keyed else []
+            if is_keyed and not positions and not branch and (found := self._locator.positions(new, step)):
+                added.update(found)
+                self.replaced.append((*path, step))
+                continue
             if not positions:
                 raise Irreversible(f"{render((*path, step))} cannot be told from the other items of its list")
             incoming = self._locator.child(new, step)
@@ -95,9 +103,9 @@ class Rollback:
                 returning[positions[0]] = value
             elif value is not incoming:
                 kept[self._locator.positions(new, step)[0]] = value
-        result = _at_old_positions(kept, returning)
+        result = _at_old_positions([item for index, item in enumerate(kept) if index not in added], returning)
         any_step = next(iter(plan))
-        swapped = bool(returning) and any_step[0] == "k" and self._locator.has_new_keys(old, new, any_step)
+        swapped = bool(returning) and any_step[0] == "k" and self._locator.has_new_keys(old, result, any_step)
         if hazard := hazards.in_list(path, old, new, result, swapped):
             raise Irreversible(hazard)
         return result

@@ -1,0 +1,138 @@
+"""`guards: [additions]`: an outsider sets a field that nobody owned, on an object that a protected manager deploys."""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
+
+from webhook.admission.cel import FALSE, TRUE, all_of, any_of, any_of_many, exists, literal, negate
+from webhook.admission.check import Check, Write
+from webhook.admission.findings import Finding, Take
+from webhook.admission.questions import Asking
+from webhook.admission.review import Review
+from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, agree, in_request, text_of
+from webhook.admission.verdict import Settings
+from webhook.fields import outlines, sets
+from webhook.fields.paths import Path
+from webhook.fields.patterns import Pattern
+from webhook.fields.values import ABSENT, Locator, same
+from webhook.policy.rules import ProtectRule
+from webhook.protect import except_fields
+from webhook.protect.deployed import IS_CONTENT, deployers, is_deployed_under
+from webhook.protect.judging import Tools, judged
+from webhook.protect.objection import Objection
+from webhook.protect.ownership import Ownership
+from webhook.protect.requester import allowances, is_outsider_in_scope
+
+
+def check(tools: Tools) -> Check[ProtectRule]:
+    return Check(
+        "UPDATE",
+        lambda settings: settings.policy.guarding("additions"),
+        partial(_run, tools),
+        _condition,
+        Settings.protect_job,
+        may_revert=True,
+    )
+
+
+def added_leaves(review: Review, ownership: Ownership) -> list[Path]:
+    """The fields that nobody owned, and that the requester has given a new value. A changed default is one."""
+    locator, owned = Locator(), [entry.outline for entry in review.old_entries.values()]
+    added = []
+    for path in (path for _, members in ownership.gained() for path, is_leaf in members if is_leaf):
+        if path[0] == "f:stringData" and review.resource == "secrets":
+            spellings = [("f:data", *path[1:]), path]
+        else:
+            spellings = [path, ("f:stringData", *path[1:])] if path[0] == "f:data" else [path]
+        if all(outlines.node_at(outline, each) is None for outline in owned for each in spellings):
+            before, after = (locator.value(obj, spellings[0]) for obj in review.objects)
+            added += [spellings[0]] if after is not ABSENT and not same(before, after) else []
+    return added
+
+
+def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
+    review = write.review
+    ownership = Ownership(review)
+    deploying = [] if review.subresource else list(deployers(write, rules, ownership))
+    leaves = added_leaves(review, ownership) if deploying else []
+    objections = []
+    for rule, entry in deploying:
+        counted = [path for path in leaves if _counts(rule, path)]
+        allowed = (pattern for each in allowances(rule, review, ownership) for pattern in each.fields or ())
+        patterns = [
+            *(rule.fields or ()),
+            *rule.except_fields,
+            *rule.routine,
+            *allowed,
+            *except_fields.excepted(review.old, [entry])[0],
+        ]
+        if takes := [Take(entry, path, path) for path in _blocks(counted, review, patterns)]:
+            objections.append(Objection.of(rule, takes, write.settings, "additions"))
+    return judged(write, ownership, objections, tools)
+
+
+def _names_metadata(rule: ProtectRule) -> bool:
+    return any(pattern.steps[:1] == ("f:metadata",) for pattern in rule.fields or ())
+
+
+def _counts(rule: ProtectRule, path: Path) -> bool:
+    if path[0] == "f:metadata":
+        # An override is asked for through annotations, so adding those must pass.
+        return _names_metadata(rule) and not path[-1].startswith("f:fieldguard.io/")
+    return path[0] != "f:status" and not any(pattern.covers(path) for pattern in rule.routine)
+
+
+def _blocks(leaves: list[Path], review: Review, patterns: list[Pattern]) -> Iterable[Path]:
+    """A new sidecar is one addition, and is reverted whole, unless one of the patterns reaches into it."""
+    locator = Locator()
+    blocks: dict[Path, None] = {}
+    for path in leaves:
+        value = review.objects[0]
+        for depth in range(1, len(path) + 1):
+            value = locator.child(value, path[depth - 1])
+            is_new = value is ABSENT and path[0] != "f:metadata"
+            if is_new and not any(len(each.steps) > depth and each.overlaps(path[:depth]) for each in patterns):
+                break
+        blocks[path[:depth]] = None
+    return blocks
+
+
+def adds_to_entry(is_wanted_part: str, then: str) -> str:
+    """CEL: the requester's entry, `mine`, has changed in a wanted `part`, and `then` holds."""
+    is_updater, is_named = (
+        f"{text_of('mine', 'operation')} == 'Update'",
+        f"{text_of('mine', 'manager')} == {FIELD_MANAGER}",
+    )
+    is_mine = f"({FIELD_MANAGER} == '' ? {is_updater} : {is_named})"
+    is_as_before = all_of(
+        agree("mine", "other", "manager", "operation", "subresource", "apiVersion"),
+        "other.?fieldsV1[?part] == mine.fieldsV1[?part]",
+    )
+    has_changed = exists(
+        "mine.?fieldsV1.orValue({})", "part", all_of(is_wanted_part, negate(exists(OLD_ENTRIES, "other", is_as_before)))
+    )
+    return exists(NEW_ENTRIES, "mine", all_of(is_mine, "!has(mine.subresource)", has_changed, then))
+
+
+def _condition(rules: Sequence[ProtectRule]) -> str:
+    def under(rule: ProtectRule) -> str:
+        uncounted: sets.FieldSet = {"f:status": {}} if _names_metadata(rule) else {"f:status": {}, "f:metadata": {}}
+        for pattern in (*rule.routine, *rule.except_fields):
+            if pattern.steps and pattern.field_prefix == pattern.steps:
+                sets.add(uncounted, pattern.field_prefix)
+        return all_of(
+            is_deployed_under(rule), is_outsider_in_scope(rule, FALSE), negate(_lies_within("mine.fieldsV1", uncounted))
+        )
+
+    is_wanted = "part != 'f:status'" if any(map(_names_metadata, rules)) else IS_CONTENT
+    return adds_to_entry(is_wanted, all_of("!has(request.subResource)", in_request(any_of_many(map(under, rules)))))
+
+
+def _lies_within(node: str, fields: sets.FieldSet) -> str:
+    """CEL: every field in `node` is at or beneath a member of `fields`."""
+    if sets.is_member(fields):
+        return TRUE
+    steps = (
+        all_of(f"step == {literal(step)}", _lies_within(f"{node}[{literal(step)}]", branch))
+        for step, branch in fields.items()
+    )
+    return all_of(f"size({node}) > 0", f"{node}.all(step, {any_of('step == ' + literal('.'), *steps)})")

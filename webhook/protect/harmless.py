@@ -1,0 +1,40 @@
+"""Takes that only look like takes."""
+
+from typing import Any
+
+from webhook.admission.findings import Take
+from webhook.admission.target import Target
+from webhook.fields.compare import same_content
+from webhook.fields.paths import Path
+from webhook.fields.round_trips import is_round_trip, is_zero
+from webhook.fields.values import ABSENT, same
+from webhook.protect.ownership import Ownership
+
+
+def fills_a_blank(blank: Any, value: Any) -> bool:
+    """The owner left room for a controller, as with `tls.crt: ""`. The API server leaves out an empty text or list."""
+    return (blank is ABSENT or blank in (None, "", [], {})) and isinstance(value, str | list | dict) and bool(value)
+
+
+def changes_nothing(take: Take, target: Target, ownership: Ownership) -> bool:
+    """Such a write passes, and under `enforce` the owner gets its field back as it spelled it."""
+    review = target.review
+    if review.subresource == "status" and review.is_custom and take.path[0] != "f:status":
+        return True  # A custom resource discards metadata sent through `/status`, yet moves its ownership.
+    # kubectl has no types for custom resources, so it means what it sends.
+    may_be_typed = review.is_custom and not any(name.startswith("kubectl") for name in ownership.claimed_names)
+    if review.subresource == "scale" or not (may_be_typed or take.path in ownership.gained_paths):
+        return False
+    path = target.path_of(take)
+    before, after = target.values(path)
+    if same(before, after):
+        # A forced apply takes all that the server has normalised, such as `minReadySeconds: 0`.
+        is_readable = before is not ABSENT or take.entry.api_version == review.api_version
+        return take.path in ownership.gained_paths and (is_readable or same_content(*target.objects))
+    return may_be_typed and is_round_trip(before, after) and not _goes_with_more(target, path)
+
+
+def _goes_with_more(target: Target, path: Path) -> bool:
+    """The field is gone because a block or an item around it is, which held more than zeros."""
+    parents = (target.values(path[:depth]) for depth in range(1, len(path)))
+    return any(after is ABSENT and not is_zero(before) for before, after in parents)

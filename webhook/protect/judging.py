@@ -1,0 +1,128 @@
+"""From objections to findings: the rule's fields and selectors, then its tool's verdict, then the override."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from webhook.admission.check import Write
+from webhook.admission.findings import Action, Finding, GiveBack, Take
+from webhook.admission.questions import Asking, Failed
+from webhook.admission.target import Target, read_target, selects_namespace
+from webhook.admission.verdict import Settings
+from webhook.fields.entries import Entry
+from webhook.fields.paths import REPLICAS, render_all
+from webhook.protect import except_fields
+from webhook.protect.advice import ways_forward
+from webhook.protect.harmless import changes_nothing, fills_a_blank
+from webhook.protect.objection import Objection, Tool
+from webhook.protect.override import read_override
+from webhook.protect.ownership import Ownership
+from webhook.protect.requester import allowances
+
+Tools = Mapping[str, Tool]
+
+
+def judged(write: Write, ownership: Ownership, raised: Sequence[Objection], tools: Tools) -> Asking[list[Finding]]:
+    if not raised:
+        return []
+    target = yield from read_target(write.review)
+    if target.stored.deletion_timestamp is not None:
+        return []
+    standing: list[Objection] = []
+    for each in raised:
+        guarded = _on_guarded_fields(each, target, ownership, write.settings)
+        objection = (yield from _in_scope(guarded, target, write.settings)) if guarded.takes else None
+        tool = tools.get(each.rule.tool)
+        for part in _apart_from_harmless(objection, target, ownership) if objection else ():
+            left = (yield from tool.judge(target, part)) if tool else [part]
+            standing += [one for one in left if one.takes]
+    if any(each.stops for each in standing) and (
+        override := (yield from read_override(write.review, target, write.now))
+    ):
+        standing = [
+            each.passing(Action.OVERRIDE, override.detail)
+            if override.granted or not each.stops
+            else each.noting(override.detail)
+            for each in standing
+        ]
+    return [_finding(each, target, ownership) for each in standing]
+
+
+def _on_guarded_fields(objection: Objection, target: Target, ownership: Ownership, settings: Settings) -> Objection:
+    rule, review = objection.rule, target.review
+    allowed = allowances(rule, review, ownership)
+    if objection.guard == "deletes":
+        return objection.but(takes=[]) if any(each.fields is None for each in allowed) else objection
+    excepted, bad_lines = except_fields.excepted(target.stored, _may_except(objection, target, settings))
+    if bad_lines:
+        objection = objection.noting(f"line {bad_lines[0]} of {except_fields.ANNOTATION} is not a field path")
+    may_fill = objection.guard == "changes" and review.is_by_service_account
+
+    def is_guarded(take: Take) -> bool:
+        names = (target.replicas, REPLICAS) if target.replicas else (take.path, take.value_path or take.path)
+        if allowed and any(each.covers(name) for each in allowed for name in names):
+            return False
+        if take.path == except_fields.PATH:
+            return True
+        if not rule.protects(names, take.value_path is not None):
+            return False
+        if excepted and any(pattern.covers(name) for pattern in excepted for name in names):
+            return False
+        return not (may_fill and fills_a_blank(*target.values(target.path_of(take))))
+
+    return objection.but(takes=list(filter(is_guarded, objection.takes)))
+
+
+def _may_except(objection: Objection, target: Target, settings: Settings) -> Iterator[Entry]:
+    """The entries in which the except-fields annotation counts. An outsider cannot add to those unnoticed."""
+    review, taken_from = target.review, {take.entry.identity[:3] for take in objection.takes}
+    for entry in target.stored.managed_fields or ():
+        # An autoscaler sets no annotations, so there the word of whoever deploys the object counts.
+        if entry.identity[:3] in taken_from or (
+            objection.rule.only_through
+            and settings.policy.protecting(entry.manager, "", review.resource, review.namespace)
+        ):
+            yield entry
+
+
+def _in_scope(objection: Objection, target: Target, settings: Settings) -> Asking[Objection | None]:
+    """Applies the rule's two selectors."""
+    rule = objection.rule
+    unknown = None
+    if rule.selector is not None:
+        unknown = target.unreadable
+        if not unknown and not rule.selector.matches(target.stored.labels or {}):
+            return None
+    selected = yield from selects_namespace(rule, target.review.namespace)
+    if not selected:
+        return None
+    if isinstance(selected, Failed):
+        unknown = selected.reason
+
+    if unknown and not rule.preset and not settings.policy.fails_closed:
+        # The object may not be the rule's at all, so the failure policy decides.
+        objection = objection.but(mode="warn" if objection.mode == "enforce" else objection.mode)
+        return objection.noting(f"not enforced, as the rule's selector could not be checked: {unknown}")
+    failure = unknown or target.unreadable
+    return objection.noting(f"protection stays, as a look-up failed: {failure}") if failure else objection
+
+
+def _apart_from_harmless(objection: Objection, target: Target, ownership: Ownership) -> list[Objection]:
+    if objection.guard == "deletes":
+        return [objection]
+    harmless, real = objection.split(lambda take: changes_nothing(take, target, ownership))
+    parts = [real, harmless.but(action=Action.REPAIR)] if objection.guard == "changes" else [real]
+    return [part for part in parts if part.takes]
+
+
+def _finding(objection: Objection, target: Target, ownership: Ownership) -> Finding:
+    fields = render_all(map(target.path_of, objection.takes))
+    return Finding(
+        objection.rule.name,
+        objection.mode,
+        objection.action,
+        objection.owner,
+        fields,
+        GiveBack(objection.takes),
+        objection.notes,
+        ways_forward(objection, fields, target.review, ownership),
+        guard=objection.guard,
+    )

@@ -1,0 +1,135 @@
+"""What Argo CD would undo though ownership does not show it. The API server must guess, so this fails open."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from webhook.admission.cel import TRUE, all_of, any_of, any_of_many, exists, literal, negate
+from webhook.admission.check import Check, Watched, Write
+from webhook.admission.findings import Action, Finding, Take
+from webhook.admission.questions import Asking
+from webhook.admission.target import read_target
+from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, in_request, text_of
+from webhook.admission.verdict import Settings
+from webhook.fields import outlines
+from webhook.fields.compare import changed_paths
+from webhook.fields.paths import REPLICAS, Path
+from webhook.policy.rules import ProtectRule
+from webhook.protect.additions import added_leaves, adds_to_entry
+from webhook.protect.deployed import IS_CONTENT
+from webhook.protect.judging import Tools, judged
+from webhook.protect.objection import Objection
+from webhook.protect.ownership import Ownership
+from webhook.protect.requester import is_managed_by, is_manager, is_outsider_in_scope
+from webhook.protect.scale import scale_subresource
+from webhook.tools.argocd_declared import ANNOTATION, REPLACING_MANAGER, Declared, Sync, sync_of
+
+_REPLACED = "Argo CD replaces the whole object at its next sync. Put it in Git"
+_ZERO = r'":(0|false|""|\[\])[,}]'
+
+
+def checks(tools: Tools) -> tuple[Check[ProtectRule], ...]:
+    return (Check("UPDATE", _rules, partial(_run, tools), _condition, watches=_watches, may_revert=True),)
+
+
+def _rules(settings: Settings) -> list[ProtectRule]:
+    return settings.policy.guarding("changes", "argocd")
+
+
+def _watches(rule: ProtectRule) -> Watched:
+    return [*scale_subresource(rule), (rule.resources, "")]
+
+
+def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
+    review = write.review
+    ownership = Ownership(review)
+    reaching = [
+        rule
+        for rule in rules
+        if rule.reaches(review.resource, review.namespace) and not is_manager(rule, review, ownership)
+    ]
+    if not reaching or review.subresource not in ("", "scale"):
+        return []
+    target = yield from read_target(review)
+    objections = []
+    for rule in reaching:
+        sync, entry = sync_of(target.stored, rule) or (None, None)
+        if entry is not None and sync is Sync.CLIENT_SIDE:
+            declared = Declared(target)
+            # The theft check speaks for the fields that Argo CD owns.
+            owned = [each.outline for each in review.old_entries.values() if each.manager in rule.managers]
+            takes = [
+                take
+                for take in (Take(entry, path, path) for path in _changed(write))
+                if not any(_lies_in(outline, take.path) for outline in owned)
+                and declared.would_undo(target.path_of(take))
+            ]
+            objections += [Objection.of(rule, takes, write.settings)] if takes else []
+        elif entry is not None and sync is Sync.REPLACE and not review.subresource:
+            counted = (
+                path
+                for path in added_leaves(review, ownership)
+                if path[0] == "f:metadata" or "additions" not in rule.guards
+            )
+            takes = [Take(entry, path, path) for path in counted if not path[-1].startswith("f:fieldguard.io/")]
+            objections += [Objection.of(rule, takes, write.settings).passing(Action.WARN, _REPLACED)] if takes else []
+    return (yield from judged(write, ownership, objections, tools))
+
+
+def _changed(write: Write) -> list[Path]:
+    old, new = write.review.objects
+    if write.review.subresource == "scale":
+        return [REPLICAS] if old.get("spec") != new.get("spec") else []
+    return [path for path in changed_paths(old, new) if path and path[0] != "f:status"]
+
+
+def _lies_in(outline: outlines.Outline, path: Path) -> bool:
+    if outlines.node_at(outline, path) is not None:
+        return True
+    return path[0] == "f:data" and outlines.node_at(outline, ("f:stringData", *path[1:])) is not None
+
+
+def _condition(rules: Sequence[ProtectRule]) -> str:
+    annotation = f"oldObject.metadata.?annotations[?{literal(ANNOTATION)}]"
+    is_client_side = exists(
+        OLD_ENTRIES, "entry", all_of(is_managed_by(rules), f"{text_of('entry', 'operation')} == 'Update'")
+    )
+    is_replaced = exists(OLD_ENTRIES, "entry", f"{text_of('entry', 'manager')} == {literal(REPLACING_MANAGER)}")
+    adds = adds_to_entry("part != 'f:status'", TRUE)
+    on_object = (
+        f"({annotation}.hasValue() ? {all_of(is_client_side, _may_change_declared(rules, f'{annotation}.value()'))}"
+        f" : {all_of(is_replaced, adds)})"
+    )
+    # A Scale shows no annotations.
+    on_scale = "request.subResource == 'scale' && oldObject.?spec != object.?spec"
+    return all_of(
+        f"(has(request.subResource) ? {on_scale} : {on_object})",
+        in_request(any_of_many(map(is_outsider_in_scope, rules))),
+    )
+
+
+def _may_change_declared(rules: Sequence[ProtectRule], manifest: str) -> str:
+    """CEL cannot parse the manifest, but it can search its text."""
+
+    def changes_named_key(name: str) -> str:
+        before, after = (f"{side}.metadata.?{name}" for side in ("oldObject", "object"))
+        is_named = f"{after}[?key] != {before}[?key] && {manifest}.contains('\"' + key + '\":')"
+        return exists(f"{before}.orValue({{}})", "key", is_named)
+
+    # After a hot-fix a declared field is another manager's. A zero, which the server leaves out, is nobody's.
+    held_by_another = all_of(
+        negate(is_managed_by(rules)),
+        exists("entry.?fieldsV1.orValue({})", "part", IS_CONTENT),
+        any_of(f"{FIELD_MANAGER} in ['', {text_of('entry', 'manager')}]", f"!(entry in {NEW_ENTRIES})"),
+    )
+    declares_a_zero = f"{manifest}.matches({literal(_ZERO)})"
+    # In a custom resource, an added list item is undone too.
+    sets_more = adds_to_entry(IS_CONTENT, any_of(declares_a_zero, "request.resource.group.contains('.')"))
+    changes_content = exists(
+        "oldObject", "part", "!(part in ['metadata','status']) && oldObject[?part] != object[?part]"
+    )
+    return any_of(
+        changes_named_key("labels"),
+        changes_named_key("annotations"),
+        all_of(exists(OLD_ENTRIES, "entry", held_by_another), changes_content),
+        sets_more,
+    )
