@@ -1,64 +1,62 @@
-"""`make test-tools`: the twin test, then the flows, beside the real tools. See docs/tools-test.md."""
+"""The twin test, then the flows, beside the real tools. See docs/tools-test.md."""
 
 import argparse
-import json
+import os
+import shutil
+import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from tests.tools.replay.store import snapshot
+from tests.tools.replay import recording
 from tests.tools.rig import supply
-from tests.tools.rig.cluster import policy, running_rig
 from tests.tools.rig.deployers import SETUPS, tool_of
-from tests.tools.twin import report
-from tests.tools.twin.run import ask_fieldguard, ask_the_tool
+from tests.tools.twin.session import twin_test
 from webhook.sandbox.binaries import SandboxError
+
+FLOWS = Path(__file__).with_name("flows")
+LAST_FLOW = "flux_cli_check.py"
+"""It uninstalls Flux."""
 
 
 def arguments():
-    parser = argparse.ArgumentParser(prog="make test-tools TOOLS=DIR ARGS=", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tests.tools", description=__doc__)
+    parser.add_argument("--only", choices=["twins", "flows"])
     parser.add_argument("--cases", type=int, default=2000, help="twin cases, shared among the set-ups")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--setups", nargs="+", choices=SETUPS, default=list(SETUPS))
-    parser.add_argument("--edits", default="", metavar="REGEX", help="only the edits whose description matches")
-    parser.add_argument("--scratch", type=Path, help="where logs and wrong cases go (default: a new folder)")
-    return parser.parse_args()
+    parser.add_argument("--setups", nargs="+", choices=SETUPS, default=list(SETUPS), help="of the twin test")
+    parser.add_argument("--edits", default="", metavar="REGEX", help="only the twin cases whose edit matches")
+    parser.add_argument("-k", default="", metavar="EXPRESSION", help="only these flows, as for pytest")
+    parser.add_argument("--record", action="store_true", help="replace the recording of each part that passes")
+    parser.add_argument("--scratch", type=Path, help="for logs and wrong cases (default: a new temporary folder)")
+    options = parser.parse_args()
+    if options.record and (options.edits or options.k or options.setups != list(SETUPS)):
+        parser.error("--record needs all set-ups, edits and flows")
+    return options
 
 
-def twin_test(options):
-    began, cases = time.monotonic(), []
-    with running_rig(options.scratch / "twin-logs") as rig, open(options.scratch / "wrong.jsonl", "w") as wrong:
-        rig.set_policy(policy())
-        for index, setup in enumerate(options.setups):
-            count = len(range(index, options.cases, len(options.setups)))
-            drawn, deployer = ask_fieldguard(rig, setup, count, options.seed, options.edits)
-            ask_the_tool(rig, setup, drawn)
-            for case in drawn:
-                if not case.is_right:
-                    described = {"setup": setup, "edit": str(case.edit), "fate": case.fate, "said": case.said}
-                    print(
-                        json.dumps(described | {"request": case.request, "objects": snapshot(rig.api, case.request)}),
-                        file=wrong,
-                        flush=True,
-                    )
-            deployer.abandon()
-            print(report.mistakes(drawn), flush=True)
-            cases += drawn
-        if failures := rig.failures():
-            raise SandboxError(f"fieldguard failed open: {failures}")
-    print(report.table(cases))
-    print(f"Seed {options.seed}, {time.monotonic() - began:.0f} s. Wrong cases' reviews: {wrong.name}")
-    return not any(map(report.is_wrong, cases))
+def flows(expression, scratch):
+    files = sorted(FLOWS.glob("*_check.py"), key=lambda path: (path.name == LAST_FLOW, path.name))
+    command = [sys.executable, "-m", "pytest", "-v", "--tb=short", "-k", expression, *files]
+    return subprocess.run(command, env=os.environ | {"FIELDGUARD_TOOLS_SCRATCH": str(scratch)}).returncode == 0
 
 
 def main():
     options = arguments()
-    supply.require({tool_of(setup) for setup in options.setups})
+    supply.require(sorted({tool_of(setup) for setup in options.setups}) if options.only == "twins" else supply.FILES)
     supply.isolate()
-    options.scratch = options.scratch or Path(tempfile.mkdtemp(prefix="fieldguard-tools-"))
-    options.scratch.mkdir(parents=True, exist_ok=True)
-    return 0 if twin_test(options) else 1
+    scratch = (options.scratch or Path(tempfile.mkdtemp(prefix="fieldguard-tools-"))).absolute()
+    scratch.mkdir(parents=True, exist_ok=True)
+    print(f"Logs go to {scratch}", flush=True)
+    passed = {}
+    if options.only != "flows":
+        passed[recording.TWINS] = twin_test(options.setups, options.cases, options.seed, options.edits, scratch)
+    if options.only != "twins":
+        passed[recording.FLOWS] = flows(options.k, scratch)
+    for path, has_passed in passed.items():
+        if options.record and has_passed:
+            shutil.copy(scratch / path.name, path)
+    return 0 if all(passed.values()) else 1
 
 
 if __name__ == "__main__":

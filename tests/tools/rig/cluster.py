@@ -43,10 +43,13 @@ class Rig:
 
     def start_server(self):
         self.replica = self.installation.start_replica().wait_ready()
+        if self.policy:
+            self.installation.wait_for_policy(self.policy)
 
     def set_policy(self, text):
-        self.installation.set_policy(text)
-        self.policy = text
+        if text != self.policy:
+            self.installation.set_policy(text)
+            self.policy = text
 
     def need(self, *tools):
         for tool in tools:
@@ -81,6 +84,11 @@ class Rig:
             time.sleep(min(1, 0.1 + waited / 20))
         raise SandboxError(f"gave up waiting for {url} {what}: {json.dumps(obj.get('status'))[:1500]}")
 
+    def rejections(self):
+        """How many writes the API server has refused because of a webhook, or for want of one."""
+        lines = self.api.get("/metrics").splitlines()
+        return sum(int(line.split()[-1]) for line in lines if line.startswith("apiserver_admission_webhook_rejection"))
+
     def failures(self):
         """A webhook that fails open hides its own errors, which would then read as silence."""
         families = ("apiserver_admission_webhook_fail_open", "apiserver_admission_match_condition_evaluation_errors")
@@ -89,13 +97,13 @@ class Rig:
 
 
 @contextmanager
-def running_rig(logs, controllers=False, record=False):
+def running_rig(logs, controllers=False, tools_too=False):
     """The programs' logs are left in the folder `logs`."""
     supply.require_isolation()
     with (
         control_plane(controllers=controllers) as plane,
         git_server(plane.directory / "git") as new_repository,
-        recorder(plane, record) as kept,
+        recorder(plane, tools_too) as kept,
     ):
         try:
             yield Rig(plane, new_repository, kept)

@@ -69,24 +69,25 @@ class _Flux(Deployer):
         )
         if self.url is None:
             self.url = url_of(self.rig.create(self._manifest({"kind": "GitRepository", "name": self.name})))
-        self._finish(self._has_tried)
+        ready = condition(self._wait("to deploy", self._is_done), "Ready")
+        if ready["status"] != "True":
+            raise Tripped(ready["message"])
 
     def reconcile(self):
         token = self._request(self.url)
-        self._finish(lambda obj: obj["status"].get("lastHandledReconcileAt") == token)
+        obj = self._wait("to reconcile", lambda obj: obj["status"].get("lastHandledReconcileAt") == token)
+        # Drift that helm-controller cannot correct leaves Ready unknown for ever, and is named only in Drifted.
+        ready, drifted = condition(obj, "Ready"), condition(obj, "Drifted")
+        if ready["status"] != "True":
+            raise Tripped(ready["message"] if ready["status"] == "False" else drifted.get("message", ready["message"]))
 
     def _request(self, url):
         token = next(_tokens)
         self.rig.patch(url, {"metadata": {"annotations": {"reconcile.fluxcd.io/requestedAt": token}}})
         return token
 
-    def _finish(self, has_tried):
-        def is_done(obj):
-            return condition(obj, "Ready").get("status") in ("True", "False") and has_tried(obj)
-
-        ready = condition(self._wait("to reconcile", is_done), "Ready")
-        if ready["status"] != "True":
-            raise Tripped(ready["message"])
+    def _is_done(self, obj):
+        return condition(obj, "Ready").get("status") in ("True", "False") and self._has_tried(obj)
 
 
 class Kustomization(_Flux):

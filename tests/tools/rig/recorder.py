@@ -13,16 +13,23 @@ WATCHED = "example.com/recorded"
 
 class Recorder:
     def __init__(self):
-        self.by_hand = None
-        """The request of the last write by a person."""
-        self.on_tool_write = lambda request: None
+        self.on_tool_write = self._on_hand_write = lambda request: None
+
+    @contextmanager
+    def watching(self, on_hand_write):
+        """Calls this with each request of a person, before the write is stored."""
+        earlier, self._on_hand_write = self._on_hand_write, on_hand_write
+        try:
+            yield
+        finally:
+            self._on_hand_write = earlier
 
     def answer(self, _, body):
         request = json.loads(body)["request"]
         if request["userInfo"]["username"].startswith("system:"):
             self.on_tool_write(request)
         else:
-            self.by_hand = request
+            self._on_hand_write(request)
         response = {"uid": request["uid"], "allowed": True}
         review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
         return 200, {"Content-Type": "application/json"}, json.dumps(review).encode()

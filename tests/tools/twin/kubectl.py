@@ -5,7 +5,7 @@ import jsonpatch
 from tests.tools.rig.objects import url_of
 
 PERSON = "alice"
-_AGENT = "kubectl/v1.34.3 (linux/amd64) kubernetes/df11db1"
+AGENT = "kubectl/v1.34.3 (linux/amd64) kubernetes/df11db1"
 _MERGE_KEYS = {
     "containers": ["name"],
     "initContainers": ["name"],
@@ -29,7 +29,7 @@ def commands_for(edit):
 
 
 def send(api, command, edit, live, dry_run=False):
-    options = {"user": PERSON, "agent": _AGENT, "dryRun": "All" if dry_run else None}
+    options = {"user": PERSON, "agent": AGENT, "dryRun": "All" if dry_run else None}
     if command == "scale":  # It names no manager.
         return api.call("PATCH", f"{url_of(live)}/scale", {"spec": {"replicas": edit.value}}, patch="merge", **options)
     edited = edit.applied_to(live)

@@ -1,7 +1,6 @@
 """One edit on a guarded object and on an unguarded twin; then the tool reconciles and deploys."""
 
 import copy
-import itertools
 import re
 import sys
 import time
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
+from tests.tools.rig.answers import answer_to
 from tests.tools.rig.deployers import BATCH_PATIENCE, SETUPS, Tripped
 from tests.tools.rig.objects import collection_of, read_yaml, url_of
 from tests.tools.twin import kubectl, oracle
@@ -32,17 +32,17 @@ class Case:
     """The tool's message, if it tripped."""
 
     @property
+    def right_answers(self):
+        return ["denied", "warned"] if self.fate in oracle.STOPPED else ["silent"]
+
+    @property
     def is_right(self):
-        return self.answer in (("denied", "warned") if self.fate in oracle.STOPPED else ("silent",))
-
-
-def guarded_namespace(setup):
-    return f"guarded-{setup}"
+        return self.answer in self.right_answers
 
 
 def ask_fieldguard(rig, setup, count, seed, only):
     """Draws the cases. The guarded side is a dry run, so that one object of each shape serves all its edits."""
-    spaces = [rig.namespace(guarded_namespace(setup)), rig.namespace(f"twin-{setup}", recorded=False)]
+    spaces = [rig.namespace(f"guarded-{setup}"), rig.namespace(f"twin-{setup}", recorded=False)]
     deployers = [SETUPS[setup](rig, namespace) for namespace in spaces]
     for deployer in deployers:
         deployer.deploy(list(SHAPES.values()))
@@ -63,20 +63,16 @@ def ask_fieldguard(rig, setup, count, seed, only):
 
 
 def _ask(rig, case, live, twin, edited_twin):
-    rig.recorder.by_hand = None
-    reply = kubectl.send(rig.api, case.command, case.edit, live, dry_run=True)
-    case.request = rig.recorder.by_hand
-    warnings = [warning for warning in reply.warnings if warning.startswith("fieldguard")]
-    if case.request is None or not (reply.code == 200 or (reply.code == 403 and "fieldguard.io" in reply.message)):
-        raise SandboxError(f"{case.setup}: {case.edit}: unrecorded, or an unexpected {reply.code}: {reply.message}")
-    if reply.code == 403:
-        case.answer, case.said = "denied", reply.message
-    elif warnings:
-        case.answer, case.said = "warned", "\n".join(warnings)
-    elif case.command == "scale":
-        case.answer = "silent" if reply.body["spec"] == edited_twin["spec"] else "altered"
-    else:
-        same = oracle.effect(live, reply.body).keys() == oracle.effect(twin, edited_twin).keys()
+    requests = []
+    with rig.recorder.watching(requests.append):
+        reply = kubectl.send(rig.api, case.command, case.edit, live, dry_run=True)
+    case.answer, case.said = answer_to(reply)
+    case.request = requests[-1]
+    if case.answer == "silent":
+        if case.command == "scale":
+            same = reply.body["spec"] == edited_twin["spec"]
+        else:
+            same = oracle.effect(live, reply.body).keys() == oracle.effect(twin, edited_twin).keys()
         case.answer = "silent" if same else "altered"
 
 
@@ -132,7 +128,7 @@ def _twin(shape, name, revision):
 
 def _until_it_works(rig, step, named, objects):
     """One twin that trips the tool stops the whole batch. Note it, delete it for the tool to make anew, and go on."""
-    for _ in itertools.repeat(None, len(named) + 1):
+    for _ in range(len(named) + 1):
         try:
             return step()
         except Tripped as error:
@@ -141,7 +137,7 @@ def _until_it_works(rig, step, named, objects):
                 raise
             for name in culprits:
                 named[name].fate = "tripped"
-                named[name].trouble = str(error)[str(error).index(name) :][:400]
+                named[name].trouble = str(error)[str(error).index(name) :].splitlines()[0][:200]
                 rig.api.call("DELETE", url_of(objects[name])).ok()
     raise SandboxError("the tool never got through the batch")
 

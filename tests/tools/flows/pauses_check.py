@@ -1,0 +1,92 @@
+"""While a tool is told to stand still, a hand edit passes with a warning. Afterwards the tool is guarded again."""
+
+import pytest
+
+from tests.tools.flows.stage import container, shape, with_image
+from tests.tools.rig.objects import make
+from tests.tools.rig.supply import supplied
+
+WEB = shape("web")
+SKIP = "argocd.argoproj.io/skip-reconcile"
+
+
+def image_of(obj):
+    return container(obj)["image"].rpartition(":")[2]
+
+
+@pytest.mark.parametrize(("setup", "kind"), [("kustomization", "kustomization"), ("helmrelease-drift", "helmrelease")])
+def test_flux_suspend_and_resume(stage, setup, kind):
+    deployer = stage.deployed(setup, [WEB])
+    stage.expect(stage.set_image(WEB, "hot-fix"), "denied", f"flux suspend {kind} {deployer.name}")
+    stage.run(supplied("flux"), "suspend", kind, deployer.name)
+    stage.expect(stage.set_image(WEB, "hot-fix"), "warned")
+    assert image_of(stage.get(WEB)) == "hot-fix"
+    stage.run(supplied("flux"), "resume", kind, deployer.name)
+    stage.wait(WEB, "to be set back", lambda obj: image_of(obj) == "1.0")
+    stage.expect(stage.set_image(WEB, "hot-fix"), "denied")
+
+
+def test_a_suspend_and_a_restart_by_kubectl_outlast_flux(stage):
+    spec = {"type": "oci", "url": "oci://127.0.0.1/charts"}
+    source = make("source.toolkit.fluxcd.io/v1", "HelmRepository", "charts", spec=spec)
+    deployer = stage.deployed("kustomization", [WEB, source])
+    restart = {"kubectl.kubernetes.io/restartedAt": "2026-01-01T00:00:00Z"}
+    stage.expect(stage.patch(source, {"spec": {"suspend": True}}), "silent")
+    body = {"spec": {"template": {"metadata": {"annotations": restart}}}}
+    stage.expect(stage.patch(WEB, body, "strategic", "kubectl-rollout"), "silent")
+    deployer.reconcile()
+    deployer.deploy([with_image(WEB, "2.0"), source])
+    assert stage.get(source)["spec"]["suspend"] is True
+    assert stage.get(WEB)["spec"]["template"]["metadata"]["annotations"] == restart
+
+
+def test_flux_sweeps_up_what_kubectl_added(stage):
+    deployer = stage.deployed("kustomization", [WEB])
+    stage.expect(stage.patch(WEB, {"metadata": {"labels": {"swept": "yes"}}}, manager="kubectl-label"), "warned")
+    stage.expect(
+        stage.patch(WEB, {"metadata": {"labels": {"kept": "yes"}}}, manager="flux-client-side-apply"), "silent"
+    )
+    deployer.reconcile()
+    assert {"swept", "kept"} & stage.get(WEB)["metadata"]["labels"].keys() == {"kept"}
+
+
+def test_opting_out_of_flux_by_hand_is_not_silent(stage):
+    deployer = stage.deployed("kustomization", [WEB])
+    key = "kustomize.toolkit.fluxcd.io/reconcile"
+    stage.expect(
+        stage.patch(WEB, {"metadata": {"annotations": {key: "disabled"}}}, manager="kubectl-annotate"), "warned"
+    )
+    stage.expect(stage.set_image(WEB, "hot-fix"), "warned")
+    deployer.reconcile()
+    assert image_of(stage.get(WEB)) == "hot-fix"
+
+
+def automated(enabled):
+    return {"spec": {"syncPolicy": {"automated": {"enabled": enabled, "selfHeal": True}}}}
+
+
+@pytest.mark.parametrize("setup", ["argocd-client", "argocd-server"])
+@pytest.mark.parametrize("how", ["automated.enabled", "skip-reconcile"])
+def test_a_paused_application(stage, setup, how):
+    deployer = stage.deployed(setup, [WEB])
+    stage.expect(stage.set_image(WEB, "hot-fix"), "denied", f"argocd/{deployer.name}")
+    skip = {"metadata": {"annotations": {SKIP: "true"}}}
+    stage.rig.patch(deployer.url, automated(False) if how == "automated.enabled" else automated(True) | skip)
+    stage.expect(stage.set_image(WEB, "hot-fix"), "warned")
+    assert image_of(stage.get(WEB)) == "hot-fix"
+    resumed = {"metadata": {"annotations": {SKIP: None, "argocd.argoproj.io/refresh": "normal"}}}
+    stage.rig.patch(deployer.url, automated(True) | resumed)
+    stage.wait(WEB, "to be healed", lambda obj: image_of(obj) == "1.0")
+    stage.expect(stage.set_image(WEB, "hot-fix"), "denied")
+
+
+@pytest.mark.parametrize("setup", ["argocd-client", "argocd-server", "kustomization"])
+def test_a_hot_fix_that_git_then_repeats_is_guarded_again(stage, setup):
+    deployer = stage.deployed(setup, [WEB])
+    is_flux = deployer.tool == "flux"
+    stage.rig.patch(deployer.url, {"spec": {"suspend": True}} if is_flux else automated(False))
+    stage.expect(stage.set_image(WEB, "hot-fix"), "warned")
+    deployer.commit([with_image(WEB, "hot-fix")])
+    stage.rig.patch(deployer.url, {"spec": {"suspend": None} if is_flux else {"syncPolicy": {"automated": None}}})
+    deployer.sync()
+    stage.expect(stage.set_image(WEB, "another"), "denied", "image")

@@ -1,0 +1,34 @@
+"""Reviews from a run beside the real tools, each with the objects around it and the answers that would be right."""
+
+import json
+import lzma
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+TWINS = Path(__file__).with_name("twins.jsonl.xz")
+FLOWS = Path(__file__).with_name("flows.jsonl.xz")
+
+PASS = ["silent", "warned"]
+
+
+@dataclass
+class Record:
+    group: str
+    """The set-up or the flow."""
+    what: str
+    right: list[str]
+    policy: str
+    request: dict
+    objects: list[dict]
+    time: float = field(default_factory=time.time)
+
+
+def save(path, records):
+    # Records are much alike, and xz looks far enough back to store each as little more than its difference.
+    lines = "".join(json.dumps(asdict(record), sort_keys=True) + "\n" for record in records)
+    path.write_bytes(lzma.compress(lines.encode(), preset=6 | lzma.PRESET_EXTREME))
+
+
+def load(path):
+    return [Record(**json.loads(line)) for line in lzma.decompress(path.read_bytes()).splitlines()]
