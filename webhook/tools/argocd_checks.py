@@ -119,7 +119,9 @@ def _may_change_declared(rules: Sequence[ProtectRule], manifest: str) -> str:
     held_by_another = all_of(
         negate(is_managed_by(rules)),
         exists("entry.?fieldsV1.orValue({})", "part", IS_CONTENT),
-        any_of(f"{FIELD_MANAGER} in ['', {text_of('entry', 'manager')}]", f"!(entry in {NEW_ENTRIES})"),
+        any_of(
+            f"{FIELD_MANAGER} == ''", f"{FIELD_MANAGER} == {text_of('entry', 'manager')}", f"!(entry in {NEW_ENTRIES})"
+        ),
     )
     declares_a_zero = f"{manifest}.matches({literal(_ZERO)})"
     # In a custom resource, an added list item is undone too.
