@@ -103,7 +103,7 @@ def test_other_fields_added_by_kubectl_get_a_warning(lab):
 
 
 @pytest.mark.parametrize("by_helm", [False, True], ids=["Kustomization", "HelmRelease"])
-def test_hand_edits_pass_while_the_owner_is_suspended(lab, by_helm):
+def test_hand_edits_pass_with_a_finding_while_the_owner_is_suspended(lab, by_helm):
     lab.policy(PRESET)
     if by_helm:
         owner = lab.created(helm_release())
@@ -112,11 +112,12 @@ def test_hand_edits_pass_while_the_owner_is_suspended(lab, by_helm):
     else:
         owner, web = managed_web(lab)
     command = f"flux suspend {owner.manifest['kind'].lower()} apps -n {lab.namespace}"
-    assert_denied(web.patch(NEW_IMAGE, "strategic"), IMAGE, "change it in Git", command)
+    assert_denied(web.patch(NEW_IMAGE, "strategic"), IMAGE, "it in Git", command)
     assert_denied(web.scale(0), command)
     owner.patch({"spec": {"suspend": True}}).ok()
-    assert_untouched(web.patch(NEW_IMAGE, "strategic"))
-    assert_untouched(web.scale(0))
+    assert_warned(web.patch(NEW_IMAGE, "strategic"), IMAGE, "is suspended")
+    assert_warned(web.scale(0), ".spec.replicas", "is suspended")
+    assert [finding["outcome"] for finding in lab.findings(4)] == ["denied", "denied", "waived", "waived"]
     owner.patch({"spec": {"suspend": None}}).ok()
     assert_denied(web.remove("/spec/template/spec/containers/0/env"))
 
@@ -139,12 +140,16 @@ def test_a_tenants_account_counts_as_flux(lab):
 
 @pytest.mark.parametrize(("key", "value"), [("reconcile", "disabled"), ("ssa", "Ignore"), ("ssa", "IfNotPresent")])
 @pytest.mark.parametrize("marks", ["labels", "annotations"])
-def test_an_object_that_opts_out_is_left_alone(lab, key, value, marks):
+def test_opting_out_by_hand_passes_with_a_finding_and_so_does_each_edit(lab, key, value, marks):
     lab.policy(PRESET)
     _, web = managed_web(lab)
-    assert_untouched(web.patch({"metadata": {marks: {f"{KUSTOMIZE}/{key}": value}}}))
-    assert_untouched(web.patch(NEW_IMAGE, "strategic"))
-    assert_untouched(web.scale(0))
+    mark = f"{KUSTOMIZE}/{key}"
+    assert_warned(web.patch({"metadata": {marks: {mark: value}}}), mark, "Flux no longer applies this object")
+    assert_warned(web.patch(NEW_IMAGE, "strategic"), IMAGE, f"opts out with {mark}")
+    assert_warned(web.scale(0), ".spec.replicas", f"opts out with {mark}")
+    assert [finding["outcome"] for finding in lab.findings(3)] == ["waived"] * 3
+    assert_untouched(web.patch({"metadata": {marks: {mark: None}}}))
+    assert_denied(web.remove("/spec/template/spec/containers/0/env"))
 
 
 def test_borrowing_fluxs_name_gains_nothing(lab):

@@ -68,7 +68,7 @@ def test_the_hpa_preset_guards_only_scaled_replicas_and_only_while_an_hpa_target
     web.annotate({"revision": "1"}, manager="kube-controller-manager").ok()
     web.scale(5, HPA, "kube-controller-manager").ok()
     assert_untouched(web.annotate({"revision": "2"}))
-    assert_warned(web.scale(0), "reverted .spec.replicas")
+    assert_warned(web.scale(3), "reverted .spec.replicas")
     assert web.get()["spec"]["replicas"] == 5
     target.patch({"spec": {"scaleTargetRef": {"kind": "StatefulSet"}}}).ok()
     assert_untouched(web.scale(1))
