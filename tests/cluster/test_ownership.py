@@ -85,6 +85,7 @@ def test_folding_into_ancient_changes_is_no_theft_but_forging_it_is(lab):
     thing = lab.created(config_map(), user=OPERATOR, manager="a-operator")
     rename = [{"op": "replace", "path": "/metadata/managedFields/0/manager", "value": "ancient-changes"}]
     assert_denied(thing.patch(rename, "json"))
+    lab.policy(rule(managers=["a-operator"]), mode="warn")
     for index in range(12):
         assert_untouched(thing.patch({"data": {f"key-{index}": "x"}}, manager=f"writer-{index}"))
     assert thing.fields_of("ancient-changes") and not thing.fields_of("a-operator")
