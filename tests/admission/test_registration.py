@@ -1,26 +1,10 @@
-import hashlib
-import json
-
-from webhook.admission.stamp import REVISION
-from webhook.admission.webhooks import build_webhooks
-
-from tests.policy.test_load import EVERY_KEY
+from tests.admission.golden import FILE, golden_text, webhooks
 from tests.support.lab import policy_text, rule
-from webhook.admission.verdict import Settings
-from webhook.policy.load import load_policy
-
-DIGEST_BY_REVISION = {1: "7fb1ba4af949"}
-
-
-def webhooks(text):
-    return build_webhooks(Settings(load_policy(text)))
 
 
 def test_a_change_to_the_generator_raises_the_revision():
-    """Otherwise an upgrade would leave the old registration in place."""
-    texts = (EVERY_KEY, policy_text({"name": "h", "preset": "hpa"}, rule(writers=None, fields=[".status"])))
-    digest = hashlib.sha256(json.dumps([webhooks(text) for text in texts]).encode()).hexdigest()[:12]
-    assert digest == DIGEST_BY_REVISION[REVISION]
+    """Otherwise an older replica would undo it during an upgrade. Raise REVISION, then run `make golden`."""
+    assert golden_text() == FILE.read_text()
 
 
 def test_only_named_resources_and_namespaces_cost_the_api_server_anything():
