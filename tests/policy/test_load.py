@@ -6,7 +6,6 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from webhook.admission.webhooks import accept_policy, build_webhooks
 
 from tests.support.lab import policy_text, rule
 from tests.support.strategies import damaged
@@ -14,6 +13,7 @@ from webhook.admission.verdict import Settings
 from webhook.policy.globs import Globs
 from webhook.policy.lint import lint
 from webhook.policy.problems import PolicyError
+from webhook.registration.webhooks import accept_policy, build_webhooks
 
 PLAIN = """\
 apiVersion: fieldguard.io/v1

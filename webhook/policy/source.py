@@ -11,10 +11,10 @@ from typing import Any
 import yaml
 
 from webhook.policy.problems import Location, PolicyError, Problem, spell
+from webhook.policy.size import MAX_DEPTH, require_modest_size
 
-# A ConfigMap holds 1 MiB; only aliases of aliases reach these.
 MAX_NODES = 200_000
-MAX_DEPTH = 30
+"""For the manifests around a policy. The policy's own limits are lower."""
 
 
 @dataclass
@@ -49,6 +49,7 @@ def normalise(text: str) -> str:
 def read_sources(text: str) -> list[Source]:
     """One source for each document that is not empty."""
     text = normalise(text)
+    require_modest_size(text, among_manifests=True)
     try:
         sources = [_read(node) for node in yaml.compose_all(text, Loader=yaml.SafeLoader)]
     except yaml.YAMLError as error:
