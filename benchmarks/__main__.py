@@ -5,10 +5,16 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchmarks import burst, growth, latency, load
+from benchmarks import burst, growth, latency, load, overload
 from benchmarks.rig import running_rig
 
-SECTIONS = {"latency": latency.run, "load": load.run, "growth": growth.run, "burst": burst.run}
+SECTIONS = {
+    "latency": latency.run,
+    "load": load.run,
+    "growth": growth.run,
+    "burst": burst.run,
+    "overload": overload.run,
+}
 
 
 def main() -> None:

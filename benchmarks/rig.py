@@ -69,6 +69,12 @@ def path_of(obj: Object, namespace: str) -> str:
     return f"/{root}/{obj['apiVersion']}/namespaces/{namespace}/{obj['kind'].lower()}s/{obj['metadata']['name']}"
 
 
+class Refusal(RuntimeError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 class Timer:
     """One kept-alive connection that parses nothing, so that the client adds little to what it measures."""
 
@@ -91,8 +97,11 @@ class Timer:
         self.last_body = response.read()
         took = time.perf_counter() - began
         if response.status >= 300:
-            raise RuntimeError(f"{method} {path} answered {response.status}: {self.last_body[:500]!r}")
+            raise Refusal(response.status, f"{method} {path} answered {response.status}: {self.last_body[:500]!r}")
         return took
+
+    def close(self) -> None:
+        self._connection.close()
 
 
 class Rig:
@@ -104,6 +113,10 @@ class Rig:
         self.api.call("POST", "/api/v1/namespaces", {"metadata": {"name": GUARDED}}).ok()
         for name in (GUARDED, UNSEEN):
             self.api.call("POST", f"/api/v1/namespaces/{name}/serviceaccounts", {"metadata": {"name": "default"}})
+
+    def restart(self) -> None:
+        self.replica.process.kill()
+        self.replica = self.installation.start_replica().wait_ready()
 
     def apply(self, obj: Object, namespace: str, manager: str = "operator") -> Object:
         stored: Object = self.api.call("PATCH", path_of(obj, namespace), obj, patch="apply", fieldManager=manager).ok()
@@ -165,10 +178,9 @@ class Rig:
     def reviews(self, **labels: str) -> int:
         return int(self.replica.metric("fieldguard_reviews_total", **labels))
 
-    def resident_mib(self) -> float:
-        return (
-            int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{self.replica.process.pid}/status").read_text())[0]) / 1024
-        )
+    def resident_mib(self, peak: bool = False) -> float:
+        status = Path(f"/proc/{self.replica.process.pid}/status").read_text()
+        return int(re.findall(rf"{'VmHWM' if peak else 'VmRSS'}:\s+(\d+)", status)[0]) / 1024
 
 
 @contextmanager

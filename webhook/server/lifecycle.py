@@ -1,7 +1,9 @@
 """Starting a replica, and stopping it without losing a call."""
 
 import asyncio
+import ctypes
 import gc
+import logging
 import re
 import secrets
 import signal
@@ -18,7 +20,8 @@ from webhook.cluster.facts import Facts
 from webhook.cluster.watch import SILENCE
 from webhook.registration.webhooks import TIMEOUT_SECONDS
 from webhook.server.heartbeat import Heartbeat
-from webhook.server.log import Log
+from webhook.server.log import LibraryLog, Log
+from webhook.server.metrics import Metrics
 from webhook.server.options import Options
 from webhook.server.probes import probe_app
 from webhook.server.reconciler import Reconciler
@@ -31,6 +34,8 @@ LAST_WRITES_SECONDS = 3
 LAST_CONNECTIONS_SECONDS = 0.3
 """For a connection accepted just before the listener closed to finish its handshake and send its request."""
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
 
 def run(options: Options) -> int:
     """Returns the exit code."""
@@ -39,11 +44,22 @@ def run(options: Options) -> int:
     # Garbage collection can be rare: imported objects live for ever, and a review makes no reference cycles.
     gc.freeze()
     gc.set_threshold(10_000, 20, 100)
+    _return_large_blocks()
     return uvloop.run(_run(options))
 
 
+def _return_large_blocks() -> None:
+    """Left alone, glibc learns to keep freed blocks of up to 32 MiB, for each thread apart."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 512 * 1024)
+        mallopt(_M_TRIM_THRESHOLD, 4 * 1024 * 1024)
+
+
 async def _run(options: Options) -> int:
-    log = Log()
+    metrics = Metrics()
+    log = Log(metrics.dropped_log_lines.inc)
+    logging.root.addHandler(LibraryLog(log))
+    logging.captureWarnings(True)
     stop = asyncio.Event()
     # The loop's own handler would print an exception's text, which may quote a value.
     asyncio.get_running_loop().set_exception_handler(
@@ -53,15 +69,15 @@ async def _run(options: Options) -> int:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     try:
         async with connect(options.target, SILENCE) as client:
-            return await _serve(client, options, log, stop)
+            return await _serve(client, options, log, metrics, stop)
     finally:
-        log.flush()
+        log.finish()
 
 
-async def _serve(client: Client, options: Options, log: Log, stop: asyncio.Event) -> int:
+async def _serve(client: Client, options: Options, log: Log, metrics: Metrics, stop: asyncio.Event) -> int:
     replica = re.sub(r"[^\w.-]", "-", socket.gethostname(), flags=re.ASCII) + "." + secrets.token_hex(2)
     tls = server_context(options.client_ca)
-    telemetry = Telemetry(client, options.namespace, replica, log)
+    telemetry = Telemetry(client, options.namespace, replica, log, metrics)
     reconciler = Reconciler(client, options, replica, tls, telemetry)
     facts = Facts(client, lambda result: telemetry.metrics.look_ups.labels(result).inc())
     heartbeat = Heartbeat(client, options.namespace, replica, reconciler, telemetry)

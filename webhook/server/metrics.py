@@ -1,10 +1,14 @@
 """Prometheus metrics. No label takes its values from a request: only rule names and fixed words."""
 
+from typing import Literal, get_args
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.metrics import disable_created_metrics
 
 from webhook import __version__
 from webhook.policy.rules import Policy
+
+ShedReason = Literal["no-room", "too-late", "caller-gone"]
 
 _RESULTS = ("allowed", "patched", "denied", "malformed", "error")
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 5)
@@ -20,6 +24,9 @@ class Metrics:
         self.review_seconds = Histogram(
             "fieldguard_review_duration_seconds", "Time to answer a review.", buckets=_SECONDS, registry=self.registry
         )
+        shed = self._counter("reviews_shed", "Reviews given up, which the failure policy decides.", "reason")
+        self.shed = {reason: shed.labels(reason) for reason in get_args(ShedReason)}
+        self.dropped_log_lines = self._counter("log_lines_dropped", "Lines that standard output did not take.")
         self.look_ups = self._counter("lookups", "Reads made to decide a review.", "result")
         self.cluster_errors = self._counter("cluster_errors", "Failed background calls to the API server.", "task")
         self.registration_writes = self._counter("registration_writes", "Writes to the webhook configuration.")

@@ -1,11 +1,13 @@
-"""The admission endpoint: parse, decide, respond, record. Our own fault is a 500, so the failure policy decides."""
+"""The admission endpoint: parse, decide, respond, record.
+
+Our own fault is a 500 and an overload a 503, so the failure policy decides. Only an answer that went out is recorded.
+"""
 
 import asyncio
-import gc
 import re
 import time
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack
 from functools import lru_cache
 from typing import Any
 
@@ -18,33 +20,35 @@ from webhook.cluster.clock import Clock
 from webhook.cluster.facts import Facts
 from webhook.decision.decide import decide
 from webhook.registration.webhooks import TIMEOUT_SECONDS, jobs_of
+from webhook.server.large import LargeReviews
+from webhook.server.metrics import ShedReason
 from webhook.server.policy_check import check_policy
 from webhook.server.reconciler import Reconciler
+from webhook.server.room import NoRoom
 from webhook.server.telemetry import Telemetry
-from webhook.server.transport import Refused, read_body
+from webhook.server.transport import JSON_HEADERS, SMALL_BODY, Refused, read_start, write_in_pieces
 
-LARGE_BODY = 128 * 1024
-"""A review this large is decided in a thread, so that small ones get their turns meanwhile."""
+WORK_SHARE = 0.25
+"""A review stops waiting for room when only this much of its caller's time is left."""
 
-_JSON = {"Content-Type": "application/json"}
 _TIMEOUT = re.compile(r"[?&]timeout=([0-9]{1,6})(m?s)(?:&|$)")
 _jobs_of = lru_cache(maxsize=64)(jobs_of)
 
 
-def look_up_seconds(request: web.BaseRequest) -> float:
-    """Half of the time that the API server will wait. It rounds that time up to a whole second."""
-    given = _TIMEOUT.search(request.raw_path)
-    seconds = int(given[1]) / (1000 if given[2] == "ms" else 1) if given else TIMEOUT_SECONDS
-    return min(seconds, 30) / 2
+class _TooLate(Exception):
+    pass
 
 
-def _uncollected(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Parsed JSON has no cycles, and collecting its many objects would cost more than linearly."""
-    gc.disable()
-    try:
-        return function(*arguments)
-    finally:
-        gc.enable()
+@lru_cache(maxsize=64)
+def _timeout_in(target: str) -> float:
+    """The seconds that the API server will wait. It rounds them up to a whole number."""
+    given = _TIMEOUT.search(target)
+    return min(int(given[1]) / (1000 if given[2] == "ms" else 1), 30) if given else TIMEOUT_SECONDS
+
+
+def _is_gone(request: web.BaseRequest) -> bool:
+    transport = request.transport
+    return transport is None or transport.is_closing()
 
 
 class Reviews:
@@ -53,17 +57,25 @@ class Reviews:
         self._reconciler = reconciler
         self._facts = facts
         self._telemetry = telemetry
-        # One thread: large reviews take turns, which also bounds the memory of their parsed objects.
-        self._thread = ThreadPoolExecutor(1, "large-review")
+        self._large = LargeReviews()
 
-    async def handle(self, request: web.BaseRequest) -> web.Response:
-        began = time.perf_counter()
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        began = time.monotonic()
+        deadline = began + _timeout_in(request.raw_path)
         decided = None
         try:
-            review, verdict = await self._decide(request)
-            response = web.Response(body=encode_response(review.uid, verdict), headers=_JSON)
+            review, verdict, response = await self._answer(request, deadline)
             result = "denied" if verdict.denial is not None else "patched" if verdict.patch else "allowed"
             decided = (review, verdict) if verdict.findings else None
+        except asyncio.CancelledError:
+            self._telemetry.note_shed("caller-gone")
+            raise
+        except ConnectionError:
+            return self._shed("caller-gone")
+        except NoRoom:
+            return self._shed("no-room")
+        except _TooLate:
+            return self._shed("too-late")
         except (Refused, BadReview) as refusal:
             status = refusal.status if isinstance(refusal, Refused) else 400
             result, response = (
@@ -74,36 +86,67 @@ class Reviews:
         except Exception as error:
             result, response = "error", web.Response(status=500, text="fieldguard failed; its log says where\n")
             self._telemetry.log.bug("review failed", error)
-        self._telemetry.note((result, time.perf_counter() - began, decided))
+        now = time.monotonic()
+        # Nothing waits between these two checks and the write of the response.
+        if not response.prepared and _is_gone(request):
+            return self._shed("caller-gone")
+        if not response.prepared and now > deadline and response.status == 200:
+            return self._shed("too-late")
+        self._telemetry.note((result, now - began, decided))
+        if decided is not None and len(review.body) > SMALL_BODY:
+            self._telemetry.catch_up()  # Its room has been given back, so it must not be kept.
         return response
 
-    async def _decide(self, request: web.BaseRequest) -> tuple[Review, Verdict]:
-        path = request.path
-        route = path[1:].partition("/")[0]
+    def _shed(self, reason: ShedReason) -> web.Response:
+        self._telemetry.note_shed(reason)
+        return web.Response(status=503, text="fieldguard is overloaded, and could not answer in time\n")
+
+    async def _answer(self, request: web.BaseRequest, deadline: float) -> tuple[Review, Verdict, web.StreamResponse]:
+        route = request.path[1:].partition("/")[0]
         if route not in ("mutate", "policy"):
             raise Refused(404, "reviews go to /mutate")
         if request.method != "POST":
             raise Refused(405, "a review is a POST")
-        body = await read_body(request)
+        start = await read_start(request)
+        if len(start) <= SMALL_BODY and request.content.at_eof():
+            review, verdict = await self._decide(request, route, start, deadline, None)
+            return review, verdict, web.Response(body=encode_response(review.uid, verdict), headers=JSON_HEADERS)
+
+        last_turn = deadline - WORK_SHARE * _timeout_in(request.raw_path)
+        try:
+            async with AsyncExitStack() as held, asyncio.timeout(deadline - time.monotonic()):
+                body = await self._large.read(request, start, held, lambda: last_turn - time.monotonic())
+                review, verdict = await self._decide(request, route, body, deadline, self._large.in_thread)
+                answer = encode_response(review.uid, verdict)
+                if len(answer) > SMALL_BODY:
+                    return review, verdict, await write_in_pieces(request, answer)
+                return review, verdict, web.Response(body=answer, headers=JSON_HEADERS)
+        except TimeoutError:
+            raise _TooLate from None
+
+    async def _decide(
+        self,
+        request: web.BaseRequest,
+        route: str,
+        body: bytes,
+        deadline: float,
+        offload: Callable[..., Awaitable[Any]] | None,
+    ) -> tuple[Review, Verdict]:
         settings = self._reconciler.settings
         if settings is None:
             raise Refused(503, "the policy has not been read yet")
-
-        offload = self._in_thread if len(body) > LARGE_BODY else None
         review: Review = await offload(Review, body) if offload else Review(body)
         verdict: Verdict
         try:
             if route == "policy":
-                verdict = await check_policy(review, settings, path.rpartition("/")[2], self._facts.discovery)
+                verdict = await check_policy(review, settings, request.path.rpartition("/")[2], self._facts.discovery)
             else:
-                deciding = decide(review, settings, _jobs_of(path), self._clock.now())
-                verdict = await self._facts.run(deciding, lambda: look_up_seconds(request), offload)
+                deciding = decide(review, settings, _jobs_of(request.path), self._clock.now())
+                look_up_seconds = (deadline - time.monotonic()) / 2
+                verdict = await self._facts.run(deciding, lambda: look_up_seconds, offload)
         except RecursionError:
             raise BadReview("the body is nested too deeply") from None
         except Exception:
             review.validate_fields()
             raise
         return review, verdict
-
-    def _in_thread(self, function: Callable[..., Any], *arguments: Any) -> Awaitable[Any]:
-        return asyncio.get_running_loop().run_in_executor(self._thread, _uncollected, function, *arguments)

@@ -11,7 +11,7 @@ from webhook.cluster.client import Client, ClusterError
 from webhook.cluster.events import Events
 from webhook.cluster.findings_buffer import FindingsBuffer
 from webhook.server.log import Log
-from webhook.server.metrics import Metrics
+from webhook.server.metrics import Metrics, ShedReason
 
 MAX_LOGGED_FIELDS = 50
 CATCH_UP_SECONDS = 0.05
@@ -23,9 +23,9 @@ Answered = tuple[str, float, tuple[Review, Verdict] | None]
 
 
 class Telemetry:
-    def __init__(self, client: Client, namespace: str, replica: str, log: Log) -> None:
+    def __init__(self, client: Client, namespace: str, replica: str, log: Log, metrics: Metrics) -> None:
         self.log = log
-        self.metrics = Metrics()
+        self.metrics = metrics
         self.events = Events(client, replica, self.failure_of("events"))
         self._clock = client.clock
         self._findings = FindingsBuffer(client, namespace)
@@ -36,7 +36,11 @@ class Telemetry:
 
         def record(error: ClusterError) -> None:
             errors.inc()
-            self.log.seldom("warning", f"{task} failed", error=str(error)[:500])
+            # The API server quotes a bad condition whole, and gives the cause after it.
+            text = str(error)
+            self.log.seldom(
+                "warning", f"{task} failed", error=text if len(text) <= 900 else f"{text[:300]} ... {text[-600:]}"
+            )
 
         return record
 
@@ -54,6 +58,10 @@ class Telemetry:
         # Twice: a batch may have been under way, with newer findings behind it.
         await self._findings.flush()
         await self._findings.flush()
+
+    def note_shed(self, reason: ShedReason) -> None:
+        self.metrics.shed[reason].inc()
+        self.log.seldom("warning", f"reviews shed: {reason}")
 
     def note(self, answered: Answered) -> None:
         """Records are made a few at a time, after the responses have gone."""

@@ -1,17 +1,29 @@
 """HTTP for the admission port: bodies bounded in size and time, on aiohttp's low-level server, which skips routing."""
 
 import asyncio
+import io
 import logging
+import socket
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import cast
 
 from aiohttp import web
 
 MAX_BODY = 40 * 1024 * 1024
 """A 3 MiB write beside a 1.5 MiB stored object, with JSON's sixfold escaping of characters such as `<`."""
+SMALL_BODY = 128 * 1024
+"""A review up to this size never waits for its turn."""
+JSON_HEADERS = {"Content-Type": "application/json"}
 READ_SECONDS = 3
 IDLE_SECONDS = 120
 """Longer than the API server's 90, so that it is never we who close a connection as it sends."""
+
+# A connection reads ahead into the kernel's, TLS's and aiohttp's buffers. By default that is megabytes for each one.
+_READ_AHEAD = 32 * 1024
+_READ_AHEAD_IN_TURN = 1024 * 1024
+_PIECE = 64 * 1024
 
 _TOO_SLOW = f"the request did not arrive within {READ_SECONDS} seconds"
 _TOO_LARGE = f"the body is larger than {MAX_BODY >> 20} MiB"
@@ -25,7 +37,8 @@ class Refused(Exception):
         self.status = status
 
 
-async def read_body(request: web.BaseRequest) -> bytes:
+async def read_start(request: web.BaseRequest) -> bytes:
+    """All of a small body. Of a large one, as little as shows that it is large."""
     content = request.content
     if content.is_eof():
         return content.read_nowait()
@@ -33,19 +46,57 @@ async def read_body(request: web.BaseRequest) -> bytes:
         raise Refused(413, _TOO_LARGE)
     if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
         request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-    chunks, size = [], 0
+    return b"" if (request.content_length or 0) > SMALL_BODY else await _read_past(SMALL_BODY, request, b"")
+
+
+async def read_large_body(request: web.BaseRequest, start: bytes) -> bytes:
+    _set_receive_buffer(request.transport, _READ_AHEAD_IN_TURN)
     try:
-        async with asyncio.timeout(READ_SECONDS):
-            while chunk := await content.readany():
-                size += len(chunk)
-                if size > MAX_BODY:
-                    raise Refused(413, _TOO_LARGE)
-                chunks.append(chunk)
-    except TimeoutError:
-        raise Refused(408, _TOO_SLOW) from None
-    except (OSError, web.RequestPayloadError):
-        raise Refused(400, "the body was cut short") from None
-    return b"".join(chunks)
+        body = await _read_past(MAX_BODY, request, start)
+    finally:
+        _set_receive_buffer(request.transport, _READ_AHEAD)
+    if len(body) > MAX_BODY:
+        raise Refused(413, _TOO_LARGE)
+    return body
+
+
+async def _read_past(size: int, request: web.BaseRequest, start: bytes) -> bytes:
+    """Stops at the body's end, or once it has more than `size` bytes."""
+    # Unlike a join of chunks, this never holds the body twice.
+    with io.BytesIO() as body:
+        body.write(start)
+        try:
+            async with asyncio.timeout(READ_SECONDS):
+                while body.tell() <= size and (chunk := await request.content.readany()):
+                    body.write(chunk)
+        except TimeoutError:
+            raise Refused(408, _TOO_SLOW) from None
+        except (OSError, web.RequestPayloadError):
+            raise Refused(400, "the body was cut short") from None
+        return body.getvalue()
+
+
+async def write_in_pieces(request: web.BaseRequest, body: bytes) -> web.StreamResponse:
+    """Written whole, a large answer would be copied several times, and its connection would keep buffers that large."""
+    response = web.StreamResponse(headers=JSON_HEADERS)
+    response.content_length = len(body)
+    try:
+        await response.prepare(request)
+        for offset in range(0, len(body), _PIECE):
+            await asyncio.sleep(0)  # A lost connection shows only after a turn of the event loop.
+            await response.write(body[offset : offset + _PIECE])
+        await response.write_eof()
+    except asyncio.CancelledError:
+        if request.transport is not None:
+            request.transport.abort()  # Nothing else may follow half an answer.
+        raise
+    return response
+
+
+def _set_receive_buffer(transport: asyncio.BaseTransport | None, size: int) -> None:
+    if transport is not None and (connected := transport.get_extra_info("socket")) is not None:
+        with suppress(OSError):  # The caller has gone.
+            connected.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, size)
 
 
 class _Connection(web.RequestHandler):
@@ -53,6 +104,12 @@ class _Connection(web.RequestHandler):
 
     waiting_since: float | None
     """When the first byte came of a request that has not been answered."""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        _set_receive_buffer(transport, _READ_AHEAD)
+        transport.set_read_buffer_limits(_READ_AHEAD)  # type: ignore[attr-defined]  # Only TLS transports have it.
+        cast(asyncio.Transport, transport).set_write_buffer_limits(_PIECE)
+        super().connection_made(transport)
 
     def data_received(self, data: bytes) -> None:
         if data and self.waiting_since is None:
@@ -70,13 +127,13 @@ class AdmissionServer(web.Server):
             connection.waiting_since = float("inf")
             response = await handler(request)
             # While draining, this makes the API server dial again, and so reach another replica.
-            if self.is_draining or not request.content.is_eof():
+            if (self.is_draining and not response.prepared) or not request.content.is_eof():
                 response.force_close()
             if request.content.is_eof():
                 connection.waiting_since = None
             return response
 
-        super().__init__(handle)
+        super().__init__(handle, handler_cancellation=True)
         # aiohttp's own log of a bad request quotes its bytes.
         self._quiet = logging.Logger("aiohttp", logging.CRITICAL + 1)
 
@@ -88,6 +145,7 @@ class AdmissionServer(web.Server):
             logger=self._quiet,
             keepalive_timeout=IDLE_SECONDS,
             auto_decompress=False,
+            read_bufsize=_READ_AHEAD,
         )
         connection.waiting_since = None
         return connection

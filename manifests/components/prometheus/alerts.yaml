@@ -27,6 +27,18 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: fieldguard fails on reviews, so the failure policy decides them. Its log says where.
+        - alert: FieldguardShedding
+          expr: sum by (reason) (rate(fieldguard_reviews_shed_total[5m])) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: fieldguard gives up on reviews ({{ $labels.reason }}), so the failure policy decides them.
+        - alert: FieldguardLogLinesDropped
+          expr: sum(rate(fieldguard_log_lines_dropped_total[5m])) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: fieldguard's standard output is not read fast enough, so its log lacks lines.
         - alert: FieldguardSlow
           expr: histogram_quantile(0.99, sum by (le) (rate(fieldguard_review_duration_seconds_bucket[5m]))) > 1
           for: 10m
