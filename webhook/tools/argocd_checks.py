@@ -7,12 +7,13 @@ from webhook.admission.cel import TRUE, all_of, any_of, any_of_many, exists, lit
 from webhook.admission.check import Check, Watched, Write
 from webhook.admission.findings import Action, Finding, Take
 from webhook.admission.questions import Asking
-from webhook.admission.target import read_target
+from webhook.admission.target import Target, read_target
 from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, in_request, text_of
 from webhook.admission.verdict import Settings
 from webhook.fields import outlines
 from webhook.fields.compare import changed_paths
 from webhook.fields.paths import REPLICAS, Path
+from webhook.fields.values import ABSENT
 from webhook.policy.rules import ProtectRule
 from webhook.protect.additions import added_leaves, adds_to_entry
 from webhook.protect.deployed import IS_CONTENT
@@ -53,26 +54,35 @@ def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[l
     objections = []
     for rule in reaching:
         sync, entry = sync_of(target.stored, rule) or (None, None)
-        if entry is not None and sync is Sync.CLIENT_SIDE:
+        if entry is None or sync is Sync.SERVER_SIDE:
+            continue
+        # The theft check speaks for the fields that Argo CD owns.
+        owned = [each.outline for each in review.old_entries.values() if each.manager in rule.managers]
+        changed = [path for path in _changed(write) if not any(_lies_in(outline, path) for outline in owned)]
+        if sync is Sync.CLIENT_SIDE:
             declared = Declared(target)
-            # The theft check speaks for the fields that Argo CD owns.
-            owned = [each.outline for each in review.old_entries.values() if each.manager in rule.managers]
-            takes = [
-                take
-                for take in (Take(entry, path, path) for path in _changed(write))
-                if not any(_lies_in(outline, take.path) for outline in owned)
-                and declared.would_undo(target.path_of(take))
-            ]
+            takes = [Take(entry, path, path) for path in changed if declared.would_undo(target.replicas or path)]
             objections += [Objection.of(rule, takes, write.settings)] if takes else []
-        elif entry is not None and sync is Sync.REPLACE and not review.subresource:
-            counted = (
-                path
-                for path in added_leaves(review, ownership)
-                if path[0] == "f:metadata" or "additions" not in rule.guards
-            )
-            takes = [Take(entry, path, path) for path in counted if not path[-1].startswith("f:fieldguard.io/")]
+        elif not review.subresource:
+            takes = [Take(entry, path, path) for path in _lost_in_a_replace(rule, target, ownership, changed)]
             objections += [Objection.of(rule, takes, write.settings).passing(Action.WARN, _REPLACED)] if takes else []
     return (yield from judged(write, ownership, objections, tools))
+
+
+def _lost_in_a_replace(rule: ProtectRule, target: Target, ownership: Ownership, changed: list[Path]) -> list[Path]:
+    """What is added, and new values for what another manager holds. A hot-fix that Git then repeats stays theirs."""
+    review = target.review
+    added = [
+        path for path in added_leaves(review, ownership) if path[0] == "f:metadata" or "additions" not in rule.guards
+    ]
+    held = [
+        path
+        for path in changed
+        if path[0] != "f:metadata"
+        and ABSENT not in target.values(path)
+        and any(_lies_in(entry.outline, path) for entry in review.old_entries.values())
+    ]
+    return [path for path in (*added, *held) if not path[-1].startswith("f:fieldguard.io/")]
 
 
 def _changed(write: Write) -> list[Path]:
@@ -97,7 +107,7 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
     adds = adds_to_entry("part != 'f:status'", TRUE)
     on_object = (
         f"({annotation}.hasValue() ? {all_of(is_client_side, _may_change_declared(rules, f'{annotation}.value()'))}"
-        f" : {all_of(is_replaced, adds)})"
+        f" : {all_of(is_replaced, any_of(adds, _may_change_held(rules)))})"
     )
     # A Scale shows no annotations.
     on_scale = "request.subResource == 'scale' && oldObject.?spec != object.?spec"
@@ -115,7 +125,15 @@ def _may_change_declared(rules: Sequence[ProtectRule], manifest: str) -> str:
         is_named = f"{after}[?key] != {before}[?key] && {manifest}.contains('\"' + key + '\":')"
         return exists(f"{before}.orValue({{}})", "key", is_named)
 
-    # After a hot-fix a declared field is another manager's. A zero, which the server leaves out, is nobody's.
+    # The server leaves out a declared zero, so it is nobody's.
+    declares_a_zero = f"{manifest}.matches({literal(_ZERO)})"
+    # In a custom resource, an added list item is undone too.
+    sets_more = adds_to_entry(IS_CONTENT, any_of(declares_a_zero, "request.resource.group.contains('.')"))
+    return any_of(changes_named_key("labels"), changes_named_key("annotations"), _may_change_held(rules), sets_more)
+
+
+def _may_change_held(rules: Sequence[ProtectRule]) -> str:
+    """After a hot-fix, a declared field is another manager's."""
     held_by_another = all_of(
         negate(is_managed_by(rules)),
         exists("entry.?fieldsV1.orValue({})", "part", IS_CONTENT),
@@ -123,15 +141,7 @@ def _may_change_declared(rules: Sequence[ProtectRule], manifest: str) -> str:
             f"{FIELD_MANAGER} == ''", f"{FIELD_MANAGER} == {text_of('entry', 'manager')}", f"!(entry in {NEW_ENTRIES})"
         ),
     )
-    declares_a_zero = f"{manifest}.matches({literal(_ZERO)})"
-    # In a custom resource, an added list item is undone too.
-    sets_more = adds_to_entry(IS_CONTENT, any_of(declares_a_zero, "request.resource.group.contains('.')"))
     changes_content = exists(
         "oldObject", "part", "!(part in ['metadata','status']) && oldObject[?part] != object[?part]"
     )
-    return any_of(
-        changes_named_key("labels"),
-        changes_named_key("annotations"),
-        all_of(exists(OLD_ENTRIES, "entry", held_by_another), changes_content),
-        sets_more,
-    )
+    return all_of(exists(OLD_ENTRIES, "entry", held_by_another), changes_content)
