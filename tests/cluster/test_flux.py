@@ -183,3 +183,34 @@ def test_keys_beside_a_preset(lab):
     assert_untouched(web.patch(NEW_IMAGE, "strategic"))
     assert_untouched(web.scale(9, "ci"))
     assert_untouched(reconcile(web))
+
+
+IGNORING_THE_IMAGE = {"paths": ["/spec/template/spec/containers/0/image"]}
+
+
+@pytest.mark.parametrize(
+    ("target", "is_ignored"),
+    [
+        (None, True),
+        ({"group": "apps", "kind": "Deployment", "name": "w.*"}, True),
+        ({"labelSelector": f"{KUSTOMIZE}/name in (apps, other)"}, True),
+        ({"name": "we"}, False),
+        ({"kind": "StatefulSet"}, False),
+        ({"annotationSelector": "tuned=yes"}, False),
+    ],
+    ids=str,
+)
+def test_a_kustomizations_ignore_rules(lab, target, is_ignored):
+    lab.policy(PRESET)
+    _, web = managed_web(lab, ignore=[IGNORING_THE_IMAGE | ({"target": target} if target else {})])
+    assert_denied(web.scale(9), ".spec.replicas")
+    (assert_untouched if is_ignored else assert_denied)(web.patch(NEW_IMAGE, "strategic"))
+
+
+def test_what_a_helm_release_ignores_passes_with_a_warning(lab):
+    lab.policy(PRESET)
+    lab.created(helm_release(driftDetection={"mode": "enabled", "ignore": [IGNORING_THE_IMAGE]}))
+    manifest = deployment(labels=labels_of(lab.namespace, group=HELM))
+    web = lab.applied(manifest, user=HELM_CONTROLLER, manager="helm-controller")
+    assert_denied(web.scale(9), ".spec.replicas")
+    assert_warned(web.patch(NEW_IMAGE, "strategic"), f"{IMAGE} will not last", "the next upgrade")

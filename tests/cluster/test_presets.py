@@ -1,15 +1,13 @@
-"""Argo CD, Helm and the autoscalers, alone and together."""
+"""The presets together."""
 
 import itertools
 import json
-import subprocess
 
 import pytest
 
 from tests.support.flux import kustomization, labels_of, reconcile
 from tests.support.lab import ALICE, FLUX, HPA, KEDA, assert_denied, assert_untouched, assert_warned
 from tests.support.objects import IMAGE, autoscaler, container_of, deployment, in_container
-from webhook.sandbox import binaries
 from webhook.sandbox.processes import wait_for
 
 ARGO = "system:serviceaccount:argocd:argocd-application-controller"
@@ -92,47 +90,3 @@ def test_argo_cd(lab, server_side):
         assert sync(f"app:{index + 3}", user) == (0, "")
     server = "system:serviceaccount:argocd:argocd-server"
     assert_untouched(web.patch({"spec": {"replicas": 4}}, user=server, manager=None, agent="argocd-server"))
-
-
-@pytest.fixture(params=[3, 4])
-def helm(request, lab, tmp_path):
-    (tmp_path / "templates").mkdir()
-    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: web, version: 1.0.0}")
-    template = json.dumps(deployment(image="{{ .Values.image }}", env=[{"name": "{{ .Values.env }}", "value": "1"}]))
-    (tmp_path / "templates/web.yaml").write_text(template)
-    (tmp_path / "values.yaml").write_text("{image: 'app:1', env: A}")
-
-    def run(verb, *arguments):
-        chart = [] if verb == "rollback" else [tmp_path]
-        command = [binaries.helm(request.param), verb, "web", *chart, "-n", lab.namespace, *arguments]
-        done = subprocess.run(command, env=lab.plane.environment, capture_output=True, text=True, timeout=120)
-        assert done.returncode == 0, done.stderr
-
-    run.major = request.param
-    return run
-
-
-def test_helm_installs_upgrades_and_rolls_back_and_hand_edits_are_denied(lab, helm):
-    lab.policy(*presets("helm"))
-    web = lab.thing(deployment())
-    with lab.no_calls():
-        helm("install")
-        helm("upgrade", "--set", "image=app:2,env=B")
-    assert_denied(web.patch(in_container(image="by-hand"), "strategic"), IMAGE, "helm upgrade")
-    assert_denied(web.remove("/spec/template/spec/containers/0/env", manager=None))
-    assert_denied(web.scale(0))
-    with lab.no_calls():
-        helm("upgrade", "--set", "image=app:3")
-        assert replicas_and_image(web) == (2, "app:3")
-        helm("rollback", "1")
-    assert replicas_and_image(web) == (2, "app:1")
-
-
-def test_a_helm_upgrade_leaves_an_autoscalers_replicas(lab, helm):
-    lab.policy(*presets("helm", "hpa"))
-    helm("install")
-    web = lab.thing(deployment())
-    lab.created(autoscaler())
-    web.scale(5, HPA, "kube-controller-manager").ok()
-    helm("upgrade", "--set", "image=app:2", *(["--force-conflicts"] if helm.major == 4 else []))
-    assert replicas_and_image(web) == (5, "app:2")

@@ -128,7 +128,7 @@ argocd:
   companions: *companions
 
 helm:
-  # Helm names itself after its program's file, also where it runs as a library.
+  # As a library, Helm names itself after the file of the program that runs it.
   managers: [helm, helm.exe, helm3, helm4, helm_v*, helm-v*, terraform-provider-helm*]
   alwaysNamed: true
   advice: set it in the chart or its values, and run `helm upgrade`
