@@ -15,8 +15,6 @@ from tests.tools.twin.session import twin_test
 from webhook.sandbox.binaries import SandboxError
 
 FLOWS = Path(__file__).with_name("flows")
-LAST_FLOW = "flux_cli_check.py"
-"""It uninstalls Flux."""
 
 
 def arguments():
@@ -36,14 +34,17 @@ def arguments():
 
 
 def flows(expression, scratch):
-    files = sorted(FLOWS.glob("*_check.py"), key=lambda path: (path.name == LAST_FLOW, path.name))
+    files = sorted(FLOWS.glob("*_check.py"))
     command = [sys.executable, "-m", "pytest", "-v", "--tb=short", "-k", expression, *files]
     return subprocess.run(command, env=os.environ | {"FIELDGUARD_TOOLS_SCRATCH": str(scratch)}).returncode == 0
 
 
 def main():
     options = arguments()
-    supply.require(sorted({tool_of(setup) for setup in options.setups}) if options.only == "twins" else supply.FILES)
+    if options.only == "twins":
+        supply.require(sorted({tool_of(setup) for setup in options.setups}))
+    else:  # Chosen flows ask for their tools themselves.
+        supply.require([] if options.only and options.k else supply.FILES)
     supply.isolate()
     scratch = (options.scratch or Path(tempfile.mkdtemp(prefix="fieldguard-tools-"))).absolute()
     scratch.mkdir(parents=True, exist_ok=True)

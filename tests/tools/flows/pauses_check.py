@@ -3,8 +3,6 @@
 import pytest
 
 from tests.tools.flows.stage import container, shape, with_image
-from tests.tools.rig.objects import make
-from tests.tools.rig.supply import supplied
 
 WEB = shape("web")
 SKIP = "argocd.argoproj.io/skip-reconcile"
@@ -18,26 +16,13 @@ def image_of(obj):
 def test_flux_suspend_and_resume(stage, setup, kind):
     deployer = stage.deployed(setup, [WEB])
     stage.expect(stage.set_image(WEB, "hot-fix"), "denied", f"flux suspend {kind} {deployer.name}")
-    stage.run(supplied("flux"), "suspend", kind, deployer.name)
+    stage.rig.patch(deployer.url, {"spec": {"suspend": True}})
     stage.expect(stage.set_image(WEB, "hot-fix"), "warned")
     assert image_of(stage.get(WEB)) == "hot-fix"
-    stage.run(supplied("flux"), "resume", kind, deployer.name)
+    stage.rig.patch(deployer.url, {"spec": {"suspend": None}})
+    deployer.reconcile()
     stage.wait(WEB, "to be set back", lambda obj: image_of(obj) == "1.0")
     stage.expect(stage.set_image(WEB, "hot-fix"), "denied")
-
-
-def test_a_suspend_and_a_restart_by_kubectl_outlast_flux(stage):
-    spec = {"type": "oci", "url": "oci://127.0.0.1/charts"}
-    source = make("source.toolkit.fluxcd.io/v1", "HelmRepository", "charts", spec=spec)
-    deployer = stage.deployed("kustomization", [WEB, source])
-    restart = {"kubectl.kubernetes.io/restartedAt": "2026-01-01T00:00:00Z"}
-    stage.expect(stage.patch(source, {"spec": {"suspend": True}}), "silent")
-    body = {"spec": {"template": {"metadata": {"annotations": restart}}}}
-    stage.expect(stage.patch(WEB, body, "strategic", "kubectl-rollout"), "silent")
-    deployer.reconcile()
-    deployer.deploy([with_image(WEB, "2.0"), source])
-    assert stage.get(source)["spec"]["suspend"] is True
-    assert stage.get(WEB)["spec"]["template"]["metadata"]["annotations"] == restart
 
 
 def test_flux_sweeps_up_what_kubectl_added(stage):

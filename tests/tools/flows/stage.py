@@ -112,13 +112,6 @@ class Stage:
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout + done.stderr
 
-    def recording_a_command(self, command):
-        def keep(request):
-            if request["namespace"] == self.namespace:
-                self.records.append(self._record(f"by {command}", PASS, request))
-
-        return self.rig.recorder.watching(keep)
-
     @contextmanager
     def server_down(self):
         self.had_outage = True

@@ -1,6 +1,8 @@
 """The objects that a decision may look up: taken from the cluster when recording, and searched when replaying."""
 
 from tests.tools.rig.objects import plural_of
+from webhook.admission.questions import Found, ListAutoscalers, MayOverride, ReadObject
+from webhook.policy.resources import qualified
 
 _OWNERS = (
     "/apis/kustomize.toolkit.fluxcd.io/v1/kustomizations",
@@ -41,9 +43,19 @@ def _without_history(obj):
     return obj | {"metadata": {key: value for key, value in obj["metadata"].items() if key != "managedFields"}}
 
 
-def group_of(obj):
-    return obj["apiVersion"].rpartition("/")[0]
-
-
-def resource_of(obj):
-    return f"{plural_of(obj)}.{group_of(obj)}".rstrip(".")
+def look_up(objects, question):
+    match question:
+        case MayOverride():
+            return Found({"allowed": False})
+        case ListAutoscalers():
+            return Found({"items": [obj for obj in objects if obj["kind"] == "HorizontalPodAutoscaler"]})
+        case ReadObject(group, plural, namespace, name):
+            for obj in objects:
+                metadata = obj["metadata"]
+                where = (obj["apiVersion"].rpartition("/")[0], plural_of(obj), metadata.get("namespace", ""))
+                if (*where, metadata["name"]) == (group, plural, namespace, name):
+                    return Found(
+                        obj if question.whole else {"metadata": metadata}, qualified(plural, group), obj["kind"]
+                    )
+            return None
+    raise NotImplementedError(f"teach the recording to answer {question}")

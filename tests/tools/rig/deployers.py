@@ -74,12 +74,25 @@ class _Flux(Deployer):
             raise Tripped(ready["message"])
 
     def reconcile(self):
+        """helm-controller can lose a write of its own status, so it has tripped only if it says so twice."""
+        last = None
+        for _ in range(5):
+            trouble = self._reconcile_once()
+            if trouble is None:
+                return
+            if trouble == last:
+                break
+            last = trouble
+        raise Tripped(trouble)
+
+    def _reconcile_once(self):
         token = self._request(self.url)
         obj = self._wait("to reconcile", lambda obj: obj["status"].get("lastHandledReconcileAt") == token)
         # Drift that helm-controller cannot correct leaves Ready unknown for ever, and is named only in Drifted.
         ready, drifted = condition(obj, "Ready"), condition(obj, "Drifted")
-        if ready["status"] != "True":
-            raise Tripped(ready["message"] if ready["status"] == "False" else drifted.get("message", ready["message"]))
+        if ready["status"] == "True":
+            return None
+        return ready["message"] if ready["status"] == "False" else drifted.get("message", ready["message"])
 
     def _request(self, url):
         token = next(_tokens)

@@ -7,7 +7,7 @@ PLURALS = {
     "GitRepository": "gitrepositories",
     "NetworkPolicy": "networkpolicies",
 }
-CLUSTER_SCOPED = {"Namespace", "CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding"}
+CLUSTER_SCOPED = {"APIService", "Namespace", "CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding"}
 
 
 def make(api_version, kind, name, namespace=None, **body):

@@ -16,7 +16,6 @@ FILES = {
     "argocd": ("argocd", "git-verify-wrapper.sh", "argocd-core-install.yaml"),
     "rollouts": ("rollouts-controller", "rollouts-install.yaml"),
     "keda": ("keda", "keda-install.yaml"),
-    "flux-cli": ("flux",),
 }
 
 _INSIDE = "FIELDGUARD_TOOLS_ISOLATED"
