@@ -20,6 +20,7 @@ COMMANDS = [
     ["init"],
     ["status"],
     ["report"],
+    ["scan"],
     ["owners", "cm/settings"],
     ["preview", "-f", "-"],
     ["override", "cm/settings", "--reason", "x"],

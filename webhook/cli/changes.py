@@ -9,8 +9,9 @@ import typer
 from webhook.cli import terminal
 from webhook.cli.failures import Failure, explain
 from webhook.cli.flags import Format
-from webhook.cli.session import Session, describe
+from webhook.cli.session import NESTED_TOO_DEEP, Session, describe, identify
 from webhook.cluster.client import MERGE_PATCH, METADATA, ApiError, Object
+from webhook.cluster.deep_json import TOO_DEEP
 from webhook.cluster.discovery import ApiResource
 
 ATTEMPTS = 10
@@ -54,6 +55,8 @@ async def _settle(session: Session, resource: ApiResource, obj: Object, plan: Pl
     path = resource.path(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
     first = None
     for _ in range(ATTEMPTS):
+        if TOO_DEEP in obj:
+            raise Failure(NESTED_TOO_DEEP)
         change = await plan(resource, obj)
         if change is None:
             return first
@@ -78,10 +81,7 @@ async def _settle(session: Session, resource: ApiResource, obj: Object, plan: Pl
 def _print(results: list[tuple[ApiResource, Object, str, Change]], apply: bool, output: Format) -> None:
     if output is Format.JSON:
         objects = [
-            {"apiVersion": resource.api_version, "kind": resource.kind}
-            | {"namespace": obj["metadata"].get("namespace", ""), "name": obj["metadata"]["name"], "result": result}
-            | change.details
-            for resource, obj, result, change in results
+            identify(resource, obj) | {"result": result} | change.details for resource, obj, result, change in results
         ]
         terminal.print_json({"applied": apply, "objects": objects})
         return
@@ -89,7 +89,7 @@ def _print(results: list[tuple[ApiResource, Object, str, Change]], apply: bool, 
         if result == "error":
             terminal.remark(("error: ", "red"), f"{describe(resource, obj)}: {change.summary}")
         else:
-            terminal.say(f"{describe(resource, obj)}: {change.summary}")
+            terminal.say_wrapped(f"{describe(resource, obj)}: {change.summary}")
     total = terminal.counted(sum(result != "error" for _, _, result, _ in results), "object")
     if not results:
         terminal.say("Nothing to change.")

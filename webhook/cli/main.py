@@ -15,6 +15,7 @@ COMMANDS = (
     "check",
     "status",
     "report",
+    "scan",
     "owners",
     "preview",
     "override",
@@ -23,6 +24,7 @@ COMMANDS = (
     "serve",
     "demo",
 )
+_EXIT_1_IS_A_RESULT = (("preview",), ("scan",))
 _GLOBAL_FLAGS = ("--kubeconfig", "--context", "--namespace", "-n")
 
 
@@ -66,7 +68,7 @@ def main() -> None:
     # Only the command that runs is imported: the server does not carry the terminal's libraries in memory.
     asked = tuple(name for name in arguments[:1] if name in COMMANDS)
     name = "kubectl fieldguard" if Path(sys.argv[0]).name.startswith("kubectl-") else "fieldguard"
-    with one_line_failures(exit_code=2 if asked == ("preview",) else 1):
+    with one_line_failures(exit_code=2 if asked in _EXIT_1_IS_A_RESULT else 1):
         build_app(asked or COMMANDS)(arguments, prog_name=name)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import difflib
+import shlex
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -13,9 +14,11 @@ from webhook.cli.policy_file import read_policy_file
 from webhook.cluster import registration, urls
 from webhook.cluster.client import JSON, METADATA, METADATA_LIST, ApiError, Client, Object, connect
 from webhook.cluster.credentials import Target
+from webhook.cluster.deep_json import TOO_DEEP
 from webhook.cluster.discovery import ApiResource
 from webhook.cluster.facts import Facts
 from webhook.cluster.state import LAST_GOOD_POLICY, data_of
+from webhook.fields.nesting import MAX_DEPTH
 from webhook.policy.exemptions import DEFAULT_NAMESPACE, UNPROTECTED_RESOURCES
 from webhook.policy.load import POLICY_KEY, policy_text
 from webhook.policy.problems import PolicyError
@@ -23,6 +26,8 @@ from webhook.registration.stamp import is_paused
 from webhook.registration.webhooks import NAME, accept_policy
 
 T = TypeVar("T")
+
+NESTED_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,18 @@ class Scope:
 
 
 def describe(resource: ApiResource, obj: Object) -> str:
-    metadata = obj["metadata"]
-    return f"{resource.name}/{metadata['name']}" + (f" -n {metadata['namespace']}" if metadata.get("namespace") else "")
+    return " ".join(as_arguments(resource, obj))
+
+
+def as_arguments(resource: ApiResource, obj: Object) -> list[str]:
+    namespace = obj["metadata"].get("namespace")
+    return [f"{resource.name}/{obj['metadata']['name']}", *(["-n", namespace] if namespace else [])]
+
+
+def identify(resource: ApiResource, obj: Object) -> dict[str, str]:
+    """The keys by which JSON output names an object."""
+    where = {key: obj["metadata"].get(key, "") for key in ("namespace", "name")}
+    return {"apiVersion": resource.api_version, "kind": resource.kind} | where
 
 
 def own_namespace_in(configuration: Object | None) -> str:
@@ -46,11 +61,21 @@ def own_namespace_in(configuration: Object | None) -> str:
 
 
 class Session:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, target: Target | None = None) -> None:
         self.client = client
+        self.unlisted: dict[str, ApiError] = {}
+        """The types that the last sweep could not list."""
+        self._target = target or Target()
         self.facts = Facts(client)
         self.discovery = self.facts.discovery
         self.default_namespace = client.credentials.namespace or "default"
+
+    def command(self, *words: str) -> str:
+        """A command for the user to run next, aimed at the same cluster."""
+        flags = {"--kubeconfig": self._target.kubeconfig, "--context": self._target.context}
+        return shlex.join(
+            ["fieldguard", *words, *(word for pair in flags.items() if pair[1] for word in map(str, pair))]
+        )
 
     async def configuration(self) -> Object | None:
         """Our webhook configuration, if this user may see it."""
@@ -77,6 +102,19 @@ class Session:
         return Settings(policy, configuration is not None and is_paused(configuration), namespace)
 
     async def select(
+        self, scope: Scope, whole: bool = False, wanted: Callable[[ApiResource], bool] = lambda _: True
+    ) -> AsyncIterator[tuple[ApiResource, Object]]:
+        """As `select_at_any_depth`, less the objects that are nested too deeply to work on."""
+        names = [name for _, name in _types_and_names(scope.words)]
+        async for resource, obj in self.select_at_any_depth(scope, whole, wanted):
+            if TOO_DEEP not in obj:
+                yield resource, obj
+            elif len(names) == 1 and names[0]:
+                raise Failure(f"{describe(resource, obj)}: {NESTED_TOO_DEEP}")
+            else:
+                terminal.warn(f"skipped {describe(resource, obj)}: {NESTED_TOO_DEEP}")
+
+    async def select_at_any_depth(
         self, scope: Scope, whole: bool = False, wanted: Callable[[ApiResource], bool] = lambda _: True
     ) -> AsyncIterator[tuple[ApiResource, Object]]:
         """Metadata alone, unless `whole`. With no words, every type that is `wanted`."""
@@ -109,7 +147,7 @@ class Session:
     async def _sweep(
         self, types: list[ApiResource], namespace: str, scope: Scope
     ) -> AsyncIterator[tuple[ApiResource, Object]]:
-        skipped: dict[str, ApiError] = {}
+        skipped = self.unlisted = {}
         with terminal.progress("Reading the cluster") as show:
             for index, resource in enumerate(types):
                 show(f"Reading {resource.name} ({index + 1} of {len(types)})")
@@ -147,6 +185,6 @@ def _resolve(word: str, served: list[ApiResource]) -> ApiResource:
 def run(target: Target, work: Callable[[Session], Awaitable[T]]) -> T:
     async def connected() -> T:
         async with connect(target) as client:
-            return await work(Session(client))
+            return await work(Session(client, target))
 
     return asyncio.run(connected())

@@ -1,6 +1,8 @@
 """Output. Text from a cluster is printed as text: no markup, and no control character reaches the terminal."""
 
 import json
+import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +16,12 @@ from webhook.admission.messages import plain
 
 Span = str | tuple[str, str]
 """Text, or text and its style."""
+
+NARROWEST = 40
+UNLIMITED = 1_000_000
+
+# A word with its quoted parts. A flag keeps its value beside it.
+_SHELL_WORDS = re.compile(r"""(?:-\S+ (?!-))?(?:'[^']*'|"[^"]*"|[^\s'"])+""")
 
 _out = Console(soft_wrap=True, highlight=False)
 _err = Console(soft_wrap=True, highlight=False, stderr=True)
@@ -33,6 +41,49 @@ def shows_colour() -> bool:
 
 def say(*spans: Span) -> None:
     _out.print(_line(spans))
+
+
+def width() -> int:
+    """The terminal's, or `COLUMNS`. Output that is piped with neither has no limit."""
+    return max(_out.width, NARROWEST) if sys.stdout.isatty() or os.environ.get("COLUMNS", "").isdigit() else UNLIMITED
+
+
+def say_wrapped(*spans: Span, indent: int = 0, hang: int = 2, limit: int | None = None) -> None:
+    """Breaks between words. Later lines are indented by `hang` more."""
+    text, room = _line(spans), (limit or width()) - indent
+    start = 0
+    while True:
+        end = _end_of_line(text.plain, start, room - (hang if start else 0))
+        part = text[start:end]
+        part.rstrip()
+        _out.print(Text(" " * (indent + (hang if start else 0))) + part)
+        if end == len(text):
+            return
+        start = end
+
+
+def _end_of_line(text: str, start: int, room: int) -> int:
+    end = min(len(text), start + room)
+    while cell_len(text[start:end]) > room:
+        end -= 1
+    if end == len(text):
+        return end
+    # A word that is longer than the line is most likely a field path, which reads best when broken at a step.
+    breaks = (text.rfind(" ", start + 1, end + 1) + 1, max(text.rfind(step, start + 1, end + 1) for step in ".["), end)
+    return next(position for position in breaks if position > start)
+
+
+def say_command(command: str, indent: int = 0) -> None:
+    """Breaks with backslashes, so that it can still be pasted into a shell."""
+    lines: list[str] = []
+    for word in [command] if indent + cell_len(command) <= width() else _SHELL_WORDS.findall(command):
+        if lines and cell_len(f"{lines[-1]} {word} \\") <= width():
+            lines[-1] += f" {word}"
+        else:
+            lines.append(" " * (indent + (2 if lines else 0)) + word)
+    for line in lines[:-1]:
+        say((f"{line} \\", "cyan"))
+    say((lines[-1], "cyan"))
 
 
 def remark(*spans: Span) -> None:

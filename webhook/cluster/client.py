@@ -13,6 +13,7 @@ import msgspec
 from yarl import URL
 
 from webhook import __version__
+from webhook.cluster import deep_json
 from webhook.cluster.clock import Clock
 from webhook.cluster.credentials import Credentials, CredentialsError, Target, load_credentials
 
@@ -94,7 +95,7 @@ class Client:
             if warnings is not None:
                 warnings += map(_warning_text, response.headers.getall("Warning", []))
             try:
-                return msgspec.json.decode(await response.read(), type=Object)
+                return deep_json.decode(await response.read())
             except msgspec.DecodeError:
                 raise ClusterError(f"{self.credentials.host} does not answer like an API server") from None
 

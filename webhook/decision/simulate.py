@@ -1,20 +1,29 @@
 """Reviews that no API server sent, so that the command line can ask the server's own decision what it would do."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
-from webhook.admission.findings import Action, GiveBack
+from webhook.admission.findings import Action, GiveBack, Take
 from webhook.admission.questions import Asking
-from webhook.admission.review import Review, UserInfo
+from webhook.admission.review import Metadata, Review, UserInfo
+from webhook.admission.target import Target
 from webhook.admission.verdict import Settings
 from webhook.decision.answer import as_sent
 from webhook.decision.checks import THEFT
-from webhook.fields.entries import Identity
-from webhook.fields.paths import Path
+from webhook.fields.entries import Entry, Identity
+from webhook.fields.paths import REPLICAS, Path, is_item
+from webhook.policy.rules import ProtectRule
 from webhook.protect.exemptions import is_exempt
+from webhook.protect.judging import judged
+from webhook.protect.objection import Objection
+from webhook.protect.override import REASON, UNTIL
+from webhook.protect.ownership import Ownership
+from webhook.tools.registry import TOOLS
 
 _GUARDING = (Action.DENY, Action.REVERT, Action.OVERRIDE)
+_STRANGER = UserInfo("fieldguard:stranger")
 
 
 def review_of(
@@ -43,7 +52,7 @@ def protected_fields(
 ) -> Asking[dict[tuple[Identity, Path], list[str]]]:
     """The rules that guard each manager's fields: those that would object if a stranger took them all."""
     disowned = obj | {"metadata": obj["metadata"] | {"managedFields": []}}
-    review = review_of(plural, obj, disowned, UserInfo("fieldguard:stranger"), "fieldguard:stranger")
+    review = review_of(plural, obj, disowned, _STRANGER, _STRANGER.username)
     if is_exempt(review, settings):
         return {}
     guarded: dict[tuple[Identity, Path], list[str]] = {}
@@ -51,3 +60,53 @@ def protected_fields(
         for take in finding.edit.takes if isinstance(finding.edit, GiveBack) and finding.action in _GUARDING else ():
             guarded.setdefault((take.entry.identity, take.path), []).append(finding.rule)
     return guarded
+
+
+def stranger_at(plural: str, obj: dict[str, Any]) -> Review:
+    """A stranger's write that holds no more than the object's name. It is cheap enough to make for every object."""
+    metadata = {key: obj["metadata"].get(key, "") for key in ("name", "namespace")}
+    named = {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata}
+    return review_of(plural, named, named, _STRANGER, _STRANGER.username)
+
+
+def stance(
+    review: Review, stored: Metadata, rule: ProtectRule, entry: Entry, settings: Settings
+) -> Asking[list[Objection]]:
+    """What the rule's tool makes of the object as a whole: nothing if it disowns it, a waiver if it stands down."""
+    # A delete concerns no field in particular, so no rule about single fields gets in the way.
+    objection = Objection.of(rule, [Take(entry, REPLICAS, None)], settings, "deletes")
+    if not rule.tool:
+        return [objection]
+    return (yield from TOOLS[rule.tool].judge(Target(review, review.kind, stored, stored), objection))
+
+
+def guarded_if_owned(
+    plural: str, obj: dict[str, Any], rule: ProtectRule, entry: Entry, paths: Sequence[Path], settings: Settings
+) -> Asking[list[Path]]:
+    """Those of the paths that the rule would guard if `entry` held them, with no override and no suspend.
+
+    `obj` needs only its metadata: the write changes made-up values.
+    """
+    annotations = {
+        key: text for key, text in (obj["metadata"].get("annotations") or {}).items() if key not in (REASON, UNTIL)
+    }
+    old = obj | {"metadata": obj["metadata"] | {"annotations": annotations}}
+    new = msgspec.json.decode(msgspec.json.encode(old))
+    for path in paths:
+        _put_a_value(new, path)
+    review = review_of(plural, old, new, _STRANGER, _STRANGER.username)
+    objection = Objection.of(rule, [Take(entry, path, path) for path in paths], settings)
+    findings = yield from judged(as_sent(review, settings, 0), Ownership(review), [objection], TOOLS)
+    edits = [finding.edit for finding in findings if finding.action in (*_GUARDING, Action.WAIVE)]
+    return [take.path for edit in edits if isinstance(edit, GiveBack) for take in edit.takes]
+
+
+def _put_a_value(obj: dict[str, Any], path: Path) -> None:
+    """Not inside a list, as managedFields do not say where in it an item is."""
+    if any(map(is_item, path)) or (path[0] == "f:metadata" and len(path) != 3):
+        return
+    for step in path[:-1]:
+        if not isinstance(obj.get(step[2:]), dict):
+            obj[step[2:]] = {}
+        obj = obj[step[2:]]
+    obj[path[-1][2:]] = "made-up"

@@ -1,0 +1,95 @@
+"""An object's managedFields after one manager's fields go to another, or to nobody."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from webhook.cli import terminal
+from webhook.cli.changes import Change
+from webhook.fields import sets
+from webhook.fields.entries import Entry, Identity, by_identity, to_json
+from webhook.fields.paths import ANNOTATIONS, Path, render_all
+from webhook.fields.patterns import Pattern
+from webhook.fields.sets import FieldSet
+from webhook.protect.override import RELEASE_MANAGER
+
+
+def releasing(entries: list[Entry], manager: str, heir: str | None, only: Sequence[Pattern] = ()) -> Change | None:
+    current = by_identity(entries)
+    released = []
+    for entry in [each for each in current.values() if each.manager == manager]:
+        going, staying = _split(entry.fields, only, ()) if only else (entry.fields, {})
+        if staying:
+            current[entry.identity] = entry.with_fields(staying) if going else entry
+        else:
+            del current[entry.identity]
+        released += [entry.with_fields(going)] if going or not staying else []
+    if not released or (manager == RELEASE_MANAGER and not current):
+        return None
+    for entry in released:
+        if heir:
+            _give(current, entry, heir)
+    return _change(released, f'"{manager}"', heir, list(current.values()) or [_placeholder(released[0])])
+
+
+def claiming(entries: list[Entry], heir: str, paths: Sequence[Path]) -> Change | None:
+    """For fields that nobody owns. The heir must manage the object already."""
+    current = by_identity(entries)
+    like = next((entry for entry in current.values() if entry.manager == heir and not entry.subresource), None)
+    fields: FieldSet = {}
+    for path in paths:
+        if all(sets.subtree(entry.fields, path) is None for entry in current.values()):
+            sets.add(fields, path)
+    if like is None or not fields:
+        return None
+    _give(current, like.with_fields(fields), heir)
+    return _change([like.with_fields(fields)], "nobody", heir, list(current.values()))
+
+
+def _change(released: list[Entry], owner: str, heir: str | None, remaining: list[Entry]) -> Change:
+    paths = render_all(path for entry in released for path in sets.leaves(entry.fields))
+    summary = f"{terminal.counted(len(paths), 'field')} of {owner} to " + (f'"{heir}"' if heir else "nobody")
+    return Change(summary, {"fields": paths}, {"managedFields": to_json(remaining)})
+
+
+def _give(current: dict[Identity, Entry], entry: Entry, heir: str) -> None:
+    # To an applier, its own name with another subresource or operation is a stranger, and a conflict.
+    subresources = ["status"] if entry.subresource == "status" else ["", entry.subresource]
+    theirs = [each for each in current.values() if each.manager == heir and each.subresource in subresources]
+    # Paths hold for one API version only, so they join an entry of their own version or stand alone.
+    same_version = [each for each in theirs if each.api_version == entry.api_version]
+    if same_version:
+        target = min(same_version, key=lambda each: (each.subresource, each.operation))
+        fields = target.copy_of_fields()
+        sets.merge(fields, entry.fields)
+        merged = target.with_fields(fields)
+    else:
+        merged = msgspec.structs.replace(entry, manager=heir, operation="Update" if theirs else entry.operation)
+    current[merged.identity] = merged
+
+
+def _split(fields: FieldSet, patterns: Sequence[Pattern], prefix: Path) -> tuple[FieldSet, FieldSet]:
+    """What the patterns cover, and the rest. A map or an item goes with the last of its fields."""
+    going: FieldSet = {}
+    staying: FieldSet = {}
+    for step, node in fields.items():
+        path = (*prefix, step)
+        reaching = [pattern for pattern in patterns if step != "." and pattern.overlaps(path)]
+        if any(pattern.covers(path) for pattern in reaching):
+            going[step] = node
+            continue
+        moved, kept = _split(node, reaching, path) if reaching else ({}, node)
+        if moved and not sets.has_children(kept):
+            going[step] = node
+            continue
+        staying[step] = kept
+        if moved:
+            going[step] = moved
+    return going, staying
+
+
+def _placeholder(like: Entry) -> Entry:
+    """With no entry at all, the API server stops tracking owners, and the next apply conflicts on every field."""
+    fields: FieldSet = {}
+    sets.add(fields, (*ANNOTATIONS, "f:fieldguard.io/released"))
+    return Entry(RELEASE_MANAGER, "Update", like.api_version, like.time).with_fields(fields)

@@ -1,0 +1,1 @@
+"""`fieldguard scan`: what the policy covers, and where the holes are, from the objects' metadata."""
