@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchmarks import burst, growth, latency, load, overload
+from benchmarks import burst, growth, latency, load, overload, policies
 from benchmarks.rig import running_rig
 
 SECTIONS = {
@@ -14,6 +14,7 @@ SECTIONS = {
     "growth": growth.run,
     "burst": burst.run,
     "overload": overload.run,
+    "policies": policies.run,
 }
 
 

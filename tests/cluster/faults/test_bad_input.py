@@ -41,7 +41,6 @@ DEEP = b"[" * 100_000 + b"]" * 100_000
         (altered(*OLD_ENTRY, "fieldsV1", to="SECRETVALUE"), "fieldsV1 is not an object"),
         (altered(*OLD_ENTRY, "fieldsV1", to={"f:data": 7}), "not an object"),
         (altered(*OLD_ENTRY, "fieldsV1", to={"f:data": {"k:SECRETVALUE": {}}}), "does not hold JSON"),
-        (json.dumps(theft()).encode().replace(b'"2"', DEEP), "nested too deeply"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -50,6 +49,12 @@ def test_a_malformed_review(lab, body, cause):
     status, text = post(lab.replica, published_trust(lab), body)
     assert status == 400 and cause in text, text
     assert "SECRETVALUE" not in text + lab.replica.process.log.read_text()
+
+
+def test_a_theft_is_denied_however_deep_its_value(lab):
+    lab.policy(rule())
+    status, text = post(lab.replica, published_trust(lab), json.dumps(theft()).encode().replace(b'"2"', DEEP))
+    assert status == 200 and '"allowed":false' in text
 
 
 def test_other_routes_and_methods(lab):
