@@ -1,5 +1,6 @@
 """The entries of `metadata.managedFields`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -66,6 +67,14 @@ def to_json(entries: list[Entry]) -> list[dict[str, Any]]:
     return listed
 
 
+def in_api_order(entries: Iterable[Entry]) -> list[Entry]:
+    """The API server sorts them at every write, so after any other order a write that changes nothing is stored."""
+    return sorted(
+        entries,
+        key=lambda entry: (entry.operation, entry.time or "", entry.manager, entry.api_version, entry.subresource),
+    )
+
+
 def move(entries: list[Entry], paths: dict[Identity, list[Path]], heir: Entry) -> list[Entry]:
     """Take paths from the entries named and give them to `heir`, merging with an entry of its identity."""
     current = by_identity(entries)
@@ -80,4 +89,4 @@ def move(entries: list[Entry], paths: dict[Identity, list[Path]], heir: Entry) -
         else:
             del current[identity]
     current[heir.identity] = heir.with_fields(gained)
-    return list(current.values())
+    return in_api_order(current.values())

@@ -45,6 +45,18 @@ SCENARIOS = [
         ".data.a",
         owners={".data.a": ["operator", "sharer"]},
     ),
+    reverts(
+        "so does an applier under whose name the patch came",
+        [*APPLIED, apply(config_map(), ALICE, "sharer")],
+        patch(STEAL, manager="sharer"),
+        ".data.a",
+    ),
+    reverts(
+        "a change by an updater that shares the field is a no-op",
+        [create(config_map(), ALICE, "sharer"), apply(config_map())],
+        patch(STEAL, manager="sharer"),
+        ".data.a",
+    ),
     reverts("a list item returns to its place", WEB, remove(f"{CONTAINER}/env/0"), *ENV_A),
     reverts(
         "a list item returns whole, with all its owners",

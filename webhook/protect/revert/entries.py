@@ -9,7 +9,7 @@ from webhook.admission.review import Review
 from webhook.admission.target import read_target
 from webhook.fields import outlines, sets
 from webhook.fields.compare import same_content
-from webhook.fields.entries import Entry, Identity
+from webhook.fields.entries import Entry, Identity, in_api_order
 from webhook.fields.paths import Path, render
 from webhook.fields.values import ABSENT, Locator, same
 from webhook.protect.ownership import ANCIENT, Ownership
@@ -42,7 +42,7 @@ def revert(review: Review, takes: list[Take]) -> Asking[Reverted]:
     entries = _restored_entries(review, takes, rollback)
     # A wipe, or a fold that only the requester's new entry caused, is undone for everyone if nothing else changed.
     only_lost = not review.new_entries or (Ownership(review).was_folded and not _gained(review, entries))
-    if only_lost and same_content(old, rollback.result):
+    if (only_lost or _is_only_redated(review, entries)) and same_content(old, rollback.result):
         entries = list(review.old_entries.values())
     return Reverted(rollback.result, entries)
 
@@ -78,7 +78,6 @@ def _restored_entries(review: Review, takes: list[Take], rollback: Rollback) -> 
         lost.setdefault(take.entry.identity, []).append(take.path)
 
     entries = []
-    # In the old order, or the API server does not see a no-op.
     for identity, latest in (review.old_entries | review.new_entries).items():
         before, after = review.old_entries.get(identity), review.new_entries.get(identity)
         if before is not None and after is not None and before.fields_v1 == after.fields_v1:
@@ -94,8 +93,9 @@ def _restored_entries(review: Review, takes: list[Take], rollback: Rollback) -> 
             branch = sets.subtree(was, path)
             if branch is None:
                 sets.prune(fields, path)
-            # An applier that has dropped a field from its manifest does not want it back.
-            elif not is_requesters_apply or sets.subtree(fields, path) is not None:
+            # An applier that has dropped a field from its manifest does not want it back. A review does not say
+            # whether the write is an apply, but an apply leaves a dropped field in place while another manager owns it.
+            elif not is_requesters_apply or sets.subtree(fields, path) is not None or _is_shared(review, before, path):
                 sets.graft(fields, path, sets.copy(branch))
         # A field can change hands with its value unchanged, as when another webhook rewrites it to what it was.
         for path in unchanged:
@@ -110,7 +110,19 @@ def _restored_entries(review: Review, takes: list[Take], rollback: Rollback) -> 
             entries.append(before)
         elif fields:
             entries.append(after if after is not None and fields == after.fields else latest.with_fields(fields))
-    return entries
+    # A no-op keeps the old order, or the API server does not see it as one.
+    return entries if entries == list(review.old_entries.values()) else in_api_order(entries)
+
+
+def _is_only_redated(review: Review, entries: list[Entry]) -> bool:
+    """A requester that already shared the field gains nothing by changing it, yet its entry gets a new time."""
+    claims = {entry.identity: (entry.api_version, entry.fields_v1) for entry in entries}
+    was = {identity: (entry.api_version, entry.fields_v1) for identity, entry in review.old_entries.items()}
+    return claims == was and entries != list(review.old_entries.values())
+
+
+def _is_shared(review: Review, own: Entry | None, path: Path) -> bool:
+    return any(entry is not own and sets.contains(entry.fields, path) for entry in review.old_entries.values())
 
 
 def _lost_only(before: Entry, after: Entry | None, taken: list[Path]) -> bool:
