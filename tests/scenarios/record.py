@@ -167,7 +167,13 @@ def recorder():
                 made = {key: record(plane.api, reviews, scenario) for key, scenario in distinct.items()}
             return "".join(f"{recordings.as_line(*pair)}\n" for pair in made.items())
 
-        with listening(plane, f"'{JUDGED}' in request.userInfo.groups") as reviews:
+        def keep_and_refuse(_webhook, review):
+            reviews.append(review)
+            return False
+
+        reviews = []
+        with listening(plane, JUDGED, keep_and_refuse) as register:
+            register({"name": "recorder.example.com"})
             probe = Thing(plane.api, objects.config_map("probe"), NAMESPACE)
             wait_for("the webhook", lambda: probe.create(groups=[EDITORS, JUDGED], dryRun="All").code >= 400)
             yield text_of

@@ -2,7 +2,9 @@
 
 import base64
 import copy
+from dataclasses import dataclass
 
+from tests.cluster.model.edits import RESPELLINGS
 from tests.cluster.model.shapes import FREE_FORM, LIST_KEYS, SETS, owners
 
 MISSING = object()
@@ -15,6 +17,18 @@ def stored_at(path):
 
 def is_beneath(path, prefix):
     return path[: len(prefix)] == prefix
+
+
+def _is_retyped(before, after):
+    return before == after or not (before or after) or (before, after) in list(RESPELLINGS.items())
+
+
+def is_deployed(state):
+    """The operator set some of the object's content, or is alone in setting labels or annotations."""
+    entries = {identity: paths for identity, paths in state.owners.items() if not identity[2]}
+    own = [path for identity, paths in entries.items() if identity[0] == "operator" for path in paths]
+    has_marks = any(path[1:2] in (("f:labels",), ("f:annotations",)) for path in own)
+    return any(path[0] not in ("f:metadata", "f:status") for path in own) or (has_marks and len(entries) == 1)
 
 
 class State:
@@ -35,22 +49,87 @@ class State:
         return {identity for identity, paths in self.owners.items() if path in paths}
 
 
+@dataclass(frozen=True)
+class Scope:
+    """What a rule asks for."""
+
+    guards: tuple = ("changes",)
+    is_narrow: bool = False
+    trusts_names: bool = False
+
+
 class Judgement:
-    def __init__(self, shape, is_narrow, before, twin):
-        self.shape = shape
-        self.is_narrow = is_narrow
+    def __init__(self, shape, scope, write, before, twin):
+        self.shape, self.scope, self.write = shape, scope, write
         self.before, self.twin = State(shape, before), State(shape, twin)
+        self.is_named = not write.by_user_agent or any(
+            identity[0] == write.manager and (paths - self.before.owners.get(identity, set()))
+            for identity, paths in self.twin.owners.items()
+        )
+        """A name from the User-Agent shows only in an entry that gains a field."""
         self.protected = [
             (identity, path)
             for identity, paths in self.before.owners.items()
-            if identity[0] == "operator"
+            if identity[0] == "operator" and "changes" in scope.guards
             for path in paths
             if self._is_protected(stored_at(path))
         ]
-        self.taken = [(identity, path) for identity, path in self.protected if self._is_taken(identity, path)]
+        touched = [(identity, path) for identity, path in self.protected if self._is_taken(identity, path)]
+        self.filled = [(identity, path) for identity, path in touched if self._fills_a_blank(path)]
+        self.returning = [each for each in touched if each not in self.filled]
+        """What the owner must have again after a write that an enforcing rule lets through."""
+        self.taken = [(identity, path) for identity, path in self.returning if not self._changes_nothing(path)]
+        self.added = self._added() if "additions" in scope.guards and is_deployed(self.before) else []
+
+    def _fills_a_blank(self, path):
+        before, after = self.before.value(path), self.twin.value(path)
+        is_filled = before in (MISSING, "", [], {}) and isinstance(after, str | list | dict) and len(after) > 0
+        return is_filled and self.write.user.startswith("system:serviceaccount:")
+
+    def _changes_nothing(self, path):
+        before, after = self.before.values_beneath(path), self.twin.values_beneath(path)
+        if self.write.subresource:
+            return False
+        if before == after and (path in self.before.containers) == (path in self.twin.containers):
+            return self._is_gained(path)
+        if not self._may_be_typed():
+            return False
+        gone = [each for each in self.before.containers - self.twin.containers if is_beneath(path, each)]
+        if any(value for each in gone for value in self.before.values_beneath(each).values()):
+            return False
+        return all(_is_retyped(before.get(leaf), after.get(leaf)) for leaf in before.keys() | after.keys())
+
+    def _may_be_typed(self):
+        """kubectl has no Go types for a custom resource, so it means what it sends."""
+        return bool(self.shape.versions) and not (self.is_named and self.write.manager.startswith("kubectl"))
+
+    def _is_gained(self, path):
+        gainers = self.twin.owners_of(path) - self.before.owners_of(path)
+        return self.write.purpose != "migrate" and any(identity[0] == self.write.manager for identity in gainers)
+
+    def _added(self):
+        """What nobody owned, and the requester has set: a value, or an empty block."""
+        owned = {stored_at(path) for paths in self.before.owners.values() for path in paths}
+        changed = [path for path, value in self.twin.values.items() if value != self.before.value(path)]
+        empty = [path for path in self.twin.containers - self.before.containers if not self.twin.holds_anything(path)]
+        return [
+            path
+            for path in changed + empty
+            if path[0] != "f:metadata"
+            and not self.write.subresource
+            and self._is_protected(path)
+            and not (self._may_be_typed() and self._changes_nothing(path))
+            and not any(is_beneath(each, path) for each in owned)
+            and (self._is_gained(path) or self._is_gained(("f:stringData", *path[1:])))
+        ]
+
+    def _block(self, path):
+        """An addition goes with all that the write made to hold it, such as a sidecar with its defaults."""
+        prefixes = (path[:depth] for depth in range(1, len(path)))
+        return next((prefix for prefix in prefixes if prefix not in self.before.containers), path)
 
     def _is_protected(self, path):
-        if not self.is_narrow:
+        if not self.scope.is_narrow:
             return path[0] != "f:status"
         return any(is_beneath(path, each) for each in self.shape.narrow) and not is_beneath(path, self.shape.excepted)
 
@@ -58,11 +137,14 @@ class Judgement:
         return path[-1][0] == "k" or path[-1][2:] in HOLDERS or path in self.before.containers
 
     def _is_taken(self, identity, path):
-        is_lost = path not in self.twin.owners.get(identity, ())
+        # `flux migrate` moves an entry to another version, which gives an updater a new identity.
+        moved = self.twin.owners.get((*identity[:3], self.write.version), set())
+        kept = self.twin.owners.get(identity, moved)
+        is_lost = path not in kept
         if not self._is_holder(path):
             return is_lost or self.before.value(path) != self.twin.value(path)
         # Owning a map is owning that it exists. It may come and go with the keys of others.
-        lost_beneath = self.before.owners[identity] - self.twin.owners.get(identity, set())
+        lost_beneath = self.before.owners[identity] - kept
         speaks_for_itself = not any(other != path and is_beneath(other, path) for other in lost_beneath)
         return is_lost and speaks_for_itself and self.before.holds_anything(path) == self.twin.holds_anything(path)
 
@@ -77,13 +159,15 @@ class Judgement:
 
     def check_revert(self, stored):
         after, before, twin = State(self.shape, stored), self.before, self.twin
-        leaves = [path for _, path in self.taken if not self._is_holder(path)]
+        leaves = [path for _, path in self.returning if not self._is_holder(path)]
         units = [self._unit(stored_at(path)) for path in leaves]
         changed = [self._unit(stored_at(p)) for p in leaves if before.value(p) != twin.value(p)]
         changed += [unit for unit in units if unit in before.containers] + [p for p in leaves if p != stored_at(p)]
+        blocks = [self._block(path) for path in self.added]
+        units, changed = units + blocks, changed + blocks
 
         for identity, path in self.protected:
-            if not self._is_holder(path) or (identity, path) in self.taken:
+            if (identity, path) in self.returning or not (self._is_holder(path) or (identity, path) in self.filled):
                 assert path in after.owners.get(identity, ()), f"{identity} did not get {path} back"
         for path in before.values.keys() | twin.values.keys() | after.values.keys():
             expected = before if any(is_beneath(path, unit) for unit in units) else twin
@@ -93,13 +177,25 @@ class Judgement:
             assert after.owners == before.owners, "a wipe that changed nothing else was not a no-op"
             return
         for path in {path for state in (before, twin, after) for paths in state.owners.values() for path in paths}:
-            if any(is_beneath(path, unit) for unit in changed):
-                assert after.owners_of(path) == before.owners_of(path), f"wrong owners of {path}"
-            elif not self._is_holder(path):
-                returned = {identity for identity, taken in self.taken if taken == path}
-                assert after.owners_of(path) == twin.owners_of(path) | returned, (
-                    f"owners of {path} differ from the twin's"
+            if any(is_beneath(path, unit) for unit in changed) or stored_at(path) in self.added:
+                # An applier that has dropped the field from its manifest need not get it back.
+                dropper = {(self.write.manager, "Apply", "", "")} - twin.owners_of(path)
+                differing = after.owners_of(path) ^ before.owners_of(path)
+                assert differing <= (dropper & before.owners_of(path) if self.write.verb == "apply" else set()), (
+                    f"wrong owners of {path}"
                 )
+            elif not self._is_holder(path):
+                returned = {identity for identity, taken in self.returning if taken == path}
+                # Nobody comes to share a field that goes back, or its owner's next apply would conflict.
+                others = twin.owners_of(path) & before.owners_of(path) if returned else twin.owners_of(path)
+                assert after.owners_of(path) == others | returned, f"owners of {path} differ from the twin's"
+
+    def undoes_all(self, stored):
+        """Nothing is left of the write: no value, no claim, and no new order of items, which nobody owns."""
+        after, before, twin = State(self.shape, stored), self.before, self.twin
+        is_in_order = [p for p in twin.values if p in before.values] == [p for p in before.values if p in twin.values]
+        has_same_values = (after.values, after.containers) == (before.values, before.containers)
+        return is_in_order and has_same_values and after.owners == before.owners
 
     @property
     def is_beyond_telling(self):
@@ -118,7 +214,9 @@ class Judgement:
         """What the owner would apply: its protected fields, at the values that they had."""
         obj = copy.deepcopy(self.shape.base)
         obj["metadata"]["name"] = stored["metadata"]["name"]
-        paths = {path for identity, path in self.protected if identity[1] == "Apply"}
+        paths = {
+            path for identity, path in self.protected if identity[1] == "Apply" and (identity, path) not in self.filled
+        }
         required, now = State(self.shape, obj).values, State(self.shape, stored)
         for slot in self.shape.slots:
             value = self.before.value(slot.path)

@@ -1,11 +1,8 @@
-"""The kinds of object that the model writes, and its own reading of them. Nothing here uses the product's code."""
+"""The model's own reading of an object: its values, and their owners. Nothing here uses the product's code."""
 
-import base64
 import copy
 import json
 from dataclasses import dataclass
-
-from tests.support.objects import make
 
 LIST_KEYS = {
     "containers": ("name",),
@@ -13,7 +10,7 @@ LIST_KEYS = {
     "parts": ("name",),
 }
 SETS = ("tags", "finalizers")
-ATOMIC = ("selector", "nodeSelector", "routing", "steps", "args")
+ATOMIC = ("selector", "nodeSelector", "routing", "steps", "args", "fieldRef")
 FREE_FORM = ("labels", "annotations", "data", "limits")
 SERVER_SET = ("managedFields", "resourceVersion", "uid", "generation", "creationTimestamp", "namespace")
 
@@ -47,12 +44,21 @@ class Slot:
                     node.append(dict(part))
                 node = _find(node, part)
             else:
-                node = node.setdefault(part, [] if isinstance(following, dict | Member) else {})
+                # An apply that empties a block of a custom resource can leave a null.
+                node[part] = node.get(part) or ([] if isinstance(following, dict | Member) else {})
+                node = node[part]
         last = self.parts[-1]
         if not isinstance(last, Member):
             node[last] = copy.deepcopy(value)
         elif last not in node:
             node.append(str(last))
+
+    def is_in(self, obj):
+        for part in self.parts:
+            obj = _find(obj, part) if isinstance(part, dict) else obj.get(part)
+            if obj is None:
+                return False
+        return True
 
     def remove(self, obj, depth):
         """Remove what the first `depth` steps name."""
@@ -87,6 +93,10 @@ class Shape:
     port_keys: tuple = ()
     versions: tuple = ()
     replicas: tuple = ()
+    empties: tuple = ()
+    """What a manifest may spell out though the API server will drop it or fill it in."""
+    status: tuple = ()
+    """Merge patches for `/status`."""
 
     def keys_of(self, name):
         return self.port_keys if name == "ports" else LIST_KEYS.get(name)
@@ -134,132 +144,3 @@ def owners(obj):
         identity = (entry["manager"], entry["operation"], entry.get("subresource", ""), version)
         found[identity] = set(paths(entry.get("fieldsV1", {}), ()))
     return found
-
-
-def _metadata_slots():
-    return (
-        Slot(("metadata", "labels", "a")),
-        Slot(("metadata", "labels", "example.com/b")),
-        Slot(("metadata", "annotations", "example.com/note")),
-        Slot(("metadata", "finalizers", Member("example.com/one"))),
-    )
-
-
-POD = ("spec", "template", "spec")
-APP = (*POD, "containers", {"name": "app"})
-SIDECAR = (*POD, "containers", {"name": "sidecar"})
-ENCODED = tuple(base64.b64encode(value).decode() for value in (b"1", b"2", b"3"))
-
-
-def _path(*parts):
-    return Slot(parts).path
-
-
-SHAPES = {
-    "deployment": Shape(
-        make(
-            "apps/v1",
-            "Deployment",
-            "",
-            spec={
-                "selector": {"matchLabels": {"app": "x"}},
-                "template": {
-                    "metadata": {"labels": {"app": "x"}},
-                    "spec": {"containers": [{"name": "app", "image": "1"}]},
-                },
-            },
-        ),
-        (
-            *_metadata_slots(),
-            Slot(("spec", "replicas"), (0, 2, 3)),
-            Slot(("spec", "minReadySeconds"), (0, 5, 6)),
-            Slot((*APP, "image")),
-            Slot((*APP, "args"), (["a"], ["a", "b"])),
-            *(Slot((*APP, "env", {"name": name}, "value")) for name in "ABC"),
-            Slot((*APP, "ports", {"containerPort": 80, "protocol": "TCP"}, "name"), ("http", "web")),
-            Slot((*APP, "ports", {"containerPort": 9000, "protocol": "TCP"}, "name"), ("admin", "web")),
-            Slot((*APP, "resources", "limits", "cpu")),
-            Slot((*APP, "resources", "limits", "memory"), ("1Gi", "2Gi")),
-            Slot((*APP, "securityContext", "runAsUser"), (1, 2)),
-            Slot((*APP, "securityContext", "runAsGroup"), (1, 2)),
-            Slot((*SIDECAR, "image")),
-            Slot((*POD, "nodeSelector"), ({"zone": "a"}, {"zone": "a", "disk": "ssd"})),
-        ),
-        shallowest_removal=5,
-        narrow=(_path("spec", "template"),),
-        excepted=_path(*APP, "env", {"name": "B"}),
-        port_keys=("containerPort", "protocol"),
-        replicas=("f:spec", "f:replicas"),
-    ),
-    "service": Shape(
-        make("v1", "Service", "", spec={"clusterIP": "None"}),
-        (
-            *_metadata_slots(),
-            Slot(("spec", "selector"), ({"app": "a"}, {"app": "b"}, {"app": "a", "tier": "x"})),
-            Slot(("spec", "ports", {"port": 80, "protocol": "TCP"}, "name"), ("http", "web")),
-            Slot(("spec", "ports", {"port": 80, "protocol": "UDP"}, "name"), ("quic", "web")),
-            Slot(("spec", "ports", {"port": 80, "protocol": "TCP"}, "targetPort"), (8080, "named")),
-            Slot(("spec", "publishNotReadyAddresses"), (True, False)),
-        ),
-        shallowest_removal=2,
-        narrow=(_path("spec", "ports"),),
-        excepted=_path("spec", "ports", {"port": 80, "protocol": "UDP"}),
-        port_keys=("port", "protocol"),
-    ),
-    "configmap": Shape(
-        make("v1", "ConfigMap", ""),
-        (*_metadata_slots(), *(Slot(("data", key), ("1", "2", "")) for key in ("a", "b", "c.yaml"))),
-        shallowest_removal=1,
-        narrow=(_path("data"),),
-        excepted=_path("data", "b"),
-    ),
-    "secret": Shape(
-        make("v1", "Secret", ""),
-        (
-            *_metadata_slots()[:2],
-            *(Slot(("data", key), ENCODED) for key in "abc"),
-            *(Slot(("stringData", key)) for key in "ab"),
-        ),
-        shallowest_removal=1,
-        narrow=(_path("data"),),
-        excepted=_path("data", "b"),
-    ),
-    "widget": Shape(
-        make("example.com/v1", "Widget", "", spec={"shape": "round"}),
-        (
-            *_metadata_slots(),
-            Slot(("spec", "size"), (0, 2, 3)),
-            Slot(("spec", "colour")),
-            *(Slot(("spec", "parts", {"name": name}, "value")) for name in "ab"),
-            Slot(("spec", "parts", {"name": "a"}, "weight"), (1, 2)),
-            Slot(("spec", "ports", {"port": 80, "protocol": "TCP"}, "note")),
-            *(Slot(("spec", "tags", Member(tag))) for tag in "xyz"),
-            Slot(("spec", "steps"), (["a"], ["b", "a"], [])),
-            Slot(("spec", "routing"), ({"a": "1"}, {"a": "1", "b": "2"}, {})),
-            *(Slot(("spec", "settings", key)) for key in ("p", "q/r~s")),
-        ),
-        shallowest_removal=2,
-        narrow=(_path("spec", "parts"), _path("spec", "size"), _path("spec", "routing")),
-        excepted=_path("spec", "parts", {"name": "b"}),
-        port_keys=("port", "protocol"),
-        versions=("example.com/v1", "example.com/v2"),
-        replicas=("f:spec", "f:size"),
-    ),
-}
-
-NARROW_KEYS = {
-    "deployment": ([".spec.template"], '.spec.template.spec.containers[name="app"].env[name="B"]'),
-    "service": ([".spec.ports"], '.spec.ports[port=80,protocol="UDP"]'),
-    "configmap": ([".data"], ".data.b"),
-    "secret": ([".data"], ".data.b"),
-    "widget": ([".spec.parts", ".spec.size", ".spec.routing"], '.spec.parts[name="b"]'),
-}
-"""`narrow` and `excepted` as a policy spells them."""
-
-RESOURCES = {
-    "deployment": "deployments.apps",
-    "service": "services",
-    "configmap": "configmaps",
-    "secret": "secrets",
-    "widget": "widgets.example.com",
-}

@@ -1,0 +1,6 @@
+"""How long the long runs are. `make soak` makes them longer still."""
+
+import os
+
+WRITES = int(os.environ.get("FIELDGUARD_MODEL_WRITES", "1500"))
+SEED = os.environ.get("FIELDGUARD_MODEL_SEED", "1")

@@ -1,0 +1,139 @@
+"""Fixed policies, each with the people and the writes that reach its share of the filter."""
+
+from dataclasses import dataclass, field, replace
+
+from tests.cluster.model import casts
+from tests.cluster.model.casts import ANYONE
+from tests.cluster.model.kinds import SHAPES
+from tests.cluster.model.writes import ROBOT, Cast
+from tests.support.lab import ALICE, KEDA, ON_CALL, rule
+
+
+@dataclass(frozen=True)
+class World:
+    protect: list
+    casts: tuple
+    policy: dict = field(default_factory=dict)
+    """Here and in `protect`, `<guarded>` stands for the name of the namespace that begins so."""
+    kinds: tuple = tuple(SHAPES)
+    namespaces: tuple = ("guarded",)
+    """How the names of the namespaces begin. That which begins with just `guarded` has the label `guard`."""
+    writes_per_object: int = 8
+
+
+def preset(name, **keys):
+    return {"name": name, "preset": name, **keys}
+
+
+EVERY_GUARD = ["changes", "additions", "deletes"]
+BESIDE = ["additions", "deletes"]
+FAIL = {"failurePolicy": "Fail"}
+SELECTOR = {
+    "matchLabels": {"tier": "core"},
+    "matchExpressions": [
+        {"key": "skip", "operator": "DoesNotExist"},
+        {"key": "env", "operator": "NotIn", "values": ["dev"]},
+    ],
+}
+ALLOW = [
+    {"users": [KEDA], "fields": [".spec.replicas"]},
+    {"groups": ["sre"]},
+    {"managers": ["tool-b"]},
+    {"users": [ROBOT], "fields": [".data", ".metadata.labels"]},
+    {"users": ["bob"], "namespaces": ["<guarded>"], "resources": ["configmaps", "deployments.apps"], "names": ["db-*"]},
+]
+NARROW = [".spec.template", ".spec.routing.a", ".data.a", ".metadata.labels", ".spec.size"]
+EXEMPT = {"namespaces": ["guarded-exempt-*"], "users": ["root-*"], "groups": ["sre"]}
+SEVERAL = ("guarded", "guarded", "guarded-old", "other")
+
+WORLDS = {
+    "deny": World(
+        [rule()],
+        (replace(ANYONE, outsiders=(ALICE, ALICE, ROBOT, ON_CALL, *casts.CONTROL_PLANE), marks=(casts.OVERRIDE,)),),
+        kinds=(*SHAPES, "gizmo", "lease"),
+    ),
+    "fields": World([rule(action="revert", fields=NARROW, exceptFields=[".data.b"])], (ANYONE,)),
+    "status": World(
+        [rule(action="revert", fields=["."])], (Cast(verbs={"status": 20}),), kinds=("deployment", "widget")
+    ),
+    "named": World([rule(writers=None, managers=["oper*"])], (replace(ANYONE, deploys=("apply", "create by agent")),)),
+    "depth": World(
+        [rule()], (Cast(marks=(casts.TOO_DEEP,), verbs={"mark": 12}),), kinds=("widget",), writes_per_object=3
+    ),
+    "allow": World(
+        [rule(allow=ALLOW, writers={"users": [ANYONE.user], "groups": ["ci"]}, guards=EVERY_GUARD)],
+        (replace(ANYONE, outsiders=(ALICE, "bob", "bob", KEDA, ROBOT), groups=("sre", "ci"), verbs={"scale": 8}),),
+        namespaces=("guarded", "other"),
+    ),
+    "selector": World([rule(selector=SELECTOR, fields=[".data", ".spec"])], (casts.SELECTED,)),
+    "namespaces": World(
+        [
+            rule(
+                namespaces=["guarded-*"],
+                exceptNamespaces=["guarded-old-*"],
+                resources=["configmaps", "*.example.com", "namespaces", "secrets"],
+                exceptResources=["secrets"],
+            )
+        ],
+        (replace(ANYONE, outsiders=(ALICE, ALICE, "root-1"), groups=("sre",)),),
+        {"exempt": EXEMPT},
+        ("configmap", "widget", "gizmo", "secret", "namespace"),
+        (*SEVERAL, "guarded", "guarded-exempt"),
+        writes_per_object=4,
+    ),
+    "failing closed": World(
+        [
+            rule(action="revert", fields=NARROW, namespaceSelector={"matchLabels": {"guard": "on"}}),
+            rule(name="warns", managers=["tool-a"], writers=None, mode="warn"),
+        ],
+        (ANYONE,),
+        FAIL,
+        namespaces=("guarded", "guarded", "other"),
+    ),
+    "additions and deletes": World(
+        [rule(guards=BESIDE, exceptFields=[".data.b"], exceptNamespaces=["guarded-old-*"])],
+        (replace(ANYONE, verbs={"delete": 4, "status": 1, "mark": 0}),),
+        FAIL,
+        (*SHAPES, "namespace", "gizmo"),
+        SEVERAL,
+        writes_per_object=5,
+    ),
+    "added labels": World(
+        [rule(guards=["additions"], fields=[".metadata.labels", ".data"], action="revert")], (ANYONE,)
+    ),
+    "a table": World(
+        [
+            rule(name=f"row-{number}", namespaces=[f"<{prefix}>"], resources=resources, guards=EVERY_GUARD)
+            for number, (prefix, resources) in enumerate(
+                [("guarded", ["secrets"]), ("other", ["configmaps", "secrets"]), ("guarded-old", ["configmaps"])]
+            )
+        ],
+        (ANYONE,),
+        FAIL,
+        ("configmap", "secret"),
+        SEVERAL,
+        writes_per_object=5,
+    ),
+    "kustomization": World([preset("flux")], (casts.BY_FLUX,), FAIL, (*SHAPES, "kustomization")),
+    "helm release": World(
+        [preset("flux", action="revert", guards=EVERY_GUARD)], (casts.BY_HELM_CONTROLLER,), kinds=(*SHAPES, "namespace")
+    ),
+    "argocd": World([preset("argocd")], (casts.BY_ARGO,), FAIL),
+    "argocd replacing": World([preset("argocd", mode="warn")], (casts.BY_ARGO_REPLACING,)),
+    "helm": World([preset("helm")], (casts.BY_HELM,)),
+    "hpa": World([preset("hpa")], (casts.SCALED,), kinds=("deployment", "widget")),
+    "inherit by name": World(
+        [],
+        (casts.CHILDREN,),
+        {"inherit": [{"name": "teams", "labels": ["team", "cost"], "required": True, "children": ["conf*", "wid*"]}]},
+        ("configmap", "widget", "secret"),
+        writes_per_object=3,
+    ),
+    "inherit by glob": World(
+        [rule(action="revert")],
+        (casts.CHILDREN,),
+        {"inherit": [{"name": "all", "labels": ["*"], "exceptLabels": ["example.com/*"]}]},
+        ("configmap", "widget", "lease"),
+        writes_per_object=3,
+    ),
+}
