@@ -20,11 +20,16 @@ def _leaves(path, node):
         # An item is found by what it is, as a tool may put it back in another place.
         seen = []
         for item in node:
-            name = next((item[key] for key in _IDENTIFIERS if key in item), "") if isinstance(item, dict) else item
+            name = _identity(item) if isinstance(item, dict) else item
             seen.append(name)
             yield from _leaves((*path, (name, seen.count(name))), item)
     elif node is not None:
         yield path, node
+
+
+def _identity(item):
+    """One port number may be there twice, for TCP and for UDP."""
+    return next((item[key] for key in _IDENTIFIERS if key in item), ""), item.get("protocol")
 
 
 def effect(before, after):
