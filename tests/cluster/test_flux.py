@@ -30,15 +30,6 @@ def is_suspended_after_reconciling(thing):
     return reconcile(thing).body["spec"].get("suspend")
 
 
-def test_without_the_webhook_a_suspend_by_kubectl_is_undone_and_one_by_flux_lasts(lab):
-    lab.policy()
-    apps = in_git(lab, kustomization())
-    assert suspend(lab, True).returncode == 0 and apps.get()["spec"]["suspend"] is True
-    assert is_suspended_after_reconciling(apps) is None
-    apps.patch({"spec": {"suspend": True}}, manager=None, agent="flux/v2").ok()
-    assert is_suspended_after_reconciling(apps) is True
-
-
 @pytest.mark.parametrize("failure_policy", ["Ignore", "Fail"])
 @pytest.mark.parametrize("resumed", [False, None, "by flux"])
 def test_with_the_preset_a_suspend_lasts_and_resuming_works(lab, failure_policy, resumed):
@@ -56,9 +47,8 @@ def test_with_the_preset_a_suspend_lasts_and_resuming_works(lab, failure_policy,
     assert lab.findings()[0]["outcome"] == "preserved"
 
 
-@pytest.mark.parametrize(("rules", "rollouts"), [([], 3), ([PRESET], 2)], ids=["without", "with"])
-def test_a_restart_lasts_instead_of_rolling_the_pods_twice(live, rules, rollouts):
-    live.policy(*rules)
+def test_a_restart_lasts_instead_of_rolling_the_pods_twice(live):
+    live.policy(PRESET)
     web = in_git(live, deployment(replicas=0))
 
     def revision():
@@ -72,7 +62,7 @@ def test_a_restart_lasts_instead_of_rolling_the_pods_twice(live, rules, rollouts
     assert live.kubectl("rollout", "restart", "deploy/web").stderr == ""
     assert revision() == 2
     reconcile(web)
-    assert revision() == rollouts
+    assert revision() == 2
 
 
 def test_in_audit_and_warn_nothing_is_moved(lab):

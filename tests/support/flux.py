@@ -1,4 +1,9 @@
-"""The writes that kustomize-controller makes to reconcile one object, replayed."""
+"""Flux's objects, and a reconcile for tests that go on from its result, which a recording cannot give them.
+
+`tests/tools/test_replay.py` holds the clean-up to what the real kustomize-controller sent.
+"""
+
+from functools import reduce
 
 from tests.support.lab import FLUX
 from tests.support.objects import make
@@ -30,16 +35,21 @@ def _union(left, right):
     return left | right | merged | ({".": {}} if was_member else {})
 
 
+def cleaned_up(entries):
+    """The entries once Flux has adopted kubectl's, or None if there is nothing to adopt."""
+    swept = [entry for entry in entries if _is_swept(entry)]
+    if not swept:
+        return None
+    own = next(entry for entry in entries if (entry["manager"], entry["operation"]) == (MANAGER, "Apply"))
+    others = [entry for entry in entries if entry is not own and not _is_swept(entry)]
+    return [*others, own | {"fieldsV1": reduce(_union, (entry["fieldsV1"] for entry in swept), own["fieldsV1"])}]
+
+
 def reconcile(thing, user=FLUX):
     """The clean-up patch, then the forced apply. Returns the apply's reply."""
     live = thing.api.call("GET", thing.path)
-    entries = live.body["metadata"]["managedFields"] if live.code == 200 else []
-    if swept := [entry for entry in entries if _is_swept(entry)]:
-        own = next(entry for entry in entries if (entry["manager"], entry["operation"]) == (MANAGER, "Apply"))
-        others = [entry for entry in entries if entry is not own and not _is_swept(entry)]
-        for entry in swept:
-            own["fieldsV1"] = _union(own["fieldsV1"], entry["fieldsV1"])
-        clean_up = [{"op": "replace", "path": "/metadata/managedFields", "value": [*others, own]}]
+    if live.code == 200 and (entries := cleaned_up(live.body["metadata"]["managedFields"])):
+        clean_up = [{"op": "replace", "path": "/metadata/managedFields", "value": entries}]
         reply = thing.patch(clean_up, "json", user, MANAGER)
         assert (reply.code, reply.warnings) == (200, []), reply.message
     reply = thing.apply(user=user, manager=MANAGER, force=True)

@@ -2,17 +2,18 @@
 
 import argparse
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from tests.cluster.faults.releases import first_release
 from tests.tools.replay import recording
 from tests.tools.rig import supply
 from tests.tools.rig.deployers import SETUPS, tool_of
 from tests.tools.twin.session import twin_test
 from webhook.sandbox.binaries import SandboxError
+from webhook.sandbox.installation import FIELDGUARD
 
 FLOWS = Path(__file__).with_name("flows")
 
@@ -25,11 +26,12 @@ def arguments():
     parser.add_argument("--setups", nargs="+", choices=SETUPS, default=list(SETUPS), help="of the twin test")
     parser.add_argument("--edits", default="", metavar="REGEX", help="only the twin cases whose edit matches")
     parser.add_argument("-k", default="", metavar="EXPRESSION", help="only these flows, as for pytest")
-    parser.add_argument("--record", action="store_true", help="replace the recording of each part that passes")
+    parser.add_argument("--record", action="store_true", help="replace the recordings of what ran, if it passed")
+    parser.add_argument("--first-release", action="store_true", help="put the twin test to that release's server")
     parser.add_argument("--scratch", type=Path, help="for logs and wrong cases (default: a new temporary folder)")
     options = parser.parse_args()
-    if options.record and (options.edits or options.k or options.setups != list(SETUPS)):
-        parser.error("--record needs all set-ups, edits and flows")
+    if options.record and (options.edits or options.first_release):
+        parser.error("--record needs all edits, and today's server")
     return options
 
 
@@ -45,18 +47,21 @@ def main():
         supply.require(sorted({tool_of(setup) for setup in options.setups}))
     else:  # Chosen flows ask for their tools themselves.
         supply.require([] if options.only and options.k else supply.FILES)
+    os.environ.setdefault("GOGC", "300")  # Go programs then spend less time on collecting garbage.
     supply.isolate()
     scratch = (options.scratch or Path(tempfile.mkdtemp(prefix="fieldguard-tools-"))).absolute()
     scratch.mkdir(parents=True, exist_ok=True)
     print(f"Logs go to {scratch}", flush=True)
     passed = {}
     if options.only != "flows":
-        passed[recording.TWINS] = twin_test(options.setups, options.cases, options.seed, options.edits, scratch)
+        server = first_release(scratch) if options.first_release else FIELDGUARD
+        drawing = (options.setups, options.cases, options.seed, options.edits)
+        passed[recording.TWINS] = twin_test(*drawing, scratch, server)
     if options.only != "twins":
         passed[recording.FLOWS] = flows(options.k, scratch)
     for path, has_passed in passed.items():
         if options.record and has_passed:
-            shutil.copy(scratch / path.name, path)
+            recording.update(path, recording.load(scratch / path.name))
     return 0 if all(passed.values()) else 1
 
 

@@ -6,6 +6,7 @@ import pytest
 from tests.tools.flows.stage import Stage
 from tests.tools.replay import recording
 from tests.tools.rig.cluster import policy, running_rig
+from tests.tools.twin.kubectl import PERSON
 
 
 @pytest.fixture(scope="session")
@@ -39,5 +40,7 @@ def stage(rig, records, request):
     for deployer in stage.deployers:
         if deployer.url and rig.api.call("GET", deployer.url).code == 200:
             deployer.abandon()
-    assert rejected == stage.denials, f"a tool's write was refused: {rig.replica.logged(message='finding')[-3:]}"
+    denied = rig.replica.logged(message="finding", outcome="denied")
+    assert [each for each in denied if each["user"] != PERSON and each["object"]["namespace"] == stage.namespace] == []
+    assert rejected <= stage.denials, "a tool's write was refused"
     assert stage.had_outage or failed == failures

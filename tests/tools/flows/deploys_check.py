@@ -39,15 +39,7 @@ def test_install_upgrade_prune_and_uninstall(stage, setup, server, guards):
         if server == "up":
             stage.expect(stage.set_image(WEB, "by-hand"), "denied", "image")
         else:
-            refused = stage.rig.api.call(
-                "PATCH",
-                stage.url(WEB),
-                {"spec": {"replicas": 9}},
-                patch="merge",
-                user="alice",
-                fieldManager="kubectl-patch",
-            )
-            stage.denials += 1
+            refused = stage.send("PATCH", stage.url(WEB), {"spec": {"replicas": 9}}, patch="merge")[0]
             assert refused.code == 500 and "failed calling webhook" in refused.message
 
         deployer.uninstall()

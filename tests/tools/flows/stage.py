@@ -87,12 +87,18 @@ class Stage:
     def delete(self, manifest):
         return self._write("DELETE", self.url(manifest), None)
 
-    def _write(self, method, url, body, **options):
+    def send(self, method, url, body, **options):
+        """As a person. Returns the reply, and the record of the review."""
         seen = []
         with self.rig.recorder.watching(lambda request: seen.append(self._record("by hand", [], request))):
-            answer, said = answer_to(self.rig.api.call(method, url, body, user=PERSON, agent=AGENT, **options))
-        self.denials += answer == "denied"
-        return Write(answer, said, seen[-1])
+            reply = self.rig.api.call(method, url, body, user=PERSON, agent=AGENT, **options)
+        # The API server may first try with a stale object, and counts that refusal too.
+        self.denials += len(seen) - (reply.code < 300)
+        return reply, seen[-1]
+
+    def _write(self, method, url, body, **options):
+        reply, record = self.send(method, url, body, **options)
+        return Write(*answer_to(reply), record)
 
     def expect(self, write, answer, *words):
         assert write.answer == answer, write.said

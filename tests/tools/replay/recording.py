@@ -32,3 +32,10 @@ def save(path, records):
 
 def load(path):
     return [Record(**json.loads(line)) for line in lzma.decompress(path.read_bytes()).splitlines()]
+
+
+def update(path, records):
+    """Keeps the set-ups and flows that were not run again."""
+    fresh = {record.group for record in records}
+    kept = [record for record in load(path) if record.group not in fresh] if path.exists() else []
+    save(path, sorted([*kept, *records], key=lambda record: record.group))

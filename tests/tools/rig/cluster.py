@@ -6,6 +6,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.support.lab import UNREAD_METRICS
 from tests.tools.rig import supply
 from tests.tools.rig.git import git_server
 from tests.tools.rig.objects import collection_of, condition, make, read_yaml, url_of
@@ -13,7 +14,8 @@ from tests.tools.rig.programs import STARTERS
 from tests.tools.rig.recorder import WATCHED, recorder
 from webhook.sandbox.binaries import SandboxError
 from webhook.sandbox.control_plane import control_plane
-from webhook.sandbox.installation import Installation
+from webhook.sandbox.installation import FIELDGUARD, Installation
+from webhook.sandbox.isolation import require_isolation
 
 PATIENCE = 240
 """Seconds. Only a failure waits this long."""
@@ -29,8 +31,9 @@ def policy(guards=None, **keys):
 
 
 class Rig:
-    def __init__(self, plane, new_repository, kept):
+    def __init__(self, plane, new_repository, kept, server):
         self.plane = plane
+        self.server = server
         self.api = plane.api
         self.new_repository = new_repository
         self.recorder = kept
@@ -42,7 +45,7 @@ class Rig:
         self.create(*read_yaml(Path(__file__).with_name("widgets.yaml")))
 
     def start_server(self):
-        self.replica = self.installation.start_replica().wait_ready()
+        self.replica = self.installation.start_replica(command=self.server).wait_ready()
         if self.policy:
             self.installation.wait_for_policy(self.policy)
 
@@ -97,16 +100,18 @@ class Rig:
 
 
 @contextmanager
-def running_rig(logs, controllers=False, tools_too=False):
+def running_rig(logs, controllers=False, tools_too=False, server=FIELDGUARD):
     """The programs' logs are left in the folder `logs`."""
-    supply.require_isolation()
+    require_isolation()
     with (
-        control_plane(controllers=controllers) as plane,
+        control_plane(
+            controllers=controllers, api_server_flags=[f"--disabled-metrics={','.join(UNREAD_METRICS)}"]
+        ) as plane,
         git_server(plane.directory / "git") as new_repository,
         recorder(plane, tools_too) as kept,
     ):
         try:
-            yield Rig(plane, new_repository, kept)
+            yield Rig(plane, new_repository, kept, server)
         finally:
             logs.mkdir(parents=True, exist_ok=True)
             for log in plane.directory.glob("*.log"):

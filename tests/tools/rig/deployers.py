@@ -74,25 +74,24 @@ class _Flux(Deployer):
             raise Tripped(ready["message"])
 
     def reconcile(self):
-        """helm-controller can lose a write of its own status, so it has tripped only if it says so twice."""
+        """Drift that helm-controller cannot correct leaves Ready unknown for ever, and is named only in Drifted.
+
+        A lost write of its own status looks the same, so that counts only when it shows twice.
+        """
         last = None
         for _ in range(5):
-            trouble = self._reconcile_once()
-            if trouble is None:
+            token = self._request(self.url)
+            obj = self._wait(
+                "to reconcile", lambda obj, token=token: obj["status"].get("lastHandledReconcileAt") == token
+            )
+            ready = condition(obj, "Ready")
+            if ready["status"] == "True":
                 return
-            if trouble == last:
+            trouble = ready["message"] if ready["status"] == "False" else condition(obj, "Drifted").get("message", "")
+            if ready["status"] == "False" or trouble == last:
                 break
             last = trouble
         raise Tripped(trouble)
-
-    def _reconcile_once(self):
-        token = self._request(self.url)
-        obj = self._wait("to reconcile", lambda obj: obj["status"].get("lastHandledReconcileAt") == token)
-        # Drift that helm-controller cannot correct leaves Ready unknown for ever, and is named only in Drifted.
-        ready, drifted = condition(obj, "Ready"), condition(obj, "Drifted")
-        if ready["status"] == "True":
-            return None
-        return ready["message"] if ready["status"] == "False" else drifted.get("message", ready["message"])
 
     def _request(self, url):
         token = next(_tokens)

@@ -5,6 +5,7 @@ import yaml
 PLURALS = {
     "Ingress": "ingresses",
     "GitRepository": "gitrepositories",
+    "HelmRepository": "helmrepositories",
     "NetworkPolicy": "networkpolicies",
 }
 CLUSTER_SCOPED = {"APIService", "Namespace", "CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding"}

@@ -17,10 +17,13 @@ SAMPLE = 2
 """How many cases of one set-up, shape, kind of edit, fate and answer are recorded."""
 
 
-def twin_test(setups, count, seed, only, scratch):
+def twin_test(setups, count, seed, only, scratch, server):
     """Prints the result, leaves the recording in `scratch`, and returns whether no case was wrong."""
     began, cases, records, sampled = time.monotonic(), [], [], Counter()
-    with running_rig(scratch / "twin-logs") as rig, open(scratch / "wrong.jsonl", "w", buffering=1) as wrong:
+    with (
+        running_rig(scratch / "twin-logs", server=server) as rig,
+        open(scratch / "wrong.jsonl", "w", buffering=1) as wrong,
+    ):
         rig.set_policy(policy())
         for index, setup in enumerate(setups):
             drawn, guarding = ask_fieldguard(rig, setup, len(range(index, count, len(setups))), seed, only)
