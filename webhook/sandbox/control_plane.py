@@ -63,8 +63,10 @@ class ControlPlane:
         (directory / "serving.pem").write_bytes(serving.pem)
         (directory / "accounts.key").write_bytes(key_to_pem(new_authority(now, lifetime).key))
         self.admin_token, self._controller_token = secrets.token_hex(16), secrets.token_hex(16)
+        self.person_token = secrets.token_hex(16)
         (directory / "tokens.csv").write_text(
             f"{self.admin_token},admin,admin,system:masters\n{self._controller_token},system:kube-controller-manager,kcm\n"
+            f"{self.person_token},person,person,{EDITORS}\n"
         )
         self.kubeconfig = self.write_kubeconfig("admin", {"token": self.admin_token})
         self.api = Api(self.port, ssl.create_default_context(cafile=self.ca_file), self.admin_token)
