@@ -44,4 +44,41 @@ def test_what_is_probably_not_meant(found, expected):
     ],
 )
 def test_rules_that_do_not_meet_draw_no_warning(rules):
-    assert warnings(*rules, inherit=[{"name": "a", "labels": ["team", "*"]}]) == ""
+    assert warnings(*rules, inherit=[{"name": "a", "labels": ["team", "example.com/*"]}]) == ""
+
+
+def inherit_warnings(**keys):
+    return warnings(inherit=[{"name": "a", **keys}])
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"labels": ["app.kubernetes.io/*"]}, "selector keys app.kubernetes.io/name, app.kubernetes.io/component:"),
+        ({"labels": ["team", "*"]}, "labels[1]: '*' covers the usual selector keys app,"),
+        ({"labels": ["team"], "parents": ["*", "namespaces"]}, "every create calls fieldguard: name children"),
+        ({"labels": ["team"], "required": True}, "every create calls fieldguard: name children"),
+        ({"labels": ["team"], "children": ["pods"], "exceptChildren": ["*"]}, "every resource here is excepted"),
+        ({"annotations": []}, "annotations: the list is empty"),
+        ({"annotations": ["helm.sh/hook"]}, "is a marker and will be copied"),
+        ({"annotations": ["kubectl.kubernetes.io/*"]}, "matches only markers"),
+        ({"annotations": ["a/b"], "exceptAnnotations": ["a/*"]}, "takes away all of annotations"),
+        ({"annotations": ["a"], "exceptLabels": ["b"]}, "the rule has no labels"),
+    ],
+)
+def test_what_is_probably_not_meant_in_an_inherit_rule(keys, expected):
+    assert expected in inherit_warnings(**keys)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"labels": ["team"], "parents": ["*", "namespaces"], "children": ["pods"], "required": True},
+        {"labels": ["app.kubernetes.io/*"], "exceptLabels": ["*/name", "*/component"]},
+        {"labels": ["app.kubernetes.io/name"]},
+        {"labels": ["*"], "exceptChildren": ["pods"]},
+        {"labels": [], "annotations": ["*", "Example.com/Contact"]},
+    ],
+)
+def test_a_sound_inherit_rule_draws_no_warning(keys):
+    assert inherit_warnings(**keys) == ""

@@ -57,6 +57,8 @@ def _between_lists(before: list[Any], after: list[Any], pointer: str) -> Patch |
 def of_entries(before: list[Entry] | None, after: list[Entry]) -> Patch:
     """Entries go whole: editing inside one would reorder its keys, and spoil a no-op."""
     pointer = "/metadata/managedFields"
+    if before and after[1:] == before:
+        return [{"op": "add", "path": f"{pointer}/0", "value": after[0]}]
     if not before or len(before) != len(after):
         return [{"op": "add", "path": pointer, "value": after}]
     return [

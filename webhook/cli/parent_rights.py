@@ -38,6 +38,8 @@ async def check_parent_rights(session: Session, namespace: str, policy: Policy) 
     served = [each for each in await session.discovery.everything() if "get" in each.verbs]
     patterns = Globs(pattern for rule in policy.inherit for pattern in rule.parents.patterns if pattern != "*")
     named = {each.name for each in served if each.name in patterns}
+    if any(rule.to_claims and rule.parents.patterns != ("namespaces",) for rule in policy.inherit):
+        named.add("statefulsets.apps")
     failures = await _failed_reads(session, namespace, policy, served)
 
     groups = ["system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"]

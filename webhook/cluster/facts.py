@@ -4,7 +4,6 @@ There is no informer: a cache would race with the controller that creates a chil
 """
 
 import asyncio
-import re
 import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -45,6 +44,7 @@ class Facts:
         self._client = client
         self._count_read = count_read
         self._reads: SharedReads[Object] = SharedReads()
+        self._early: set[asyncio.Task[Answer]] = set()
 
     async def run(
         self,
@@ -60,14 +60,26 @@ class Facts:
         began = time.monotonic()
         answers = {} if answers is None else answers
         answer: Answer = None
+        early: dict[Question, asyncio.Task[Answer]] = {}
         while True:
             question, result = await offload(step, asking, answer) if offload else step(asking, answer)
             if question is None:
                 assert result is not None
                 return result
             if question not in answers:
-                answers[question] = await self._answer(question, began, began + seconds() - time.monotonic())
+                left = began + seconds() - time.monotonic()
+                later = question.meanwhile if isinstance(question, ReadObject | ReadOwner) else None
+                if later is not None and later not in answers and later not in early:
+                    early[later] = self._start(later, began, left)
+                answers[question] = await (early.get(question) or self._answer(question, began, left))
             answer = answers[question]
+
+    def _start(self, question: Question, began: float, seconds: float) -> asyncio.Task[Answer]:
+        """If it turns out not to be needed it still runs to its end, as cancelling it would close its connection."""
+        task = asyncio.create_task(self._answer(question, began, seconds))
+        self._early.add(task)
+        task.add_done_callback(self._early.discard)
+        return task
 
     async def _answer(self, question: Question, began: float, seconds: float) -> Answer:
         try:
@@ -128,12 +140,6 @@ class Facts:
             return found
 
         return await self._reads.read((path, accept), fetch, began)
-
-
-def forbidden_resource(reason: str) -> str | None:
-    """The resource that a recorded failure was about, if it was RBAC's doing."""
-    found = re.match(r"fieldguard may not get (\S+);", reason)
-    return found[1] if found else None
 
 
 def _how_to_grant(resource: str, verb: str) -> str:

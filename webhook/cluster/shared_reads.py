@@ -11,6 +11,8 @@ T = TypeVar("T")
 
 PATIENCE = 0.5
 """Seconds to wait behind a read that is too early to share, and may be stuck on a dead connection."""
+KEPT = 8
+"""So many finished reads are kept. A request that waited for one ancestor often finds the next one read meanwhile."""
 
 
 @dataclass(slots=True)
@@ -24,9 +26,12 @@ class _Read(Generic[T]):
 class SharedReads(Generic[T]):
     def __init__(self) -> None:
         self._latest: dict[Hashable, _Read[T]] = {}
+        self._finished: dict[Hashable, tuple[float, T]] = {}
 
     async def read(self, key: Hashable, fetch: Callable[[], Awaitable[T]], not_before: float) -> T:
         """Join a read that began after `not_before`. Those who come too late for one share the next."""
+        if (finished := self._finished.get(key)) is not None and finished[0] >= not_before:
+            return finished[1]
         earlier = self._latest.get(key)
         if earlier is not None and earlier.started < not_before:
             with suppress(TimeoutError):
@@ -45,6 +50,10 @@ class SharedReads(Generic[T]):
         read = self._latest[key] = _Read(time.monotonic())
         try:
             read.outcome = [await fetch()]
+            self._finished.pop(key, None)
+            self._finished[key] = (read.started, read.outcome[0])
+            if len(self._finished) > KEPT:
+                del self._finished[next(iter(self._finished))]
             return read.outcome[0]
         except Exception as error:
             read.outcome = error

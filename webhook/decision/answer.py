@@ -1,6 +1,6 @@
 """The one place where findings and modes become a denial, a patch, warnings and records."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -12,6 +12,8 @@ from webhook.admission.review import Review
 from webhook.admission.target import read_target
 from webhook.admission.verdict import Patch, Settings, Verdict
 from webhook.decision import wording
+from webhook.inherit import record
+from webhook.inherit.maps import MAPS
 from webhook.protect.revert.entries import Reverted, revert
 from webhook.protect.revert.values import Irreversible
 
@@ -50,11 +52,18 @@ class Answer:
                 case SetOwners(entries) if not self.write.review.is_flattened:
                     self.write = replace(self.write, entries=entries)
                 case AddMetadata(name, values):
-                    present = self.write.metadata[name]
-                    self._patch += patches.adding_metadata(name, present, values)
-                    self.write = replace(
-                        self.write, metadata={**self.write.metadata, name: {**(present or {}), **values}}
-                    )
+                    self._add_metadata(name, values)
+
+    def _add_metadata(self, name: str, values: Mapping[str, str]) -> None:
+        write, review = self.write, self.write.review
+        present, entries = write.metadata[name], write.entries
+        self._patch += patches.adding_metadata(name, present, values)
+        if record.can_record(review.new) and not review.is_flattened:
+            [target] = (each for each in MAPS if each.name == name)
+            # Putting back the value that was there must stay a no-op.
+            new = {key: value for key, value in values.items() if target.of(review.old).get(key) != value}
+            entries = record.recording(entries, review.api_version, target, new)
+        self.write = replace(write, entries=entries, metadata={**write.metadata, name: {**(present or {}), **values}})
 
     def verdict(self) -> Asking[Verdict]:
         review = self.write.review

@@ -1,59 +1,71 @@
 """Inheritance at admission: a new child gets its keys, and an update that drops one gets it back."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from webhook.admission.cel import (
-    FALSE,
-    TRUE,
-    all_of,
-    any_of,
-    any_of_many,
-    bind,
-    exists,
-    literal,
-    literals,
-    matches,
-    negate,
-)
 from webhook.admission.check import Check, Write
 from webhook.admission.findings import Action, AddMetadata, Finding
 from webhook.admission.messages import listed, plain
 from webhook.admission.questions import Asking
-from webhook.admission.terms import (
-    OLD_ENTRIES,
-    in_request,
-    reaches,
-)
+from webhook.admission.review import Metadata
 from webhook.admission.verdict import Job, Settings
+from webhook.fields import outlines
 from webhook.fields.paths import render
-from webhook.inherit import parents
+from webhook.inherit.conditions import drops_a_key, lacks_a_key
 from webhook.inherit.copying import Inheritance, inheritances
 from webhook.inherit.maps import MAPS, MetadataMap
-from webhook.inherit.parents import MIRROR_POD, OPT_OUT, may_inherit
-from webhook.policy.exemptions import NEVER_CHILDREN
-from webhook.policy.globs import Globs
+from webhook.inherit.parents import OPT_OUT, Child, rules_for
+from webhook.inherit.record import Origin, origins
 from webhook.policy.rules import InheritRule
+
+_OWNER_REFERENCES = ("f:metadata", "f:ownerReferences")
 
 
 def _run(write: Write, rules: Collection[InheritRule]) -> Asking[list[Finding]]:
-    review, settings = write.review, write.settings
-    if review.subresource or not may_inherit(review.resource, review.request_namespace, review.new, settings):
-        return []
+    review = write.review
     creating = review.operation == "CREATE"
-    if not creating and (review.is_stale or review.old.deletion_timestamp):
+    if review.subresource or (not creating and (review.is_stale or review.old.deletion_timestamp)):
         return []
-    reaching = [rule for rule in settings.policy.inheriting(review.resource, review.namespace) if rule in rules]
+    child = Child(review.resource, review.namespace, review.new)
+    due = _with_rivals(rules_for(child, write.settings), rules)
     findings: list[Finding] = []
     for target in MAPS:
-        present = (write.metadata[target.name] or {}).keys()
-        dropped = None if creating else target.of(review.old).keys() - present - target.owned_keys(review.old)
+        if not any(rule.keys[target.name].wanted for rule in due):
+            continue
+        current = write.metadata[target.name] or {}
+        if creating:
+            closed, dropped = current.keys() - _provisional(target, review.new), None
+        else:
+            closed = set(current)
+            dropped = target.of(review.old).keys() - closed - target.keys_owned_by(review.old.managed_fields)
         if creating or dropped:
-            for each in (yield from inheritances(reaching, target, review.new, review.namespace, present, dropped)):
-                findings += _findings(each, target, creating)
+            for each in (yield from inheritances(due, target, child, current, closed, dropped)):
+                findings += _findings(each, target, current, creating)
     return findings
 
 
-def _findings(inheritance: Inheritance, target: MetadataMap, creating: bool) -> Iterator[Finding]:
+def _with_rivals(reaching: Sequence[InheritRule], own: Collection[InheritRule]) -> list[InheritRule]:
+    """This webhook's rules, and the `required` ones before them that could supply the same keys.
+
+    Those have a webhook of their own, which is called later and so would find its keys taken.
+    """
+    due: list[InheritRule] = []
+    for rule in reversed(reaching):
+        if rule in own or (_blocks(rule) and any(map(rule.may_overlap, due))):
+            due.insert(0, rule)
+    return due
+
+
+def _provisional(target: MetadataMap, child: Metadata) -> set[str]:
+    """What we copied earlier in this request, if another webhook may have added the owner since."""
+    claims = (outlines.node_at(entry.outline, _OWNER_REFERENCES) for entry in child.managed_fields or ())
+    if not child.owner_references or any(claim is not None for claim in claims):
+        return set()
+    return {key for key, origin in origins(target, child, target.of(child)).items() if origin is Origin.INHERITED}
+
+
+def _findings(
+    inheritance: Inheritance, target: MetadataMap, current: Mapping[str, str], creating: bool
+) -> Iterator[Finding]:
     rule = inheritance.rule
     blocks = rule.required and creating
     for owner, failed in inheritance.failures.items():
@@ -72,7 +84,24 @@ def _findings(inheritance: Inheritance, target: MetadataMap, creating: bool) -> 
         )
     if blocks and inheritance.failures:
         return
-    for ancestor, values in inheritance.by_ancestor.items():
+    for ancestor, keys in inheritance.too_large.items():
+        note = f"the object's {target.name} would pass the API server's size limit"
+        problem = f'left out the {target.noun} {listed(keys, 80)} (rule "{rule.name}"): {note}'
+        paths = [render(target.path_of(key)) for key in keys]
+        yield Finding(
+            rule.name,
+            rule.mode,
+            Action.WARN,
+            ancestor,
+            paths,
+            notes=[note],
+            message=problem,
+            forecast=problem,
+            is_inheritance=True,
+        )
+    for ancestor, supplied in inheritance.by_ancestor.items():
+        if not (values := {key: value for key, value in supplied.items() if current.get(key) != value}):
+            continue
         what = f'the {target.noun} {listed(list(values), 80)} from {plain(ancestor, 60)} (rule "{rule.name}")'
         yield Finding(
             rule.name,
@@ -87,57 +116,17 @@ def _findings(inheritance: Inheritance, target: MetadataMap, creating: bool) -> 
         )
 
 
-def _lacks_a_key(rules: Sequence[InheritRule]) -> str:
-    def lacks(rule: InheritRule, target: MetadataMap) -> str:
-        keys, values = rule.keys[target.name], f"object.metadata.{target.name}"
-        named = sorted(key for key in keys.wanted.exact if key in keys)
-        if keys.wanted.wildcards or not named:
-            return TRUE if keys.wanted.wildcards else FALSE
-        return any_of(f"!has({values})", exists(literals(named), "k", f"!(k in {values})"))
-
-    return _as_child(any_of_many(all_of(reaches(rule), lacks(rule, target)) for rule in rules for target in MAPS))
-
-
-def _drops_a_key(rules: Sequence[InheritRule]) -> str:
-    return any_of(*(_drops_from(target, rules) for target in MAPS))
-
-
-def _drops_from(target: MetadataMap, rules: Sequence[InheritRule]) -> str:
-    def passes_on(rule: InheritRule) -> str:
-        keys = rule.keys[target.name]
-        through_glob = all_of(matches("k", keys.wanted), "!marker") if keys.wanted.wildcards else FALSE
-        named = matches("k", Globs(keys.wanted.exact))
-        return all_of(reaches(rule), any_of(named, through_glob), negate(matches("k", keys.excepted)))
-
-    wanted = bind(any_of_many(map(passes_on, rules)), marker=matches("k", rules[0].keys[target.name].markers))
-    before, after = (f"{side}.metadata.?{target.name}" for side in ("oldObject", "object"))
-    is_owned = exists(OLD_ENTRIES, "e", f"e.?fieldsV1[?'f:metadata'][?'f:{target.name}'][?('f:' + k)].hasValue()")
-    dropped = exists(f"{before}.orValue({{}})", "k", all_of(f"!(k in {after}.orValue({{}}))", wanted, negate(is_owned)))
-    return _as_child(dropped, f"{before} != {after}")
-
-
-def _as_child(body: str, quick_test: str = TRUE) -> str:
-    annotations = "object.metadata.annotations"
-    is_left_alone = any_of(
-        f"{annotations}[?{literal(OPT_OUT)}].orValue('').lowerAscii() == 'false'",
-        f"{literal(MIRROR_POD)} in {annotations}",
-    )
-    return all_of(
-        parents.CONDITION,
-        quick_test,
-        negate(all_of(f"has({annotations})", is_left_alone)),
-        "!has(request.subResource)",
-        in_request(all_of(negate(matches("resource", Globs(NEVER_CHILDREN))), body)),
-    )
-
-
 def _rules(settings: Settings) -> Sequence[InheritRule]:
     return settings.policy.inherit
 
 
+def _blocks(rule: InheritRule) -> bool:
+    return rule.required and rule.mode == "enforce"
+
+
 def _creation_job(_settings: Settings, rule: InheritRule) -> Job:
-    return Job.REQUIRE if rule.required and rule.mode == "enforce" else Job.INHERIT
+    return Job.REQUIRE if _blocks(rule) else Job.INHERIT
 
 
-ON_CREATE = Check("CREATE", _rules, _run, _lacks_a_key, _creation_job, is_protection=False)
-ON_UPDATE = Check("UPDATE", _rules, _run, _drops_a_key, lambda _settings, _rule: Job.INHERIT, is_protection=False)
+ON_CREATE = Check("CREATE", _rules, _run, lacks_a_key, _creation_job, is_protection=False)
+ON_UPDATE = Check("UPDATE", _rules, _run, drops_a_key, lambda _settings, _rule: Job.INHERIT, is_protection=False)

@@ -1,21 +1,24 @@
-"""The maps in an object's metadata whose keys can be inherited.
+"""The maps in an object's metadata whose keys can be inherited."""
 
-An inherited key has no owner in managedFields. That is how it is told from the object's own.
-"""
-
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from webhook.admission.review import Metadata
 from webhook.fields import outlines
+from webhook.fields.entries import Entry
 from webhook.fields.paths import Path
-from webhook.inherit.parents import has_parents
+
+ANNOTATION_BYTES = 256 * 1024
+"""The API server's limit on all of an object's annotation keys and values together."""
+HEADROOM = 1024
+"""Left free for what controllers add afterwards, such as a Deployment's revision or a claim's binding."""
 
 
 @dataclass(frozen=True)
 class MetadataMap:
     name: str
     noun: str
+    max_bytes: int | None = None
 
     @property
     def path(self) -> Path:
@@ -27,16 +30,27 @@ class MetadataMap:
     def of(self, metadata: Metadata) -> Mapping[str, str]:
         return getattr(metadata, self.name) or {}
 
-    def owned_keys(self, metadata: Metadata) -> set[str]:
-        entries = metadata.managed_fields or ()
-        return {step[2:] for entry in entries for step in outlines.node_at(entry.outline, self.path) or ()}
+    def keys_owned_by(self, entries: Iterable[Entry] | None) -> set[str]:
+        return {step[2:] for entry in entries or () for step in outlines.node_at(entry.outline, self.path) or ()}
 
-    def inherited_keys(self, metadata: Metadata) -> set[str]:
-        """An object with no parents inherited nothing, and with no managedFields there is no telling."""
-        if not (self.of(metadata) and has_parents(metadata) and metadata.managed_fields):
-            return set()
-        return self.of(metadata).keys() - self.owned_keys(metadata)
+    def overflowing(self, current: Mapping[str, str], added: Mapping[str, str]) -> list[str]:
+        """The added keys that there is no room for. Small values go first, so that one large one costs only itself."""
+        if self.max_bytes is None or not added:
+            return []
+        room, left_out = self.max_bytes - sum(_size(*pair) for pair in current.items()), []
+        for key in sorted(added, key=lambda key: _size(key, added[key])):
+            growth = _size(key, added[key]) - (_size(key, current[key]) if key in current else 0)
+            if growth > max(room, 0):
+                left_out.append(key)
+            else:
+                room -= growth
+        return left_out
+
+
+def _size(key: str, value: str) -> int:
+    return len(key.encode()) + len(value.encode())
 
 
 LABELS = MetadataMap("labels", "label")
-MAPS = (LABELS,)
+ANNOTATIONS = MetadataMap("annotations", "annotation", ANNOTATION_BYTES - HEADROOM)
+MAPS = (LABELS, ANNOTATIONS)

@@ -1,42 +1,95 @@
-"""Who an object's parents are. A new kind of parent is one more entry in `SOURCES`."""
+"""Which objects may have parents under a rule, as far as can be told without a look-up."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from webhook.admission.cel import any_of
-from webhook.admission.review import Metadata, OwnerReference, followed_owners
+from webhook.admission.cel import all_of, any_of, literal, literals
+from webhook.admission.review import Metadata, metadata_of
+from webhook.admission.terms import REQUEST_NAMESPACE
 from webhook.admission.verdict import Settings
 from webhook.policy.exemptions import NEVER_CHILDREN, SYSTEM_NAMESPACES
+from webhook.policy.rules import InheritRule
 
 OPT_OUT = "fieldguard.io/inherit"
 MIRROR_POD = "kubernetes.io/config.mirror"
 
+_CLAIM_NAME = "^.+-.+-(0|[1-9][0-9]*)$"
+"""A StatefulSet names a claim TEMPLATE-SET-ORDINAL."""
+_NOT_IN_A_NAMESPACE = ("bindings", "localsubjectaccessreviews", "namespaces")
+"""Their requests name a namespace, but nothing is stored in it."""
+
+
+class Child(NamedTuple):
+    resource: str
+    namespace: str
+    metadata: Metadata
+
+    @staticmethod
+    def of(resource: str, obj: dict[str, Any]) -> "Child":
+        return Child(resource, obj["metadata"].get("namespace", ""), metadata_of(obj))
+
 
 @dataclass(frozen=True)
 class ParentSource:
-    parents: Callable[[Metadata], Sequence[OwnerReference]]
+    is_used_by: Callable[[InheritRule], bool]
+    fits: Callable[[Child], bool]
     condition: str
-    """CEL that is true when the incoming object may have such a parent."""
+    """CEL that is true for an incoming object that `fits`."""
+
+    def applies(self, rule: InheritRule, child: Child) -> bool:
+        return self.is_used_by(rule) and self.fits(child)
 
 
-SOURCES = (ParentSource(followed_owners, "has(object.metadata) && has(object.metadata.ownerReferences)"),)
-CONDITION = any_of(*(source.condition for source in SOURCES))
+OWNERS = ParentSource(
+    lambda _rule: True,
+    lambda child: bool(child.metadata.owner_references),
+    "has(object.metadata) && has(object.metadata.ownerReferences)",
+)
+STATEFUL_SET = ParentSource(
+    lambda rule: rule.to_claims,
+    lambda child: child.resource == "persistentvolumeclaims" and bool(re.match(_CLAIM_NAME, child.metadata.name)),
+    all_of(
+        "request.resource.resource == 'persistentvolumeclaims'",
+        f"object.metadata.?name.orValue('').matches({literal(_CLAIM_NAME)})",
+    ),
+)
+NAMESPACE = ParentSource(
+    lambda rule: rule.from_namespace,
+    lambda child: (
+        bool(child.namespace) and child.resource.removesuffix(".authorization.k8s.io") not in _NOT_IN_A_NAMESPACE
+    ),
+    all_of(
+        f"{REQUEST_NAMESPACE} != ''",
+        "has(object.metadata)",
+        f"!(request.resource.resource in {literals(_NOT_IN_A_NAMESPACE)} && "
+        "request.resource.group in ['','authorization.k8s.io'])",
+    ),
+)
+SOURCES = (OWNERS, STATEFUL_SET, NAMESPACE)
 
 
-def parents_of(metadata: Metadata) -> list[OwnerReference]:
-    return [parent for source in SOURCES for parent in source.parents(metadata)]
+def condition(rules: Iterable[InheritRule]) -> str:
+    """CEL: the incoming object may have a parent under one of the rules."""
+    return any_of(*(source.condition for rule in rules for source in SOURCES if source.is_used_by(rule)))
 
 
-def has_parents(metadata: Metadata) -> bool:
-    return bool(parents_of(metadata))
-
-
-def may_inherit(resource: str, namespace: str, metadata: Metadata, settings: Settings) -> bool:
-    annotations = metadata.annotations or {}
-    return has_parents(metadata) and not (
-        resource in NEVER_CHILDREN
-        or namespace == settings.own_namespace
-        or namespace in SYSTEM_NAMESPACES
+def is_left_alone(child: Child, settings: Settings) -> bool:
+    annotations = child.metadata.annotations or {}
+    place = child.metadata.name if child.resource == "namespaces" else child.namespace
+    return (
+        child.resource in NEVER_CHILDREN
+        or place == settings.own_namespace
+        or place in SYSTEM_NAMESPACES
         or annotations.get(OPT_OUT, "").lower() == "false"
         or MIRROR_POD in annotations
     )
+
+
+def rules_for(child: Child, settings: Settings) -> list[InheritRule]:
+    """In the policy's order. Their namespace selectors are still to be checked."""
+    if is_left_alone(child, settings):
+        return []
+    reaching = settings.policy.inheriting(child.resource, child.namespace)
+    return [rule for rule in reaching if any(source.applies(rule, child) for source in SOURCES)]

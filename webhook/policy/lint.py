@@ -35,6 +35,7 @@ def named_resources(policy: Policy) -> Iterator[tuple[Location, str]]:
     ]
     for index, rule in enumerate(policy.document.inherit):
         lists += [(("inherit", index, "parents"), rule.parents), (("inherit", index, "children"), rule.children)]
+        lists.append((("inherit", index, "exceptChildren"), rule.except_children))
     for location, names in lists:
         for position, name in enumerate(names or ()):
             yield (*location, position), name
@@ -62,7 +63,10 @@ def lint(policy: Policy) -> list[Problem]:
 
 
 def _of_any_rule(written: model.Rule, rule: Rule, exempt: Globs) -> Iterator[Remark]:
-    for key in ("namespaces", "managers", "guards", "resources", "fields", "labels", "parents", "children"):
+    lists = ["namespaces", "managers", "guards", "resources", "fields", "parents", "children"]
+    if isinstance(written, model.Inherit) and not (written.labels or written.annotations):
+        lists += ["labels", "annotations"]
+    for key in lists:
         if getattr(written, key, None) == []:
             yield (key,), f"the list is empty, {MATCHES_NOTHING}"
     key = "resources" if isinstance(written, model.Protect) else "children"

@@ -6,18 +6,46 @@ from webhook.policy.exemptions import NEVER_CHILDREN
 from webhook.policy.globs import Globs
 from webhook.policy.markers import marker_reason
 from webhook.policy.problems import MATCHES_NOTHING, Remark
-from webhook.policy.rules import InheritRule
+from webhook.policy.rules import InheritRule, Keys
+
+# `app.kubernetes.io/instance` is as usual, and is a marker.
+_SELECTOR_KEYS = ("app", "app.kubernetes.io/name", "app.kubernetes.io/component", "component", "k8s-app", "release")
 
 
 def of_inherit(rule: InheritRule) -> Iterator[Remark]:
     if rule.resources.all_within(Globs(NEVER_CHILDREN)):
         yield ("children",), f"these never inherit, {MATCHES_NOTHING}"
-    labels = rule.keys["labels"]
-    if labels.wanted.all_within(labels.excepted):
-        yield ("exceptLabels",), f"it takes away all of labels, {MATCHES_NOTHING}"
-    for index, key in enumerate(labels.wanted.patterns):
-        reason = marker_reason(key)
+    if rule.resources.matches_all and (rule.from_namespace or rule.required):
+        why = "the namespace is a parent of everything in it" if rule.from_namespace else "any object may get an owner"
+        advice = "name children, such as [pods, persistentvolumeclaims]"
+        yield ("parents" if rule.from_namespace else "required",), f"{why}, so every create calls fieldguard: {advice}"
+    for name, keys in rule.keys.items():
+        yield from _of_keys(name, keys)
+    if rule.reaches_resource("pods"):
+        yield from _of_selector_keys(rule.keys["labels"])
+
+
+def _of_keys(name: str, keys: Keys) -> Iterator[Remark]:
+    exceptions = f"except{name.title()}"
+    if keys.wanted.all_within(keys.excepted):
+        yield (exceptions,), f"it takes away all of {name}, so the rule copies none"
+    if keys.excepted and not keys.wanted:
+        yield (exceptions,), f"the rule has no {name}, so this does nothing"
+    for index, key in enumerate(keys.wanted.patterns):
+        reason = marker_reason(key, name)
         if reason and "*" in key:
-            yield ("labels", index), f"{key!r} matches only markers, and a glob never copies those"
-        elif reason and key in labels:
-            yield ("labels", index), f"{key!r} is a marker and will be copied: {reason}"
+            yield (name, index), f"{key!r} matches only markers, and a glob never copies those"
+        elif reason and key in keys:
+            yield (name, index), f"{key!r} is a marker and will be copied: {reason}"
+
+
+def _of_selector_keys(labels: Keys) -> Iterator[Remark]:
+    unnamed = [key for key in _SELECTOR_KEYS if key in labels and key not in labels.wanted.exact]
+    for index, pattern in enumerate(labels.wanted.patterns):
+        if covered := [key for key in unnamed if key in Globs([pattern])]:
+            harm = "a Job's Pods, for one, could get the traffic of the app's Service"
+            advice = "name the keys that you want, or list these in exceptLabels"
+            yield (
+                ("labels", index),
+                f"{pattern!r} covers the usual selector keys {', '.join(covered)}: {harm}; {advice}",
+            )

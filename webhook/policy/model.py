@@ -73,6 +73,7 @@ FieldPath = Annotated[Name, AfterValidator(lambda text: parse_pattern(text).text
 LabelKey = Annotated[str, _shaped(_LABEL_KEY, "a label key")]
 LabelValue = Annotated[str, _shaped(r"([A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?)?", "a label value")]
 LabelGlob = Annotated[Name, _shaped(rf"{_LABEL_KEY}|(?=.*\*)[A-Za-z0-9_./*-]+", "a label key or glob")]
+AnnotationGlob = Annotated[Name, _shaped(rf"(?i:{_LABEL_KEY})|(?=.*\*)[A-Za-z0-9_./*-]+", "an annotation key or glob")]
 
 
 class Section(BaseModel):
@@ -177,15 +178,27 @@ class Protect(Rule):
 
 
 class Inherit(Rule):
-    labels: Many[LabelGlob]
+    model_config = ConfigDict(json_schema_extra={"anyOf": [{"required": ["labels"]}, {"required": ["annotations"]}]})
+
+    labels: Many[LabelGlob] | None = None
     """Label keys to copy. A glob never copies a marker."""
     except_labels: Many[LabelGlob] = []
+    annotations: Many[AnnotationGlob] | None = None
+    """Annotation keys to copy. A glob never copies a marker."""
+    except_annotations: Many[AnnotationGlob] = []
     parents: Many[Resource] | None = None
-    """Whose labels count. Default: any ancestor's."""
+    """Whose keys count. Default: any owner's. Name `namespaces` to make the namespace the last ancestor."""
     children: Many[Resource] | None = None
-    """Default: all."""
+    """Default: all. Name `persistentvolumeclaims` to make a StatefulSet the parent of its claims."""
+    except_children: Many[Resource] = []
     required: bool = False
-    """Create no child until its owners can be read."""
+    """Create no child until its ancestors can be read."""
+
+    @model_validator(mode="after")
+    def _copies_something(self) -> Self:
+        if self.labels is None and self.annotations is None:
+            raise ValueError("an inherit rule needs labels, annotations or both")
+        return self
 
 
 class Document(Section):

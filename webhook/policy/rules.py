@@ -9,11 +9,14 @@ from webhook.fields.paths import Path
 from webhook.fields.patterns import Pattern, parse_pattern
 from webhook.policy import model
 from webhook.policy.globs import Globs
-from webhook.policy.markers import MARKERS
+from webhook.policy.markers import ANNOTATION_MARKERS, MARKERS
 from webhook.policy.presets import PRESETS, Companion
 from webhook.policy.source import Source
 
 Mode = Literal["audit", "warn", "enforce"]
+
+RECORD_MANAGER = "fieldguard-inherit"
+"""Its entry in managedFields records what an object inherited. It owns no real field, so no rule protects it."""
 
 
 def _globs(patterns: Iterable[str] | None) -> Globs:
@@ -105,9 +108,12 @@ class Rule:
         self.namespace_selector = Selector.compile(written.namespace_selector)
         self.skips_cluster_scope = written.namespaces is not None or self.namespace_selector is not None
 
+    def reaches_resource(self, resource: str) -> bool:
+        return resource in self.resources and resource not in self.except_resources
+
     def reaches(self, resource: str, namespace: str) -> bool:
         """All but the namespace selector, which needs a look-up."""
-        if resource not in self.resources or resource in self.except_resources:
+        if not self.reaches_resource(resource):
             return False
         if not namespace:
             return not self.skips_cluster_scope
@@ -171,14 +177,29 @@ class Keys:
             return False
         return key in self.wanted.exact or (key in self.wanted and key not in self.markers)
 
+    def may_overlap(self, other: "Keys") -> bool:
+        named = self.wanted.exact | other.wanted.exact
+        return bool(self.wanted.wildcards and other.wanted.wildcards) or any(k in self and k in other for k in named)
+
 
 class InheritRule(Rule):
     def __init__(self, written: model.Inherit, default_mode: Mode) -> None:
-        super().__init__(written, default_mode, written.children)
-        self.keys = {"labels": Keys(Globs(written.labels), Globs(written.except_labels), MARKERS)}
+        super().__init__(written, default_mode, written.children, written.except_children)
+        self.keys = {
+            "labels": Keys(Globs(written.labels or ()), Globs(written.except_labels), MARKERS),
+            "annotations": Keys(
+                Globs(written.annotations or ()), Globs(written.except_annotations), ANNOTATION_MARKERS
+            ),
+        }
         """By the name of the map in an object's metadata."""
         self.parents = _globs(written.parents)
+        # Neither has an owner reference to show it, so a glob never turns these on.
+        self.from_namespace = "namespaces" in self.parents.exact
+        self.to_claims = "persistentvolumeclaims" in self.resources.exact
         self.required = written.required
+
+    def may_overlap(self, other: "InheritRule") -> bool:
+        return any(keys.may_overlap(other.keys[name]) for name, keys in self.keys.items())
 
 
 class Policy:
@@ -206,7 +227,7 @@ class Policy:
         return tuple(
             rule
             for rule in self.protect
-            if manager
+            if manager not in ("", RECORD_MANAGER)
             and manager in rule.managers
             and rule.only_through in (None, subresource)
             and rule.reaches(resource, namespace)

@@ -20,7 +20,9 @@ _IS_STALE = bind(
 )
 
 
-def condition(policy: Policy, duties: Duties) -> str:
+def condition(policy: Policy, duties: Duties, created_elsewhere: str = FALSE) -> str:
+    """`created_elsewhere` is true for the creates that another of our webhooks deals with."""
+
     def shares(operation: str, is_protection: bool) -> str:
         return any_of(
             *(
@@ -34,7 +36,8 @@ def condition(policy: Policy, duties: Duties) -> str:
     if suspected != FALSE:
         suspected = any_of(f"size({OLD_ENTRIES}) > {_MANY_ENTRIES}", suspected)
     on_update = any_of(all_of(suspected, negate(exemptions.condition(policy))), shares("UPDATE", False))
-    on_update, on_create = all_of(on_update, negate(any_of(_IS_GOING, _IS_STALE))), shares("CREATE", False)
+    on_update = all_of(on_update, negate(any_of(_IS_GOING, _IS_STALE)))
+    on_create = all_of(shares("CREATE", False), negate(created_elsewhere))
     on_delete = all_of(shares("DELETE", True), negate(_IS_GOING), negate(exemptions.condition(policy)))
     if on_delete != FALSE:
         on_update = f"object == null ? {on_delete} : {on_update}"

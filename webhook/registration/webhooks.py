@@ -6,11 +6,13 @@ from typing import Any
 from webhook.admission import cel
 from webhook.admission.verdict import ALL_JOBS, Job, Settings
 from webhook.decision.checks import CHECKS, Duties, duties_of
+from webhook.inherit.check import ON_CREATE
+from webhook.inherit.conditions import may_get_an_owner
 from webhook.policy.exemptions import SYSTEM_NAMESPACES
 from webhook.policy.load import load_policy
 from webhook.policy.problems import PolicyError, Problem
 from webhook.policy.resources import BUILT_IN_GROUPS
-from webhook.policy.rules import Policy, Rule, Selector
+from webhook.policy.rules import InheritRule, Policy, Rule, Selector
 from webhook.registration.condition import condition
 
 Webhook = dict[str, Any]
@@ -29,7 +31,8 @@ _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 def accept_policy(text: str) -> Policy:
     """Load a policy, and refuse one that the API server could not run."""
     policy = load_policy(text)
-    size = len(condition(policy, {check: check.rules(Settings(policy)) for check in CHECKS}))
+    late = may_get_an_owner([rule for rule in policy.inherit if rule.required])
+    size = len(condition(policy, {check: check.rules(Settings(policy)) for check in CHECKS}, late))
     if size > MAX_EXPRESSION:
         advice = "merge rules, or use globs in place of long lists"
         raise PolicyError(
@@ -49,7 +52,14 @@ def build_webhooks(settings: Settings) -> list[Webhook]:
     closing = (Job.ENFORCE, Job.REQUIRE) if settings.policy.fails_closed else (Job.REQUIRE,)
     closed = {job: duties for job in closing if (duties := duties_of(settings, frozenset({job})))}
     open_jobs = [job for job in Job if job not in closed]
-    webhooks = [_guard(settings, "guard", "Ignore", open_jobs, duties_of(settings, frozenset(open_jobs)))]
+    open_duties = duties_of(settings, frozenset(open_jobs))
+    required = [rule for rule in settings.policy.inherit if rule.required]
+    everywhere = [rule for rule in required if not rule.namespace_selector]
+    expression = condition(settings.policy, open_duties, may_get_an_owner(everywhere))
+    webhooks = [
+        _late_owners(settings, required),
+        _guard(settings, "guard", "Ignore", open_jobs, open_duties, expression),
+    ]
     # A condition cannot see a namespace's labels, and an outage must not reach namespaces that a rule leaves out.
     for job, duties in closed.items():
         for suffix, selector in _selectors(_rules_in(duties)):
@@ -57,8 +67,19 @@ def build_webhooks(settings: Settings) -> list[Webhook]:
                 check: [rule for rule in rules if rule.namespace_selector == selector]
                 for check, rules in duties.items()
             }
-            webhooks.append(_guard(settings, f"{job}{suffix}", "Fail", [job], share))
+            webhooks.append(_guard(settings, f"{job}{suffix}", "Fail", [job], share, condition(settings.policy, share)))
     return [*filter(None, webhooks), _policy_check(settings)]
+
+
+def _late_owners(settings: Settings, rules: Sequence[InheritRule]) -> Webhook | None:
+    """Sees an owner reference that a later webhook adds.
+
+    The API server calls again only a webhook that it has called once. So this one takes the creates that name no owner,
+    which is a cost that only `required` asks for. It fails open, as most of them never get one.
+    """
+    expression = cel.all_of("oldObject == null", may_get_an_owner(rules))
+    hook = _guard(settings, "late-owners", "Ignore", [Job.INHERIT, Job.REQUIRE], {ON_CREATE: rules}, expression)
+    return hook and hook | {"reinvocationPolicy": "IfNeeded"}
 
 
 def _rules_in(duties: Duties) -> list[Rule]:
@@ -70,9 +91,10 @@ def _selectors(rules: Sequence[Rule]) -> list[tuple[str, Selector | None]]:
     return [(f"-{index + 1}" if index else "", selector) for index, selector in enumerate(distinct)]
 
 
-def _guard(settings: Settings, name: str, failure_policy: str, jobs: list[Job], duties: Duties) -> Webhook | None:
+def _guard(
+    settings: Settings, name: str, failure_policy: str, jobs: list[Job], duties: Duties, expression: str
+) -> Webhook | None:
     rules = _rules(duties)
-    expression = condition(settings.policy, duties)
     if not rules or expression == cel.FALSE:
         return None
     skipped = {settings.own_namespace, *SYSTEM_NAMESPACES}

@@ -1,8 +1,9 @@
-"""Which labels a child gets from its ancestors."""
+"""Which labels and annotations a child gets from its ancestors."""
 
 from tests.scenarios.scenario import UNCHANGED, Scenario, annotated, child_of, create, denied, found, remove, reverted
 from tests.support.lab import rule
 from tests.support.objects import config_map, make, widget
+from tests.support.storage import claim, stateful_set
 
 LABELS, TEAM = ".metadata.labels", ".metadata.labels.team"
 TOP = make("example.com/v1", "Gadget", "top", {"team": "top", "cost": "top"})
@@ -13,6 +14,21 @@ DISOWN_TEAM = remove("/metadata/managedFields/0/fieldsV1/f:metadata/f:labels/f:t
 """An inherited label is one that nobody owns."""
 HEIR = [create(PARENT), create(child_of(config_map(labels={"team": "a", "own": "1"}), PARENT)), DISOWN_TEAM]
 MARKED = widget("marked", labels={"team": "a", "canary": "x", "job-name": "x", "example.com/stage": "x"})
+
+TIER = f"{LABELS}.tier"
+"""The namespace has `tier: core`."""
+WITH_NAMESPACE = {"labels": ["tier"], "parents": ["*", "namespaces"]}
+TIERED = widget("tiered", labels={"tier": "edge"})
+
+TO_CLAIMS = {"children": ["persistentvolumeclaims"]}
+DB = [create(stateful_set("my-db", {"team": "a"}, ("data", "write-ahead-log")))]
+SELECTED = {"app": "my-db"}
+
+ANNOTATIONS, CONTACT = ".metadata.annotations", '.metadata.annotations["example.com/contact"]'
+ADDRESS = {"example.com/contact": "a@example.com"}
+BY_ANNOTATION = {"labels": None, "annotations": ["example.com/contact"]}
+STEERING = ["kubectl.kubernetes.io/restartedAt", "meta.helm.sh/release-name", "helm.sh/hook", "fieldguard.io/x"]
+NOTED = annotated(widget("noted"), ADDRESS | {"example.com/note": "x"} | dict.fromkeys(STEERING, "x"))
 
 
 def born(*owners, labels=None, **options):
@@ -34,6 +50,12 @@ def inherits(name, given, write, findings=(), labels=None, keys=None, protect=()
 
 def gets(*keys):
     return found("inherited", *(f"{LABELS}.{key}" for key in keys))
+
+
+def in_order(name, first, second, **more):
+    rules = [{"name": "first", "parents": ["gadgets.example.com"], **first}, {"name": "second", **second}]
+    policy = {"inherit": [{"labels": ["team"], **each} for each in rules]}
+    return Scenario(name, FAMILY, born(MIDDLE), protect=[], policy=policy, **more)
 
 
 SCENARIOS = [
@@ -138,5 +160,115 @@ SCENARIOS = [
         [reverted(f"{LABELS}.own"), found("restored", TEAM)],
         protect=[rule(action="revert")],
         stored=UNCHANGED,
+    ),
+    inherits("exceptChildren", [create(PARENT)], born(PARENT), keys={"exceptChildren": ["config*"]}),
+    in_order(
+        "the first rule wins",
+        {"required": True},
+        {},
+        findings=[found("inherited", TEAM, rule="first")],
+        stored={LABELS: {"team": "top"}},
+    ),
+    in_order(
+        "a rule that audits closes no key",
+        {"mode": "audit"},
+        {},
+        findings=[found("would-inherit", TEAM, rule="first"), found("inherited", TEAM, rule="second")],
+        stored={LABELS: {"team": "middle"}},
+    ),
+    inherits(
+        "the namespace, with no owner", [], create(config_map()), [gets("tier")], {"tier": "core"}, WITH_NAMESPACE
+    ),
+    inherits("the namespace, after the owners", FAMILY, born(MIDDLE), [gets("tier")], {"tier": "core"}, WITH_NAMESPACE),
+    inherits(
+        "an owner beats the namespace", [create(TIERED)], born(TIERED), [gets("tier")], {"tier": "edge"}, WITH_NAMESPACE
+    ),
+    inherits(
+        "the namespace alone needs no owner to be readable",
+        [create(TIERED)],
+        born(TIERED),
+        [gets("tier")],
+        {"tier": "core"},
+        {"labels": ["*"], "parents": ["namespaces"], "required": True},
+        unreadable=("widgets.example.com",),
+    ),
+    inherits(
+        "the namespace, past an unreadable owner",
+        [create(TIERED)],
+        born(TIERED),
+        [found("unreadable", LABELS), gets("tier")],
+        {"tier": "core"},
+        WITH_NAMESPACE,
+        says=("may not get widgets.example.com",),
+        unreadable=("widgets.example.com",),
+    ),
+    inherits(
+        "an unreadable namespace, under required",
+        [],
+        create(config_map()),
+        [denied(LABELS)],
+        keys=WITH_NAMESPACE | {"required": True},
+        says=("Namespace/shop",),
+        unreadable=("namespaces",),
+    ),
+    inherits(
+        "no glob covers the namespace", FAMILY, born(MIDDLE), keys={"labels": ["tier"], "parents": ["*", "name*"]}
+    ),
+    inherits(
+        "a cluster-scoped object has no namespace",
+        [],
+        create(make("example.com/v1", "Gizmo", "g")),
+        keys=WITH_NAMESPACE,
+    ),
+    inherits(
+        "a label from the namespace is put back",
+        [
+            create(config_map(labels={"team": "a", "own": "1", "tier": "core"})),
+            remove("/metadata/managedFields/0/fieldsV1/f:metadata/f:labels/f:tier"),
+        ],
+        remove("/metadata/labels/tier"),
+        [found("restored", TIER)],
+        keys=WITH_NAMESPACE,
+        says=("put back the label tier from Namespace/shop",),
+        stored=UNCHANGED,
+    ),
+    *(
+        inherits(
+            f"the claim {name}", DB, create(claim(name, SELECTED)), [gets("team")], SELECTED | {"team": "a"}, TO_CLAIMS
+        )
+        for name in ("data-my-db-0", "write-ahead-log-my-db-12")
+    ),
+    *(
+        inherits(f"{name} only looks like a claim", DB, create(claim(name, SELECTED)), keys=TO_CLAIMS)
+        for name in ("backup-my-db-0", "data-my-db-old", "data-my-db-01", "data-db-0")
+    ),
+    inherits("a claim without the selected labels", DB, create(claim("data-my-db-0")), keys=TO_CLAIMS),
+    inherits("no glob covers claims", DB, create(claim("data-my-db-0", SELECTED)), keys={"children": ["persistent*"]}),
+    inherits(
+        "the named annotation, with no owner",
+        [create(NOTED)],
+        born(NOTED),
+        [found("inherited", CONTACT)],
+        keys=BY_ANNOTATION,
+        stored={ANNOTATIONS: ADDRESS},
+        owners={CONTACT: []},
+    ),
+    inherits(
+        "a glob passes over annotations that are markers or exceptions",
+        [create(NOTED)],
+        born(NOTED),
+        [found("inherited", CONTACT)],
+        keys={"annotations": ["*"], "exceptAnnotations": ["*/note"]},
+        stored={ANNOTATIONS: ADDRESS},
+    ),
+    inherits("a rule for labels copies no annotation", [create(NOTED)], born(NOTED), keys={"labels": ["*"]}),
+    inherits(
+        "a forecast names the annotation and not its value",
+        [create(NOTED)],
+        born(NOTED),
+        [found("would-inherit", CONTACT)],
+        keys=BY_ANNOTATION | {"mode": "warn"},
+        says=("would copy the annotation example.com/contact",),
+        never_says=("a@example.com",),
     ),
 ]

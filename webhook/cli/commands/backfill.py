@@ -1,20 +1,32 @@
+from typing import Annotated
+
+import typer
+
 from webhook.admission.questions import Answer, Question
-from webhook.admission.review import metadata_of
 from webhook.admission.verdict import Settings
 from webhook.cli import terminal
 from webhook.cli.changes import Change, change_all
 from webhook.cli.failures import Failure
 from webhook.cli.flags import AllNamespaces, AnyObjects, Apply, Context, Format, Kubeconfig, Namespace, Output, Selector
-from webhook.cli.session import Scope, Session, run
+from webhook.cli.session import Scope, Session, describe, run
 from webhook.cluster.client import Object
 from webhook.cluster.credentials import Target
 from webhook.cluster.discovery import ApiResource
-from webhook.inherit.copying import inheritances
-from webhook.inherit.maps import LABELS
-from webhook.inherit.parents import may_inherit
+from webhook.fields.entries import Entry, to_json
+from webhook.inherit import record
+from webhook.inherit.maps import MAPS
+from webhook.inherit.mending import Mending, entries_after, letting_go, mending
+from webhook.inherit.parents import Child, is_left_alone, rules_for
+from webhook.inherit.standing import standings, why_unread
+from webhook.policy.rules import RECORD_MANAGER
 
-MANAGER = "fieldguard-backfill"
+MANAGER = record.BACKFILL_MANAGER
 REMEMBERED_OWNERS = 200
+
+Prune = Annotated[bool, typer.Option("--prune", help="Also remove inherited keys that no ancestor supplies any more.")]
+Adopt = Annotated[
+    bool, typer.Option("--adopt", help="Take a rule's keys that have no owner and no record for inherited ones.")
+]
 
 
 def backfill(
@@ -26,64 +38,109 @@ def backfill(
     output: Output = Format.TEXT,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    prune: Prune = False,
+    adopt: Adopt = False,
 ) -> None:
-    """Give existing children the labels that they would inherit today."""
+    """Give existing children the labels and annotations that they would inherit today."""
     scope = Scope(objects or [], namespace, all_namespaces, selector)
 
     async def work(session: Session) -> None:
         settings = await session.settings()
         rules = settings.policy.inherit
-        if not rules:
+        if not rules and not prune:
             raise Failure("the policy has no inherit rules")
         for rule in rules:
             if rule.mode != "enforce":
-                terminal.warn(f'rule "{rule.name}" is in {rule.mode} mode, so it gives no labels today')
+                terminal.warn(f'rule "{rule.name}" is in {rule.mode} mode, so it gives nothing today')
 
-        def is_child(resource: ApiResource, obj: Object) -> bool:
-            metadata = metadata_of(obj)
-            where = obj["metadata"].get("namespace", "")
-            return not metadata.deletion_timestamp and may_inherit(resource.name, where, metadata, settings)
+        def is_wanted(resource: ApiResource) -> bool:
+            # What a rule gave may be on a type that no rule names any more.
+            return prune or any(rule.reaches_resource(resource.name) for rule in rules)
 
-        selected = session.select(scope, wanted=lambda resource: any(resource.name in rule.resources for rule in rules))
-        found = [each async for each in selected if is_child(*each)]
-        planner = _Planner(session, settings)
-
-        async def plan(resource: ApiResource, obj: Object) -> Change | None:
-            return _disowning(obj) or (await planner.labelling(resource, obj) if is_child(resource, obj) else None)
-
-        await change_all(session, found, plan, MANAGER, apply, output)
+        planner = _Planner(session, settings, prune, adopt)
+        found = [each async for each in session.select(scope, wanted=is_wanted) if planner.concerns(*each)]
+        try:
+            await change_all(session, found, planner.plan, MANAGER, apply, output)
+        finally:
+            planner.say_what_was_left()
 
     run(Target(kubeconfig, context), work)
 
 
-def _disowning(obj: Object) -> Change | None:
-    """An inherited label has no owner, and a write cannot set one without becoming it. So a second write lets go."""
-    entries = obj["metadata"].get("managedFields") or []
-    others = [entry for entry in entries if entry.get("manager") != MANAGER]
-    if len(others) == len(entries):
-        return None
-    return Change("finish an interrupted backfill", {"labels": []}, {"managedFields": others or [{}]})
-
-
 class _Planner:
-    def __init__(self, session: Session, settings: Settings) -> None:
+    def __init__(self, session: Session, settings: Settings, prune: bool, adopt: bool) -> None:
         self._facts = session.facts
-        self._policy = settings.policy
+        self._settings = settings
+        self._prune = prune
+        self._adopt = adopt
         self._answers: dict[Question, Answer] = {}
+        self._left: dict[str, list[Mending]] = {}
 
-    async def labelling(self, resource: ApiResource, obj: Object) -> Change | None:
+    def concerns(self, resource: ApiResource, obj: Object) -> bool:
+        child = Child.of(resource.name, obj)
+        if child.metadata.deletion_timestamp or is_left_alone(child, self._settings):
+            return False
+        managers = {entry.manager for entry in child.metadata.managed_fields or ()}
+        return bool(rules_for(child, self._settings) or managers & {MANAGER, RECORD_MANAGER})
+
+    async def plan(self, resource: ApiResource, obj: Object) -> Change | None:
+        child = Child.of(resource.name, obj)
+        if (entries := letting_go(child, resource.api_version)) is not None:
+            return Change("finish an interrupted backfill", _details([]), _as_patch(entries))
+        if not self.concerns(resource, obj):
+            return None
+        mendings = await self._mendings(child)
+        self._left.pop(describe(resource, obj), None)
+        if any(each.doubtful or _too_large(each) for each in mendings):
+            self._left[describe(resource, obj)] = mendings
+        patch: Object = {}
+        for each in mendings:
+            if each.values or each.removed:
+                patch[each.standing.target.name] = each.values | dict.fromkeys(each.removed)
+        if (entries := entries_after(child, resource.api_version, mendings)) is not None:
+            patch |= _as_patch(entries)
+        return Change(", ".join(_steps(mendings)), _details(mendings), patch) if patch else None
+
+    async def _mendings(self, child: Child) -> list[Mending]:
         if len(self._answers) > REMEMBERED_OWNERS:
             self._answers.clear()
-        child, namespace = metadata_of(obj), obj["metadata"].get("namespace", "")
-        labels = child.labels or {}
-        own = labels.keys() - LABELS.inherited_keys(child)
-        due: dict[str, str] = {}
-        rules = [rule for rule in self._policy.inheriting(resource.name, namespace) if rule.mode == "enforce"]
-        for each in await self._facts.run(inheritances(rules, LABELS, child, namespace, own), answers=self._answers):
-            for owner, failed in each.failures.items():
-                why = f"you may not get {failed.forbidden}" if failed.forbidden else failed.reason
-                raise Failure(f"cannot read its owner {owner}: {why}")
-            due |= each.values
-        missing = {key: value for key, value in due.items() if labels.get(key) != value}
-        summary = ", ".join(f"{'update' if key in labels else 'add'} label {key}" for key in missing)
-        return Change(summary, {"labels": list(missing)}, {"labels": missing}) if missing else None
+        found = await self._facts.run(standings(child, self._settings), answers=self._answers)
+        for failure in (item for standing in found for each in standing.enforced for item in each.failures.items()):
+            raise Failure(why_unread(*failure))
+        return [mending(standing, self._prune, self._adopt) for standing in found]
+
+    def say_what_was_left(self) -> None:
+        for name, mendings in self._left.items():
+            for each in mendings:
+                noun = each.standing.target.noun
+                for key in each.doubtful:
+                    terminal.warn(f"{name}: left {noun} {key} as it is: there is no telling whether fieldguard set it")
+                for key in _too_large(each):
+                    terminal.warn(f"{name}: left out {noun} {key}: it would pass the API server's size limit")
+        if any(each.doubtful for mendings in self._left.values() for each in mendings):
+            terminal.remark("Those have no owner and no record. If an earlier fieldguard set them, add --adopt.")
+
+
+def _too_large(each: Mending) -> list[str]:
+    return [key for inheritance in each.standing.enforced for key in inheritance.left_out]
+
+
+def _as_patch(entries: list[Entry]) -> Object:
+    """To the API server an empty list means no change, and one empty entry means none."""
+    return {"managedFields": to_json(entries) or [{}]}
+
+
+def _steps(mendings: list[Mending]) -> list[str]:
+    steps = []
+    for each in mendings:
+        noun, current = each.standing.target.noun, each.standing.current
+        steps += [f"{'update' if key in current else 'add'} {noun} {key}" for key in each.values]
+        steps += [f"remove {noun} {key}" for key in each.removed]
+        steps += [f"adopt {noun} {key}" for key in each.adopted]
+    return steps
+
+
+def _details(mendings: list[Mending]) -> dict[str, list[str]]:
+    """The keys that change in each map."""
+    changed = {each.standing.target.name: [*each.values, *each.removed, *each.adopted] for each in mendings}
+    return {target.name: changed.get(target.name, []) for target in MAPS}

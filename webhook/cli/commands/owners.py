@@ -2,7 +2,6 @@ import time
 from dataclasses import dataclass
 from itertools import cycle
 
-from webhook.admission.review import metadata_of
 from webhook.admission.verdict import Settings
 from webhook.cli import terminal
 from webhook.cli.annotated import Line, lines_of, masked
@@ -24,8 +23,11 @@ from webhook.cluster.credentials import Target
 from webhook.cluster.discovery import ApiResource
 from webhook.decision.simulate import protected_fields
 from webhook.fields.entries import Entry
-from webhook.fields.paths import render
-from webhook.inherit.maps import LABELS
+from webhook.fields.paths import Path, render
+from webhook.inherit.maps import MAPS
+from webhook.inherit.parents import Child
+from webhook.inherit.record import Origin, origins, presumably_inherited
+from webhook.inherit.standing import standings
 
 _COLOURS = ("cyan", "magenta", "green", "blue", "bright_cyan", "bright_magenta", "bright_green", "bright_blue")
 _WIDEST_ALIGNED = 56
@@ -77,10 +79,10 @@ def owners(
 
 
 async def _fields(session: Session, resource: ApiResource, obj: Object, settings: Settings | None) -> list[Field]:
-    guarded, inherited = {}, LABELS.inherited_keys(metadata_of(obj))
+    guarded = {}
     if settings is not None:
         guarded = await session.facts.run(protected_fields(resource.plural, obj, settings, time.time()))
-    paths = set(map(LABELS.path_of, inherited))
+    paths = await _inherited(session, Child.of(resource.name, obj), settings)
     return [
         Field(
             line,
@@ -92,6 +94,23 @@ async def _fields(session: Session, resource: ApiResource, obj: Object, settings
         )
         for line in lines_of(obj)
     ]
+
+
+async def _inherited(session: Session, child: Child, settings: Settings | None) -> set[Path]:
+    """What is on record. The first release kept none, so its labels count where an ancestor has the same value."""
+    paths: set[Path] = set()
+    unknown: set[Path] = set()
+    for target in MAPS:
+        by_key = origins(target, child.metadata, target.of(child.metadata))
+        for key in presumably_inherited(target, child.metadata, by_key):
+            (paths if by_key[key] is Origin.INHERITED else unknown).add(target.path_of(key))
+    if unknown and settings is not None:
+        for standing in await session.facts.run(standings(child, settings)):
+            supplied = (pair for each in standing.by_rule for pair in each.values.items())
+            paths |= unknown & {
+                standing.target.path_of(key) for key, value in supplied if standing.current.get(key) == value
+            }
+    return paths
 
 
 def _name(entry: Entry) -> str:

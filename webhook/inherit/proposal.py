@@ -1,0 +1,68 @@
+"""The inherit rule that `init` proposes, from the keys that it sees in a cluster."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from webhook.inherit.maps import MAPS
+from webhook.policy.exemptions import NEVER_CHILDREN, SYSTEM_NAMESPACES
+from webhook.policy.markers import marker_reason
+
+MAX_KEYS = 10
+
+_EVERYTHING = ['parents: ["*", namespaces]', "children: [pods, persistentvolumeclaims]"]
+_ATTRIBUTION = re.compile(
+    r"(.*/)?(team|owner|squad|tenant|project|product|department|business-?unit|cost-?cent(er|re)|env|environment"
+    r"|part-of|contact)",
+    re.IGNORECASE,
+)
+
+
+class Proposal:
+    def __init__(self, own_namespace: str) -> None:
+        self._skipped = (own_namespace, *SYSTEM_NAMESPACES)
+        self._keys: dict[str, Counter[str]] = {target.name: Counter() for target in MAPS}
+        self._on_namespaces: set[str] = set()
+        self._has_claims = False
+
+    def add(self, resource: str, metadata: dict[str, Any]) -> None:
+        is_namespace = resource == "namespaces"
+        place = metadata["name"] if is_namespace else metadata.get("namespace")
+        if not place or place in self._skipped or resource in NEVER_CHILDREN:
+            return
+        self._has_claims |= resource == "persistentvolumeclaims"
+        # Helm labels the Secret of each release with `owner`.
+        is_helm_release = resource == "secrets" and metadata["name"].startswith("sh.helm.release.")
+        if is_helm_release or (metadata.get("ownerReferences") and not is_namespace):
+            return
+        for name, seen in self._keys.items():
+            keys = [
+                key for key in metadata.get(name) or () if _ATTRIBUTION.fullmatch(key) and not marker_reason(key, name)
+            ]
+            seen.update(keys)
+            self._on_namespaces.update(keys if is_namespace else ())
+
+    def lines(self, scope: Sequence[str] = ()) -> list[str]:
+        """What goes under `inherit:`. `scope` holds further lines of the rule."""
+        keys = [f"    {name}: {json.dumps(self._best(seen))}" for name, seen in self._keys.items() if seen]
+        if not keys:
+            return [
+                "  # To give every Pod and volume claim the labels of its owners, or else of its namespace:",
+                "  # - name: attribution",
+                *(f"  #   {line}" for line in ("labels: [team, cost-center]", *_EVERYTHING)),
+            ]
+        if self._on_namespaces:
+            comment, reach = (
+                "  # Keys that look like attribution, seen on namespaces or on what is in them.",
+                _EVERYTHING,
+            )
+        else:
+            comment = "  # Keys that look like attribution, seen on objects that have no owner."
+            reach = ['children: ["*", persistentvolumeclaims]'] if self._has_claims else []
+        return [comment, "  - name: attribution", *keys, *(f"    {line}" for line in reach), *scope]
+
+    def _best(self, seen: Counter[str]) -> list[str]:
+        """A namespace's key counts once, yet speaks for all that is in it."""
+        return sorted(sorted(seen, key=lambda key: (key not in self._on_namespaces, -seen[key], key))[:MAX_KEYS])
