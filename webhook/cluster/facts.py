@@ -28,6 +28,7 @@ from webhook.cluster.shared_reads import SharedReads
 T = TypeVar("T")
 
 AGGREGATION_LABEL = "fieldguard.io/aggregate-to-fieldguard"
+UNHURRIED_SECONDS = 30
 
 
 def step(asking: Asking[T], answer: Answer) -> tuple[Question | None, T | None]:
@@ -49,13 +50,14 @@ class Facts:
     async def run(
         self,
         asking: Asking[T],
-        seconds: Callable[[], float] = lambda: 30,
+        seconds: Callable[[], float] | None = None,
         offload: Callable[..., Awaitable[tuple[Question | None, T | None]]] | None = None,
         answers: dict[Question, Answer] | None = None,
     ) -> T:
         """Take a decision to its end.
 
-        Its look-ups share `seconds`. `offload` runs its steps off the event loop. `answers` lets decisions share them.
+        Its look-ups share `seconds`; only with those does it read ahead. `offload` runs its steps off the event loop.
+        `answers` lets decisions share look-ups.
         """
         began = time.monotonic()
         answers = {} if answers is None else answers
@@ -67,9 +69,9 @@ class Facts:
                 assert result is not None
                 return result
             if question not in answers:
-                left = began + seconds() - time.monotonic()
+                left = began + (seconds() if seconds else UNHURRIED_SECONDS) - time.monotonic()
                 later = question.meanwhile if isinstance(question, ReadObject | ReadOwner) else None
-                if later is not None and later not in answers and later not in early:
+                if seconds and later and later not in answers and later not in early:
                     early[later] = self._start(later, began, left)
                 answers[question] = await (early.get(question) or self._answer(question, began, left))
             answer = answers[question]

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
+from typing import TypeVar
 
 import msgspec
 
 from webhook.admission.questions import Answer, Asking, Found, ReadOwner
-from webhook.admission.review import Metadata, metadata_of
-from webhook.admission.target import selects_namespace
+from webhook.admission.review import Metadata
 from webhook.admission.verdict import Settings
 from webhook.cli.scanning.lookups import Lookups
 from webhook.cli.scanning.problems import Problem
@@ -15,11 +15,12 @@ from webhook.cli.session import Session, as_arguments
 from webhook.cluster.client import Object
 from webhook.cluster.discovery import ApiResource
 from webhook.cluster.facts import step
-from webhook.fields.paths import LAST_APPLIED, render
-from webhook.inherit.copying import Inheritance, inheritances
-from webhook.inherit.maps import MAPS, MetadataMap
-from webhook.inherit.parents import may_inherit
+from webhook.fields.paths import LAST_APPLIED
+from webhook.inherit.gaps import Gap, covering, gaps, may_lack
+from webhook.inherit.parents import Child
 from webhook.policy.rules import InheritRule
+
+T = TypeVar("T")
 
 
 class Children:
@@ -32,66 +33,37 @@ class Children:
         self._settings = settings
         self._lookups = lookups
         self._rules = rules
+        self._copies_annotations = any(rule.keys["annotations"].wanted for rule in rules)
         self._listed: dict[tuple[str, str, str, str], tuple[ApiResource, bytes]] = {}
         self._lacking: list[tuple[ApiResource, bytes]] = []
 
     async def add(self, resource: ApiResource, obj: Object, metadata: Metadata) -> None:
         if not self._rules:
             return
-        namespace, kept = obj["metadata"].get("namespace", ""), (resource, _essentials(obj))
+        namespace, kept = obj["metadata"].get("namespace", ""), (resource, _essentials(obj, self._copies_annotations))
         self._listed[resource.group, resource.kind, namespace, metadata.name] = kept
-        if metadata.deletion_timestamp or not may_inherit(resource.name, namespace, metadata, self._settings):
-            return
-        rules = [rule for rule in self._rules if await self._reaches(rule, resource, namespace)]
+        child = Child(resource.name, namespace, metadata)
+        rules = [rule for rule in await self._run(covering(child, self._settings)) if rule in self._rules]
         self.covered.update(rule.name for rule in rules)
-        if any(
-            _named_and_absent(rule, target, metadata) or rule.keys[target.name].wanted.wildcards
-            for rule in rules
-            for target in MAPS
-        ):
+        if any(may_lack(rule, child) for rule in rules):
             self._lacking.append(kept)
 
     async def problems(self) -> AsyncIterator[tuple[ApiResource, Object, Problem]]:
         for resource, encoded in self._lacking:
             obj = msgspec.json.decode(encoded)
-            child, namespace = metadata_of(obj), obj["metadata"].get("namespace", "")
-            rules = self._settings.policy.inheriting(resource.name, namespace)
-            for target in MAPS:
-                found = await self._run(inheritances(rules, target, child, namespace, target.of(child).keys()))
-                for each in found:
-                    if each.rule in self._rules and await self._reaches(each.rule, resource, namespace):
-                        for problem in self._problems(resource, obj, child, target, each, found):
-                            yield resource, obj, problem
+            for gap in await self._run(gaps(Child.of(resource.name, obj), self._settings)):
+                if gap.rule in self._rules:
+                    yield resource, obj, self._problem(resource, obj, gap)
 
-    def _problems(
-        self,
-        resource: ApiResource,
-        obj: Object,
-        child: Metadata,
-        target: MetadataMap,
-        mine: Inheritance,
-        found: list[Inheritance],
-    ) -> list[Problem]:
-        def problem(keys: list[str], summary: str, command: str = "") -> list[Problem]:
-            fields = [render(target.path_of(key)) for key in sorted(keys)]
-            return [Problem("unlabelled", mine.rule.name, "", fields, summary, command)] if keys else []
+    def _problem(self, resource: ApiResource, obj: Object, gap: Gap) -> Problem:
+        if gap.obstacle:
+            summary, command = f"backfill would not mend it, as {gap.obstacle}", ""
+        else:
+            summary = "backfill would mend it" + ("" if gap.rule.mode == "enforce" else " once the rule enforces")
+            command = self._session.command("backfill", *as_arguments(resource, obj), "--apply")
+        return Problem("unlabelled", gap.rule.name, "", gap.fields, summary, command)
 
-        supplied = {key for each in found for key in each.values}
-        unsupplied = [key for key in _named_and_absent(mine.rule, target, child) if key not in supplied]
-        when = "" if mine.rule.mode == "enforce" else " once the rule enforces"
-        backfill = self._session.command("backfill", *as_arguments(resource, obj), "--apply")
-        why = f"{next(iter(mine.failures))} cannot be read" if mine.failures else "no ancestor has it"
-        return [
-            *problem(list(mine.values), f"backfill would mend it{when}", backfill),
-            *problem(unsupplied, f"backfill would not mend it, as {why}"),
-        ]
-
-    async def _reaches(self, rule: InheritRule, resource: ApiResource, namespace: str) -> bool:
-        return rule.reaches(resource.name, namespace) and bool(
-            await self._lookups.run(selects_namespace(rule, namespace))
-        )
-
-    async def _run(self, asking: Asking[list[Inheritance]]) -> list[Inheritance]:
+    async def _run(self, asking: Asking[list[T]]) -> list[T]:
         answer: Answer = None
         while True:
             question, result = step(asking, answer)
@@ -108,16 +80,13 @@ class Children:
         return None
 
 
-def _named_and_absent(rule: InheritRule, target: MetadataMap, child: Metadata) -> list[str]:
-    keys = rule.keys[target.name]
-    return [key for key in keys.wanted.exact if key in keys and key not in target.of(child)]
-
-
-def _essentials(obj: Object) -> bytes:
+def _essentials(obj: Object, all_annotations: bool) -> bytes:
     """What inheritance reads of an object: about a tenth of its metadata."""
     metadata = obj["metadata"]
     annotations = {
-        key: text for key, text in (metadata.get("annotations") or {}).items() if key != LAST_APPLIED[-1][2:]
+        key: text
+        for key, text in (metadata.get("annotations") or {}).items()
+        if all_annotations or key != LAST_APPLIED[-1][2:]
     }
     entries = [
         entry | {"fieldsV1": {"f:metadata": (entry.get("fieldsV1") or {}).get("f:metadata", {})}}
