@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.flux import HELM, KUSTOMIZE, MANAGER, helm_release, kustomization, labels_of, reconcile
 from tests.support.lab import ALICE, assert_denied, assert_untouched, assert_warned
-from tests.support.objects import IMAGE, container_of, deployment, in_container
+from tests.support.objects import IMAGE, container_of, deployment, in_container, make
 from webhook.sandbox.processes import wait_for
 
 PRESET = {"name": "flux", "preset": "flux"}
@@ -204,3 +204,19 @@ def test_what_a_helm_release_ignores_passes_with_a_warning(lab):
     web = lab.applied(manifest, user=HELM_CONTROLLER, manager="helm-controller")
     assert_denied(web.scale(9), ".spec.replicas")
     assert_warned(web.patch(NEW_IMAGE, "strategic"), f"{IMAGE} will not last", "the next upgrade")
+
+
+@pytest.mark.parametrize("mode", ["enabled", "warn"])
+def test_a_defaulted_target_port_is_guarded_where_drift_detection_sets_it_back(lab, mode):
+    lab.policy(PRESET)
+    lab.created(helm_release(driftDetection={"mode": mode}))
+    ports = [{"name": "http", "port": 80}]
+    manifest = make("v1", "Service", "front", labels_of(lab.namespace, group=HELM), spec={"ports": ports})
+    front = lab.applied(manifest, user=HELM_CONTROLLER, manager="helm-controller")
+    with lab.no_calls():
+        assert_untouched(front.patch({"spec": {"ports": [{"port": 81, "name": "debug"}]}}, "strategic"))
+    reply = front.patch({"spec": {"ports": [{"port": 80, "targetPort": 8080}]}}, "strategic")
+    if mode == "enabled":
+        assert_denied(reply, '.spec.ports[port=80,protocol="TCP"].targetPort')
+    else:
+        assert_untouched(reply)

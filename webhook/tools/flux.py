@@ -7,9 +7,9 @@ from webhook.admission.questions import Asking, Failed, Found, ReadObject
 from webhook.admission.review import Metadata, Review
 from webhook.admission.target import Target
 from webhook.protect.objection import Objection, Tool
-from webhook.tools import helm
+from webhook.tools import flux_target_ports, helm
 from webhook.tools.flux_ignore import ignored_by
-from webhook.tools.flux_objects import HELM_RELEASE, KUSTOMIZATION, SUSPEND
+from webhook.tools.flux_objects import HELM_MANAGER, HELM_RELEASE, KUSTOMIZATION, SUSPEND
 from webhook.tools.flux_objects import KUSTOMIZE_MANAGER as KUSTOMIZE_MANAGER
 from webhook.tools.flux_sweep import SWEEP
 
@@ -20,11 +20,12 @@ _UPGRADE_UNDOES = "drift detection ignores it, but the next upgrade of {} undoes
 
 
 class Flux(Tool):
-    checks = (SWEEP,)
+    def __init__(self) -> None:
+        self.checks = (SWEEP, flux_target_ports.check({"flux": self}))
 
     def judge(self, target: Target, objection: Objection) -> Asking[list[Objection]]:
         review = target.review
-        reconciler = HELM_RELEASE if objection.owner == "helm-controller" else KUSTOMIZATION
+        reconciler = HELM_RELEASE if objection.owner == HELM_MANAGER else KUSTOMIZATION
         if helm.is_release_record(target):
             return []
         owner = reconciler.named_by(target.stored)

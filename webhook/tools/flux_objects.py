@@ -7,6 +7,7 @@ from webhook.admission.review import Metadata
 from webhook.fields.paths import Path
 
 KUSTOMIZE_MANAGER = "kustomize-controller"
+HELM_MANAGER = "helm-controller"
 SUSPEND: Path = ("f:spec", "f:suspend")
 
 
