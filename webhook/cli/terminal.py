@@ -108,6 +108,18 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[Span]]) -> None
         _out.print(Text("").join(line))
 
 
+def print_fitting_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """A table that is too wide becomes a paragraph for each row."""
+    if sum(max(map(cell_len, column)) + 2 for column in zip(headings, *rows, strict=True)) - 2 <= width():
+        print_table(headings, rows)
+        return
+    for name, *cells in rows:
+        say_wrapped((name, "bold"))
+        say_wrapped(
+            ", ".join(f"{key.lower()}: {cell}" for key, cell in zip(headings[1:], cells, strict=True)), indent=2
+        )
+
+
 @contextmanager
 def progress(text: str) -> Iterator[Callable[[str], None]]:
     """A spinner on standard error, if that is a terminal. Yields a function that changes its text."""

@@ -50,6 +50,13 @@ class Row(msgspec.Struct, omit_defaults=True):
     """The resource of an owner that RBAC kept fieldguard from reading."""
     examples: tuple[Example, ...] = ()
     """Some of the objects, recent ones first. The first release neither writes nor keeps this key or `forbidden`."""
+    more_objects: bool = False
+    """There were more objects than examples."""
+    deletes: bool = False
+
+    @property
+    def names_every_object(self) -> bool:
+        return not self.more_objects and (bool(self.examples) or self.count == 1)
 
     @property
     def objects(self) -> tuple[Example, ...]:
@@ -126,6 +133,7 @@ def add_rows(findings: StoredFindings, rows: list[Row]) -> None:
             first=min(each.first for each in latest_first),
             periods=_thinned(periods, row.last),
             examples=tuple(examples)[:MAX_EXAMPLES],
+            more_objects=len(examples) > MAX_EXAMPLES or not all(each.names_every_object for each in latest_first),
         )
     findings.rows = list(known.values())
 

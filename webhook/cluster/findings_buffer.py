@@ -54,13 +54,14 @@ class FindingsBuffer:
                 row.count += 1
                 row.last = now
                 if name != row.name:
-                    others = (each for each in row.objects if each.name != name)
+                    others = [each for each in row.objects if each.name != name]
+                    row.more_objects |= len(others) >= MAX_EXAMPLES
                     row.examples = (Example(namespace, name), *others)[:MAX_EXAMPLES]
                     row.name, row.detail, row.forbidden = name, finding.detail[:300], finding.forbidden
             elif self._make_room(len(rows)):
-                self._rows_by_user.setdefault(user, rows)[key] = Row(
-                    *key, 1, now, now, name, finding.detail[:300], finding.is_inheritance, {}, finding.forbidden
-                )
+                row = Row(*key, 1, now, now, name, finding.detail[:300], finding.is_inheritance, {}, finding.forbidden)
+                row.examples, row.deletes = (Example(namespace, name),), finding.guard == "deletes"
+                self._rows_by_user.setdefault(user, rows)[key] = row
             else:
                 self._dropped += 1
 

@@ -1,17 +1,18 @@
 import asyncio
-import json
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import timedelta
+from enum import StrEnum
 from typing import Annotated
 
 import typer
 
+from webhook.admission.findings import Outcome
 from webhook.cli import terminal
 from webhook.cli.failures import Failure
-from webhook.cli.flags import AllNamespaces, Context, Format, Kubeconfig, OnlyNamespace, Output, duration_option
+from webhook.cli.flags import AllNamespaces, Context, Kubeconfig, OnlyNamespace, duration_option
+from webhook.cli.report_views import as_json, grouped, print_fitting, print_wide
 from webhook.cli.session import Session, own_namespace_in, run
-from webhook.cli.suggestions import suggest_allowances
+from webhook.cli.suggestions import as_yaml, suggest_allowances
 from webhook.cluster import urls
 from webhook.cluster.client import MERGE_PATCH, Client, Object
 from webhook.cluster.clock import RESOLUTION
@@ -23,26 +24,17 @@ from webhook.cluster.findings import (
     DamagedFindings,
     Row,
     StoredFindings,
-    count_since,
     encode_findings,
     read_findings,
 )
 from webhook.cluster.state import FINDINGS, timestamp
+from webhook.policy.globs import Globs
 
-_STYLES = {"denied": "red", "would-deny": "red", "reverted": "yellow", "would-revert": "yellow"}
 
-
-@dataclass
-class Group:
-    """Rows that differ only in their namespace."""
-
-    latest: Row
-    count: int
-    first: float
-
-    @property
-    def example(self) -> str:
-        return f"{self.latest.namespace}/{self.latest.name}".removeprefix("/")
+class View(StrEnum):
+    TEXT = "text"
+    WIDE = "wide"
+    JSON = "json"
 
 
 def report(
@@ -51,15 +43,28 @@ def report(
     suggest: Annotated[
         bool, typer.Option("--suggest", help="Print allow entries for the service accounts seen so far.")
     ] = False,
+    rule: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this rule.")] = None,
+    outcome: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this outcome, such as would-deny.")
+    ] = None,
+    user: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this user.")] = None,
     namespace: OnlyNamespace = None,
     all_namespaces: AllNamespaces = False,
-    output: Output = Format.TEXT,
+    output: Annotated[View, typer.Option("--output", "-o", help="The output format.")] = View.TEXT,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Show what the rules caught."""
-    if reset and (since is not None or suggest or namespace):
-        raise Failure("--reset forgets everything, so it takes no --since, --suggest or --namespace")
+    """Show what the rules caught.
+
+    --rule, --outcome and --user take globs, and can be repeated.
+    """
+    if reset and (since is not None or suggest or namespace or rule or outcome or user):
+        raise Failure("--reset forgets everything, so it takes no --suggest and no filter")
+    rules, users = Globs(rule or ["*"]), Globs(user or ["*"])
+    outcomes = Globs(name.strip() for names in outcome or ["*"] for name in names.split(","))
+    for name in outcomes.patterns:
+        if not Globs([name]).any_of(Outcome):
+            raise typer.BadParameter(f"{name!r} is none of {', '.join(Outcome)}", param_hint="--outcome")
 
     async def read(session: Session) -> tuple[str, StoredFindings, float]:
         own_namespace = own_namespace_in(await session.configuration())
@@ -76,14 +81,24 @@ def report(
     # Our own namespace has no findings, so whoever names it means the installation.
     everywhere = all_namespaces or namespace in (None, own_namespace)
     rows = [row for row in stored.rows if row.last >= start and (everywhere or row.namespace == namespace)]
-    window = {"from": timestamp(start), "to": timestamp(now)}
+    shown = [row for row in rows if row.rule in rules and row.outcome in outcomes and row.user in users]
+    window, groups = {"from": timestamp(start), "to": timestamp(now)}, grouped(shown, start)
     if suggest:
-        _print_suggestions(rows, stored.dropped, output)
-    elif output is Format.JSON:
-        findings = [_as_json(group) for group in _grouped(rows, start)]
-        terminal.print_json({"window": window, "dropped": stored.dropped, "findings": findings})
+        _print_suggestions(shown, stored.dropped, output)
+    elif output is View.JSON:
+        terminal.print_json({"window": window, "dropped": stored.dropped, "findings": list(map(as_json, groups))})
     else:
-        _print_text(_grouped(rows, start), window, stored.dropped, reset)
+        _print_window(window, stored.dropped)
+        if groups and output is View.WIDE:
+            print_wide(groups)
+        elif groups:
+            print_fitting(groups, fold_routine=not outcome)
+        elif rows:
+            terminal.say("No findings match, though there are others.")
+        else:
+            terminal.say_wrapped(
+                "Reset." if reset else "No findings. `fieldguard status` shows whether the webhook is reached."
+            )
 
 
 async def _reset(client: Client, path: str, stored: Object) -> Object:
@@ -96,70 +111,16 @@ async def _reset(client: Client, path: str, stored: Object) -> Object:
     return stored
 
 
-def _grouped(rows: list[Row], start: float) -> list[Group]:
-    groups: dict[tuple[str, ...], Group] = {}
-    for row in sorted(rows, key=lambda row: -row.last):
-        key = (row.rule, row.user, row.resource, row.field, row.outcome, row.mode, row.owner)
-        group = groups.setdefault(key, Group(row, 0, row.first))
-        group.count += count_since(row, start)
-        group.first = min(group.first, row.first)
-    return [groups[key] for key in sorted(groups)]
-
-
-def _as_json(group: Group) -> dict[str, object]:
-    row = group.latest
-    return {name: getattr(row, name) for name in ("rule", "mode", "outcome", "user", "resource", "field", "owner")} | {
-        "count": group.count,
-        "first": timestamp(group.first),
-        "last": timestamp(row.last),
-        "example": {"namespace": row.namespace, "name": row.name},
-        "detail": row.detail,
-    }
-
-
-def _print_text(groups: list[Group], window: dict[str, str], dropped: int, was_reset: bool) -> None:
+def _print_window(window: dict[str, str], dropped: int) -> None:
     lost = f"{terminal.counted(dropped, 'finding')} did not fit and went unlisted" if dropped else "nothing was dropped"
-    terminal.say((f"From {window['from']} to {window['to']}; {lost}.", "yellow" if dropped else "dim"))
-    if not groups:
-        terminal.say(
-            "Reset." if was_reset else "No findings. `fieldguard status` shows whether the webhook is reached."
-        )
-        return
-
-    def when(seconds: float) -> str:
-        return timestamp(seconds)[5:16].replace("T", " ")
-
-    rows = [
-        (
-            *(row.rule, row.user, row.resource, row.field, (row.outcome, _STYLES.get(row.outcome, ""))),
-            *(str(group.count), when(group.first), when(row.last), group.example),
-        )
-        for group in groups
-        for row in [group.latest]
-    ]
-    terminal.print_table(("RULE", "USER", "RESOURCE", "FIELD", "OUTCOME", "COUNT", "FIRST", "LAST", "EXAMPLE"), rows)
-    for rule, detail in dict.fromkeys((each.latest.rule, each.latest.detail) for each in groups if each.latest.detail):
-        terminal.say((f"{rule}: {detail}", "dim"))
+    terminal.say_wrapped((f"From {window['from']} to {window['to']}; {lost}.", "yellow" if dropped else "dim"))
 
 
-def _print_suggestions(rows: list[Row], dropped: int, output: Format) -> None:
+def _print_suggestions(rows: list[Row], dropped: int, output: View) -> None:
     suggested = suggest_allowances(rows)
     if dropped:
         terminal.warn(f"{terminal.counted(dropped, 'finding')} did not fit, so this may be incomplete")
-    if output is Format.JSON:
-        rules = [
-            {"name": rule, "allow": [{"users": [user], "fields": fields} for user, fields in users.items()]}
-            for rule, users in suggested.items()
-        ]
-        terminal.print_json({"protect": rules})
-        return
-    if not suggested:
-        print("# No service account would be stopped.")
-        return
-    print("# Add each allow list to the rule of that name, if these accounts should have these fields.\nprotect:")
-    for rule, users in suggested.items():
-        print(f"  - name: {json.dumps(rule)}\n    allow:")
-        for user, fields in users.items():
-            print(f"      - users: [{json.dumps(user)}]\n        fields:")
-            for path in fields:
-                print("          - '{}'".format(path.replace("'", "''")))
+    if output is View.JSON:
+        terminal.print_json({"protect": [{"name": rule, "allow": entries} for rule, entries in suggested.items()]})
+    else:
+        print(*as_yaml(suggested) if suggested else ["# No service account would be stopped."], sep="\n")

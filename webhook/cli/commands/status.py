@@ -59,9 +59,9 @@ def _print_json(health: Health) -> None:
 def _print_text(health: Health) -> None:
     terminal.say(("Not ready", "bold red") if health.reasons else ("Ready", "bold green"))
     for reason in health.reasons:
-        terminal.say(f"  - {reason}")
+        terminal.say_wrapped(f"- {reason}", indent=2)
     for warning in health.warnings:
-        terminal.say(("  warning: ", "yellow"), warning)
+        terminal.say_wrapped(("warning: ", "yellow"), warning, indent=2)
     terminal.say()
     if policy := health.policy:
         rules = terminal.counted(len(policy.protect) + len(policy.inherit), "rule")
@@ -73,6 +73,6 @@ def _print_text(health: Health) -> None:
             (name, "no" if each.problems else "yes", each.policy, each.release, str(each.certificate_expiry or "-"))
             for name, each in health.replicas.items()
         ]
-        terminal.print_table(("REPLICA", "READY", "POLICY", "RELEASE", "CERTIFICATE EXPIRES"), rows)
+        terminal.print_fitting_table(("REPLICA", "READY", "POLICY", "RELEASE", "CERTIFICATE EXPIRES"), rows)
     if health.unreadable_parents:
         print(f"\nTo let it read them, apply:\n\n{health.grant}", end="")
