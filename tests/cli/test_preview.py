@@ -64,6 +64,29 @@ def test_what_kubectl_would_call_configured_is_unchanged(lab):
     )
 
 
+@pytest.mark.parametrize("manager", ["kubectl", "kustomize-controller", "helm"])
+def test_an_unchanged_object_is_not_denied_for_what_the_server_normalises(lab, tmp_path, manager):
+    lab.policy(rule())
+    web = deployment(labels={}, env=[{"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}])
+    web["spec"]["minReadySeconds"] = 0
+    lab.applied(web)
+    (tmp_path / "policy.yaml").write_text(policy_text(rule()))
+    for flags in ([], ["--policy", tmp_path / "policy.yaml"]):
+        assert preview(lab, web, flags=["--force-conflicts", "--field-manager", manager, *flags]) == (
+            0,
+            ("unchanged", []),
+        )
+
+
+def test_a_revert_is_reported_when_other_rules_have_used_up_the_warnings(lab):
+    keys = [f"key{index:02}" for index in range(20)]
+    warning = [rule(name=key, mode="warn", fields=[f".data.{key}"]) for key in keys]
+    lab.policy(*warning, rule(action="revert", fields=[".data.last"]))
+    lab.applied(config_map(last="1", **dict.fromkeys(keys, "1")))
+    changed = config_map(last="2", **dict.fromkeys(keys, "2"))
+    assert preview(lab, changed, flags=["--force-conflicts"]) == (1, ("reverted", [".data.last"]))
+
+
 def test_namespaces_and_definitions_that_the_stream_itself_creates(lab):
     lab.policy()
     fresh = f"{lab.namespace}-fresh"

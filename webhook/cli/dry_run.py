@@ -7,8 +7,9 @@ from typing import Literal
 import jsonpatch
 import msgspec
 
+from webhook.admission import findings
 from webhook.admission.review import PREVIEW, UserInfo
-from webhook.admission.verdict import ALL_JOBS, Settings
+from webhook.admission.verdict import ALL_JOBS, Settings, Verdict
 from webhook.cli.session import Session
 from webhook.cluster import urls
 from webhook.cluster.client import APPLY_PATCH, ApiError, Object
@@ -18,9 +19,14 @@ from webhook.decision.simulate import review_of
 from webhook.fields import sets
 from webhook.fields.compare import changed_paths
 from webhook.fields.paths import ANNOTATIONS, LAST_APPLIED, render
-from webhook.tools.flux import KUSTOMIZE_MANAGER
+from webhook.policy.globs import Globs
+from webhook.policy.presets import PRESETS
 
 Result = Literal["created", "changed", "unchanged", "reverted", "denied", "conflict", "error"]
+
+_TOOL_MANAGERS = Globs(name for preset in PRESETS.values() for name in preset.managers)
+_API_SERVERS_WORDS = ("denied the request", "denied request")
+"""How it reports a refusal by any webhook or admission policy."""
 
 
 @dataclass
@@ -83,8 +89,8 @@ class DryRun:
 
     async def _applying(self, resource: ApiResource, namespace: str, manifest: Object) -> Outcome:
         path = resource.path(namespace, manifest["metadata"]["name"])
-        # A dry run under Flux's name is let through for `flux diff`; the apply that it stands for would not be.
-        preview = "bypass" if self._judge else "exact" if self._manager == KUSTOMIZE_MANAGER else None
+        # A dry run under a tool's name may be let through for that tool's own diff. The real apply would not be.
+        preview = "bypass" if self._judge else "exact" if self._manager in _TOOL_MANAGERS else None
         for _ in range(5):
             live = await self._client.find(path)
             warnings: list[str] = []
@@ -102,14 +108,10 @@ class DryRun:
             settings, user = self._judge
             review = review_of(resource.plural, live, result, user, self._manager)
             verdict = await self._session.facts.run(decide(review, settings, ALL_JOBS, time.time()))
-            fields = {
-                name: [f for each in verdict.findings if each.outcome == name for f in each.fields]
-                for name in ("denied", "reverted")
-            }
             if verdict.denial is not None:
-                return Outcome("denied", list(dict.fromkeys(fields["denied"])), [verdict.denial])
+                return Outcome("denied", _fields_with(findings.Outcome.DENIED, verdict), [verdict.denial])
             result = jsonpatch.apply_patch(result, msgspec.json.decode(msgspec.json.encode(verdict.patch)))
-            reverted = list(dict.fromkeys(fields["reverted"]))
+            reverted = _fields_with(findings.Outcome.REVERTED, verdict)
             warnings += verdict.warnings
             warnings += [
                 f'rule "{f.rule}" records {f.outcome}: {", ".join(f.fields)}'
@@ -117,8 +119,10 @@ class DryRun:
                 if f.mode == "audit"
             ]
         elif live is not None and warnings:
-            # A revert always warns. To see what went back, compare with what the apply would have been without us.
-            reverted = _differences(result, await self._apply(path, manifest, "bypass", []))
+            # A revert comes with some warning, though its own may be cut. What went back is what the apply would
+            # have changed without us, and now leaves as it is.
+            unguarded, changing = await self._apply(path, manifest, "bypass", []), set(_differences(live, result))
+            reverted = [each for each in _differences(result, unguarded) if each not in changing]
 
         if live is None:
             return Outcome("created", notes=warnings, changes=True)
@@ -155,6 +159,10 @@ def _of_unserved(manifest: Object, is_defined: bool) -> Outcome:
     return Outcome("error", notes=[f"the cluster serves no {manifest['kind']} in {manifest['apiVersion']}"])
 
 
+def _fields_with(outcome: findings.Outcome, verdict: Verdict) -> list[str]:
+    return list(dict.fromkeys(path for each in verdict.findings if each.outcome is outcome for path in each.fields))
+
+
 def _differences(old: Object, new: Object) -> list[str]:
     """The API server refreshes kubectl's last-applied annotation on any apply; it is no value of the manifest's."""
     return list(dict.fromkeys(render(path) for path in changed_paths(old, new) if path != LAST_APPLIED))
@@ -176,6 +184,6 @@ def _refused(error: ApiError) -> Outcome:
     fields = list(dict.fromkeys(cause["field"] for cause in causes if cause.get("field")))
     if any(cause.get("reason") == "FieldManagerConflict" for cause in causes):
         return Outcome("conflict", fields, [message])
-    if "denied the request" in message or "denied request" in message:
+    if any(words in message for words in _API_SERVERS_WORDS):
         return Outcome("denied", fields, [message])
     return Outcome("error", notes=[message])

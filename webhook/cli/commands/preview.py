@@ -88,11 +88,11 @@ def _print(row: Object, outcome: Outcome, output: Format) -> None:
         for line in notes:
             terminal.remark(f"{name}: {line}")
         return
-    terminal.say((f"{outcome.result:<10}", _STYLES.get(outcome.result, "red")), name)
+    terminal.say_wrapped((f"{outcome.result:<10}", _STYLES.get(outcome.result, "red")), name, hang=10)
     # A refusal's message names its fields itself.
     fields = [] if outcome.result in _FAILURES else outcome.fields
     more = [f"and {len(fields) - MAX_SHOWN_FIELDS} more"] if len(fields) > MAX_SHOWN_FIELDS else []
     for line in (*fields[:MAX_SHOWN_FIELDS], *more):
-        terminal.say(" " * 12, line)
+        terminal.say_wrapped(line, indent=12)
     for line in notes:
-        terminal.say(" " * 12, (line, "dim"))
+        terminal.say_wrapped((line, "dim"), indent=12, hang=4)
