@@ -9,7 +9,9 @@ from webhook.admission.review import metadata_of
 from webhook.cli import terminal
 from webhook.cli.failures import Failure, print_error
 from webhook.cli.flags import Context, Format, Kubeconfig, Namespace, Objects, Output, Selector, duration_option
-from webhook.cli.session import Scope, Session, describe, run
+from webhook.cli.scanning.problems import Problem
+from webhook.cli.session import Scope, Session, describe, identify, run
+from webhook.cli.taken import readable_settings, taken_from
 from webhook.cluster.access import may_override
 from webhook.cluster.client import MERGE_PATCH, ApiError, Client, Object
 from webhook.cluster.credentials import Target
@@ -27,7 +29,9 @@ def override(
     objects: Objects,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It goes into the records.")] = "",
     length: timedelta = duration_option("--for", default="1h", help="How long; at most 24h."),
-    clear: Annotated[bool, typer.Option("--clear", help="End the override instead.")] = False,
+    clear: Annotated[
+        bool, typer.Option("--clear", help="End the override, and name the fields that were taken.")
+    ] = False,
     namespace: Namespace = None,
     selector: Selector = None,
     output: Output = Format.TEXT,
@@ -43,6 +47,7 @@ def override(
         raise Failure("name the object, as TYPE/NAME, or select some with -l")
     seconds = min(length, LONGEST - CLOCK_MARGIN).total_seconds()
     done: list[tuple[ApiResource, Object]] = []
+    taken: dict[str, list[Problem]] = {}
     errors: list[Exception] = []
     until: str | None = None
 
@@ -51,7 +56,9 @@ def override(
         found = []
         for words in _one_by_one(objects):
             with _noting(errors):
-                found += [each async for each in session.select(Scope(words, namespace, selector=selector))]
+                found += [
+                    each async for each in session.select_at_any_depth(Scope(words, namespace, selector=selector))
+                ]
         if not found and not errors:
             raise Failure("no objects were found")
         until = None if clear else timestamp(session.client.clock.now() + seconds)
@@ -59,13 +66,17 @@ def override(
             with _noting(errors):
                 await _annotate(session.client, resource, obj, None if clear else reason, until)
                 done.append((resource, obj))
+        if clear and done:
+            settings = await readable_settings(session)
+            for resource, obj in done:
+                taken[describe(resource, obj)] = await taken_from(session, settings, resource, obj)
 
     # However it ends, the user must learn which objects are open now.
     try:
         run(Target(kubeconfig, context), annotate_all)
     finally:
         if done:
-            _print(done, until, output)
+            _print(done, until, taken, output)
         for error in errors:
             print_error(error)
     raise typer.Exit(1 if errors else 0)
@@ -102,18 +113,21 @@ async def _annotate(client: Client, resource: ApiResource, obj: Object, reason: 
     await client.send("PATCH", resource.path(*where), patch, params=params, content_type=MERGE_PATCH)
 
 
-def _print(done: list[tuple[ApiResource, Object]], until: str | None, output: Format) -> None:
-    clear = until is None
-    if output is Format.JSON:
-        rows = [
-            {"apiVersion": resource.api_version, "kind": resource.kind}
-            | {key: obj["metadata"].get(key, "") for key in ("namespace", "name")}
-            | {"until": until, "advice": [] if clear else after_override(metadata_of(obj))}
-            for resource, obj in done
-        ]
-        terminal.print_json({"objects": rows})
-        return
+def _print(
+    done: list[tuple[ApiResource, Object]], until: str | None, taken: dict[str, list[Problem]], output: Format
+) -> None:
+    rows = []
     for resource, obj in done:
-        terminal.say(f"{describe(resource, obj)}: " + ("override ended" if clear else f"override set until {until}"))
-        for advice in [] if clear else after_override(metadata_of(obj)):
-            terminal.say(f"  {advice}")
+        name = describe(resource, obj)
+        advice, held = after_override(metadata_of(obj)) if until else [], taken.get(name, [])
+        handing_back = [{"manager": each.manager, "fields": each.fields, "command": each.command} for each in held]
+        rows.append(identify(resource, obj) | {"until": until, "advice": advice, "taken": handing_back})
+        if output is Format.JSON:
+            continue
+        terminal.say_wrapped(f"{name}: " + (f"override set until {until}" if until else "override ended"))
+        for line in advice or (["These fields are unguarded until they are handed back:"] if held else []):
+            terminal.say_wrapped(line, indent=2, hang=0)
+        for problem in held:
+            problem.print()
+    if output is Format.JSON:
+        terminal.print_json({"objects": rows})

@@ -7,13 +7,10 @@ import typer
 from webhook.cli import terminal
 from webhook.cli.failures import Failure
 from webhook.cli.flags import AllNamespaces, Context, Format, Kubeconfig, OnlyNamespace, Output, PolicyFile, Selector
-from webhook.cli.scanning.problems import Problem
 from webhook.cli.scanning.sweep import Scan, sweep
 from webhook.cli.session import Scope, Session, describe, identify, run
 from webhook.cluster.credentials import Target
 from webhook.policy.rules import Policy, Rule
-
-MAX_SHOWN_FIELDS = 10
 
 
 def scan(
@@ -77,21 +74,11 @@ def _print_text(found: Scan) -> None:
         terminal.say_wrapped((describe(resource, obj), "bold"))
         for problem in problems:
             counts[problem.rule] += 1
-            _print_problem(problem)
+            problem.print()
         terminal.say()
     if found.rules:
         rows = [(rule.name, rule.mode, str(found.covered[rule.name]), str(counts[rule.name])) for rule in found.rules]
-        terminal.print_table(("RULE", "MODE", "OBJECTS", "PROBLEMS"), rows)
+        terminal.print_fitting_table(("RULE", "MODE", "OBJECTS", "PROBLEMS"), rows)
         terminal.say()
     total = f"{terminal.counted(counts.total(), 'problem')} on {terminal.counted(len(found.objects), 'object')}."
     terminal.say((total, "yellow") if counts else ("No problems.", "green"))
-
-
-def _print_problem(problem: Problem) -> None:
-    terminal.say_wrapped((problem.type, "yellow"), f' (rule "{problem.rule}"): {problem.summary}', indent=2)
-    for path in problem.fields[:MAX_SHOWN_FIELDS]:
-        terminal.say_wrapped(path, indent=4)
-    if len(problem.fields) > MAX_SHOWN_FIELDS:
-        terminal.say(f"    and {len(problem.fields) - MAX_SHOWN_FIELDS} more")
-    if problem.command:
-        terminal.say_command(problem.command, indent=4)

@@ -21,6 +21,7 @@ from webhook.protect.deployed import NOT_CONTENT
 NOBODY = ""
 MAX_NAMED_FIELDS = 3
 
+_NO_OUTSIDERS = Globs([*CONTROL_PLANE.patterns, "fieldguard-*"])
 _BOOKKEEPING = Globs(
     [*MARKERS.patterns, "fieldguard.io/*", "*.kubernetes.io/revision", "kubectl.kubernetes.io/*", "*/requestedAt"]
 )
@@ -54,7 +55,7 @@ class Holdings:
         entries = coverage.metadata.managed_fields or []
         held: dict[str, list[Path]] = {}
         for entry in entries:
-            if not (entry in protected or entry.subresource == "status" or entry.manager in CONTROL_PLANE):
+            if not (entry in protected or entry.subresource == "status" or entry.manager in _NO_OUTSIDERS):
                 paths = (path for path in sets.leaves(entry.fields) if _is_deployable(path))
                 if open_paths := [path for path in paths if not any(_owns(each, path) for each in protected)]:
                     held.setdefault(entry.manager or "unknown", []).extend(open_paths)

@@ -4,6 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from webhook.cli import terminal
+
+MAX_SHOWN_FIELDS = 10
+
 
 @dataclass(frozen=True, slots=True)
 class Problem:
@@ -25,3 +29,12 @@ class Problem:
             "fields": list(self.fields),
             "detail": detail,
         }
+
+    def print(self) -> None:
+        terminal.say_wrapped((self.type, "yellow"), f' (rule "{self.rule}"): {self.summary}', indent=2)
+        for path in self.fields[:MAX_SHOWN_FIELDS]:
+            terminal.say_wrapped(path, indent=4)
+        if len(self.fields) > MAX_SHOWN_FIELDS:
+            terminal.say(f"    and {len(self.fields) - MAX_SHOWN_FIELDS} more")
+        if self.command:
+            terminal.say_command(self.command, indent=4)
