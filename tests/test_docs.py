@@ -33,7 +33,7 @@ def test_a_policy_goes_live_without_a_warning(lab, text):
 
 @pytest.mark.cluster
 def test_the_commands_work_in_the_order_shown(tmp_path):
-    """Installing is left to tests/shipping, as there is no kubelet here."""
+    """Installing is left to tests/shipping, as there is no kubelet here. tests/cli runs the Helm recipe."""
     web = deployment(labels={"team": "a"})
     changed = deployment(labels={"team": "a"}, image="app:2")
     (tmp_path / "deploy").mkdir()
@@ -59,10 +59,9 @@ def test_the_commands_work_in_the_order_shown(tmp_path):
     assert {word for line in ran for word in re.findall(r"fieldguard (\w+)", line)} >= set(COMMANDS) - {"serve", "demo"}
 
 
-def test_the_validating_policy_and_the_override_role(lab):
+def test_the_validating_policy(lab):
     lab.policy()
-    [role], [validating] = (blocks(ROOT / f"docs/{name}.md", "yaml") for name in ("operations", "comparison"))
-    lab.plane.kubectl("apply", "--dry-run=server", "-f", "-", stdin=role)
+    [validating] = blocks(ROOT / "docs/comparison.md", "yaml")
     web, change = lab.applied(deployment()), in_container(image="app:2")
     lab.plane.kubectl("apply", "-f", "-", stdin=validating)
     try:

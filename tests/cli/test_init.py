@@ -104,3 +104,9 @@ def test_versions_siblings_and_those_left_out(lab):
 )
 def test_a_version_becomes_a_glob(manager, pattern):
     assert unversioned(manager) == pattern
+
+
+def test_a_label_on_the_namespace_is_proposed(lab):
+    lab.namespace = lab.new_namespace(labels={"team": "a"})
+    [proposed] = yaml.safe_load(printed_policy(lab))["inherit"]
+    assert proposed["labels"] == ["team"] and "namespaces" in proposed["parents"]

@@ -9,20 +9,15 @@ from functools import lru_cache
 from webhook.cli.other_managers import Candidate, OtherManagers
 from webhook.cli.terminal import counted
 from webhook.cluster.client import Object
+from webhook.inherit.proposal import Proposal
 from webhook.policy.exemptions import NEVER_CHILDREN, SYSTEM_NAMESPACES
 from webhook.policy.globs import Globs
-from webhook.policy.markers import MARKERS
 from webhook.policy.presets import PRESETS
 from webhook.policy.resources import spelling_problem
 
 WIDTH = 76
 """Inside its ConfigMap, the policy is indented by four."""
 MAX_NAMED = 50
-
-_ATTRIBUTION = re.compile(
-    r"(.*/)?(team|owner|squad|tenant|project|product|department|business-?unit|cost-?cent(er|re)|env|environment|part-of)",
-    re.IGNORECASE,
-)
 
 
 def _flow(names: list[str]) -> str:
@@ -38,6 +33,10 @@ def _key(key: str, values: list[str], indent: int = 4) -> list[str]:
 def _comment(text: str, indent: int = 2) -> list[str]:
     lead = " " * indent + "# "
     return textwrap.wrap(text, WIDTH, initial_indent=lead, subsequent_indent=lead, break_on_hyphens=False)
+
+
+def _fitted(line: str) -> list[str]:
+    return _comment(line.removeprefix("  # ")) if line.startswith("  # ") and len(line) > WIDTH else [line]
 
 
 def _guards(has_writers: bool) -> list[str]:
@@ -64,7 +63,7 @@ class Survey:
         self._presets: Counter[str] = Counter()
         self._others = OtherManagers()
         self._accounts: list[str] = []
-        self._labels: Counter[str] = Counter()
+        self.inheritance = Proposal(own_namespace)
 
     def add(self, resource: str, metadata: Object) -> None:
         if resource == "serviceaccounts":
@@ -79,13 +78,9 @@ class Survey:
             others += [] if known else [entry]
         is_record = _is_helm_record(resource, metadata)
         self._others.add(resource, others, is_record)
-        if is_record:
-            return
-        self._presets.update(presets)
-        if not metadata.get("ownerReferences") and metadata.get("namespace"):
-            self._labels.update(
-                k for k in metadata.get("labels") or () if _ATTRIBUTION.fullmatch(k) and k not in MARKERS
-            )
+        if not is_record:
+            self._presets.update(presets)
+            self.inheritance.add(resource, metadata)
 
     def policy(self) -> str:
         protect = [line for name in PRESETS if self._presets[name] for line in self._preset_rule(name)]
@@ -109,7 +104,7 @@ class Survey:
             *self._left_out(left_out),
             "",
             "inherit:",
-            *self._inherit_rule(),
+            *(each for line in self.inheritance.lines(self._scope) for each in _fitted(line)),
         ]
         return "\n".join(lines) + "\n"
 
@@ -161,13 +156,3 @@ class Survey:
             *self._scope,
             *_guards(has_writers=False),
         ]
-
-    def _inherit_rule(self) -> list[str]:
-        if not self._labels:
-            return [
-                "  # To give children their parents' labels:",
-                "  # - {name: attribution, labels: [team, cost-center]}",
-            ]
-        keys = sorted(key for key, _ in self._labels.most_common(10))
-        comment = "  # Labels that look like attribution, seen on objects that have no owner."
-        return [comment, "  - name: attribution", f"    labels: {_flow(keys)}", *self._scope]

@@ -1,9 +1,12 @@
 import textwrap
+from contextlib import suppress
 
 from webhook.cli import terminal
 from webhook.cli.flags import AllNamespaces, Context, Format, Kubeconfig, OnlyNamespace, Output, Selector
 from webhook.cli.session import Scope, Session, own_namespace_in, run
 from webhook.cli.starter import Survey
+from webhook.cluster import urls
+from webhook.cluster.client import ApiError
 from webhook.cluster.credentials import Target
 from webhook.policy.load import POLICY_KEY
 from webhook.registration.webhooks import NAME
@@ -36,6 +39,11 @@ def init(
         survey = Survey(own_namespace, None if scope.all_namespaces else namespace)
         async for resource, obj in session.select(scope):
             survey.add(resource.name, obj["metadata"])
+        if namespace and not scope.all_namespaces:
+            # Its labels may be worth inheriting, but a tenant often may not read it.
+            with suppress(ApiError):
+                found = await session.client.get(urls.resource_path("", "v1", "namespaces", "", namespace))
+                survey.inheritance.add("namespaces", found["metadata"])
         return own_namespace, survey.policy()
 
     own_namespace, policy = run(Target(kubeconfig, context), look)
