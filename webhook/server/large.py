@@ -13,8 +13,8 @@ from aiohttp import web
 from webhook.server.room import Room
 from webhook.server.transport import MAX_BODY, Refused, read_large_body
 
-BODY_BYTES = 24 * 1024 * 1024
-"""A dozen reviews of a 1 MB object. A body that is larger still has the room to itself."""
+BODY_BYTES = 12 * 1024 * 1024
+"""Six reviews of a 1 MB object. A body that is larger still has the room to itself."""
 PARSED_BYTES = 48 * 1024 * 1024
 BYTES_PER_VALUE = 100
 """Parsed, the three bytes of `{},` take about this many."""

@@ -21,7 +21,8 @@ IDLE_SECONDS = 120
 """Longer than the API server's 90, so that it is never we who close a connection as it sends."""
 
 # A connection reads ahead into the kernel's, TLS's and aiohttp's buffers. By default that is megabytes for each one.
-_READ_AHEAD = 32 * 1024
+_READ_AHEAD = 64 * 1024
+"""Any less, and the largest TCP segments do not fit, which stalls the sender."""
 _READ_AHEAD_IN_TURN = 1024 * 1024
 _PIECE = 64 * 1024
 
@@ -50,11 +51,12 @@ async def read_start(request: web.BaseRequest) -> bytes:
 
 
 async def read_large_body(request: web.BaseRequest, start: bytes) -> bytes:
-    _set_receive_buffer(request.transport, _READ_AHEAD_IN_TURN)
+    _limit_read_ahead(request.transport, _READ_AHEAD_IN_TURN)
+    request.content.set_read_chunk_size(_READ_AHEAD_IN_TURN)
     try:
         body = await _read_past(MAX_BODY, request, start)
     finally:
-        _set_receive_buffer(request.transport, _READ_AHEAD)
+        _limit_read_ahead(request.transport, _READ_AHEAD)
     if len(body) > MAX_BODY:
         raise Refused(413, _TOO_LARGE)
     return body
@@ -66,9 +68,11 @@ async def _read_past(size: int, request: web.BaseRequest, start: bytes) -> bytes
     with io.BytesIO() as body:
         body.write(start)
         try:
-            async with asyncio.timeout(READ_SECONDS):
+            async with asyncio.timeout(READ_SECONDS) as patience:
                 while body.tell() <= size and (chunk := await request.content.readany()):
                     body.write(chunk)
+                    if size > SMALL_BODY:  # It may be we who are slow, and the caller's timeout bounds the whole.
+                        patience.reschedule(asyncio.get_running_loop().time() + READ_SECONDS)
         except TimeoutError:
             raise Refused(408, _TOO_SLOW) from None
         except (OSError, web.RequestPayloadError):
@@ -93,8 +97,11 @@ async def write_in_pieces(request: web.BaseRequest, body: bytes) -> web.StreamRe
     return response
 
 
-def _set_receive_buffer(transport: asyncio.BaseTransport | None, size: int) -> None:
-    if transport is not None and (connected := transport.get_extra_info("socket")) is not None:
+def _limit_read_ahead(transport: asyncio.BaseTransport | None, size: int) -> None:
+    if transport is None or transport.is_closing():
+        return
+    transport.set_read_buffer_limits(size // 2)  # type: ignore[attr-defined]  # Only TLS transports have it.
+    if (connected := transport.get_extra_info("socket")) is not None:
         with suppress(OSError):  # The caller has gone.
             connected.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, size)
 
@@ -106,8 +113,7 @@ class _Connection(web.RequestHandler):
     """When the first byte came of a request that has not been answered."""
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        _set_receive_buffer(transport, _READ_AHEAD)
-        transport.set_read_buffer_limits(_READ_AHEAD)  # type: ignore[attr-defined]  # Only TLS transports have it.
+        _limit_read_ahead(transport, _READ_AHEAD)
         cast(asyncio.Transport, transport).set_write_buffer_limits(_PIECE)
         super().connection_made(transport)
 
@@ -145,7 +151,7 @@ class AdmissionServer(web.Server):
             logger=self._quiet,
             keepalive_timeout=IDLE_SECONDS,
             auto_decompress=False,
-            read_bufsize=_READ_AHEAD,
+            read_bufsize=_READ_AHEAD // 2,  # aiohttp pauses at twice this.
         )
         connection.waiting_since = None
         return connection

@@ -11,7 +11,7 @@ from tests.support.lab import assert_warned, rule
 from tests.support.objects import config_map
 from tests.support.reviews import dial, post, published_trust, read_response, theft
 from webhook.sandbox.processes import wait_for
-from webhook.server.large import MAX_VALUES
+from webhook.server.large import BODY_BYTES, MAX_VALUES
 from webhook.server.transport import MAX_BODY, SMALL_BODY
 
 PATIENT = "/mutate?timeout=30s"
@@ -126,7 +126,7 @@ def test_large_reviews_whose_callers_have_left_are_dropped_and_free_their_room(l
                 connection.close()
     wait_for("them to be dropped", lambda: sum(tally().values()) == 20)
     assert tally() == {"caller-gone": 20}
-    assert post(lab.replica, trust, large_theft(13_000_000), PATIENT)[0] == 200
+    assert post(lab.replica, trust, large_theft(BODY_BYTES // 2), PATIENT)[0] == 200
 
 
 def test_an_answer_that_the_caller_leaves_half_read_is_not_recorded(lab):
