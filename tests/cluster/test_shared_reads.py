@@ -1,7 +1,8 @@
 import asyncio
+import itertools
 import time
 
-from webhook.cluster.shared_reads import SharedReads
+from webhook.cluster.shared_reads import KEPT, SharedReads
 
 
 def test_latecomers_share_the_next_read_and_survive_whoever_gives_up():
@@ -28,5 +29,23 @@ def test_latecomers_share_the_next_read_and_survive_whoever_gives_up():
         await asyncio.sleep(0.01)
         gates[-1].set()
         assert await asyncio.gather(*latecomers[1:]) == [3] * 4
+
+    asyncio.run(scenario())
+
+
+def test_a_finished_read_serves_only_the_requests_that_came_before_it():
+    async def scenario():
+        reads, numbers = SharedReads(), itertools.count(1)
+
+        async def fetch():
+            return next(numbers)
+
+        early = time.monotonic()
+        assert [await reads.read("owner", fetch, early) for _ in range(2)] == [1, 1]
+        await asyncio.sleep(0.001)
+        assert await reads.read("owner", fetch, time.monotonic()) == 2
+        for other in range(KEPT):
+            await reads.read(other, fetch, early)
+        assert await reads.read("owner", fetch, early) == KEPT + 3
 
     asyncio.run(scenario())

@@ -6,8 +6,9 @@ from webhook.fields.entries import Entry
 from webhook.inherit import record
 from webhook.inherit.maps import MAPS
 from webhook.inherit.parents import Child
-from webhook.inherit.record import BACKFILL_MANAGER, Origin
+from webhook.inherit.record import Origin
 from webhook.inherit.standing import Standing
+from webhook.policy.rules import BACKFILL_MANAGER
 
 
 @dataclass(frozen=True)

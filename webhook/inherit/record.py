@@ -16,10 +16,7 @@ from webhook.admission.review import Metadata
 from webhook.fields import sets
 from webhook.fields.entries import Entry
 from webhook.inherit.maps import ANNOTATIONS, LABELS, MetadataMap
-from webhook.policy.rules import RECORD_MANAGER
-
-BACKFILL_MANAGER = "fieldguard-backfill"
-"""Owns a value between the write that sets it and the write that records it."""
+from webhook.policy.rules import BACKFILL_MANAGER, RECORD_MANAGER
 
 _PREFIX = "fieldguard.io/inherited-v1."
 

@@ -1,9 +1,9 @@
-"""How a stored object's keys compare with what it would inherit today. `backfill`, `owners` and `scan` go by this."""
+"""How a stored object's keys compare with what it would inherit today. `backfill` and `owners` go by this."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from webhook.admission.questions import Asking, Failed
+from webhook.admission.questions import Asking
 from webhook.admission.verdict import Settings
 from webhook.inherit.copying import Inheritance, inheritances
 from webhook.inherit.maps import MAPS, MetadataMap
@@ -51,9 +51,3 @@ def standings(child: Child, settings: Settings) -> Asking[list[Standing]]:
         own = {key for key, origin in by_key.items() if origin is Origin.OWN}
         found.append(Standing(target, current, by_key, (yield from inheritances(rules, target, child, current, own))))
     return found
-
-
-def why_unread(ancestor: str, failed: Failed) -> str:
-    """On the command line it is the user, and not fieldguard, who lacks the right."""
-    why = f"you may not get {failed.forbidden}" if failed.forbidden else failed.reason
-    return f"cannot read its owner {ancestor}: {why}"

@@ -17,6 +17,8 @@ Mode = Literal["audit", "warn", "enforce"]
 
 RECORD_MANAGER = "fieldguard-inherit"
 """Its entry in managedFields records what an object inherited. It owns no real field, so no rule protects it."""
+BACKFILL_MANAGER = "fieldguard-backfill"
+"""Owns a value only between the write that sets it and the write that records it."""
 
 
 def _globs(patterns: Iterable[str] | None) -> Globs:
@@ -227,7 +229,7 @@ class Policy:
         return tuple(
             rule
             for rule in self.protect
-            if manager not in ("", RECORD_MANAGER)
+            if manager not in ("", RECORD_MANAGER, BACKFILL_MANAGER)
             and manager in rule.managers
             and rule.only_through in (None, subresource)
             and rule.reaches(resource, namespace)

@@ -13,14 +13,12 @@ from webhook.cluster.client import Object
 from webhook.cluster.credentials import Target
 from webhook.cluster.discovery import ApiResource
 from webhook.fields.entries import Entry, to_json
-from webhook.inherit import record
 from webhook.inherit.maps import MAPS
 from webhook.inherit.mending import Mending, entries_after, letting_go, mending
 from webhook.inherit.parents import Child, is_left_alone, rules_for
-from webhook.inherit.standing import standings, why_unread
-from webhook.policy.rules import RECORD_MANAGER
+from webhook.inherit.standing import standings
+from webhook.policy.rules import BACKFILL_MANAGER, RECORD_MANAGER
 
-MANAGER = record.BACKFILL_MANAGER
 REMEMBERED_OWNERS = 200
 
 Prune = Annotated[bool, typer.Option("--prune", help="Also remove inherited keys that no ancestor supplies any more.")]
@@ -60,7 +58,7 @@ def backfill(
         planner = _Planner(session, settings, prune, adopt)
         found = [each async for each in session.select(scope, wanted=is_wanted) if planner.concerns(*each)]
         try:
-            await change_all(session, found, planner.plan, MANAGER, apply, output)
+            await change_all(session, found, planner.plan, BACKFILL_MANAGER, apply, output)
         finally:
             planner.say_what_was_left()
 
@@ -81,7 +79,7 @@ class _Planner:
         if child.metadata.deletion_timestamp or is_left_alone(child, self._settings):
             return False
         managers = {entry.manager for entry in child.metadata.managed_fields or ()}
-        return bool(rules_for(child, self._settings) or managers & {MANAGER, RECORD_MANAGER})
+        return bool(rules_for(child, self._settings) or managers & {BACKFILL_MANAGER, RECORD_MANAGER})
 
     async def plan(self, resource: ApiResource, obj: Object) -> Change | None:
         child = Child.of(resource.name, obj)
@@ -105,8 +103,10 @@ class _Planner:
         if len(self._answers) > REMEMBERED_OWNERS:
             self._answers.clear()
         found = await self._facts.run(standings(child, self._settings), answers=self._answers)
-        for failure in (item for standing in found for each in standing.enforced for item in each.failures.items()):
-            raise Failure(why_unread(*failure))
+        for each in (each for standing in found for each in standing.enforced):
+            for ancestor, failed in each.failures.items():
+                why = f"you may not get {failed.forbidden}" if failed.forbidden else failed.reason
+                raise Failure(f"cannot read its owner {ancestor}: {why}")
         return [mending(standing, self._prune, self._adopt) for standing in found]
 
     def say_what_was_left(self) -> None:

@@ -1,0 +1,142 @@
+"""`backfill` changes only what fieldguard set."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+
+from tests.cluster.faults.releases import first_release
+from tests.support.lab import OPERATOR, assert_untouched, assert_warned, rule
+from tests.support.mutator import EARLIER, mutating
+from tests.support.objects import config_map, make, owned_by, widget
+from tests.support.storage import claim, stateful_set
+
+TEAMS = {"name": "teams", "labels": ["team"]}
+CONTACT = "example.com/contact"
+NO_TELLING = "left label team as it is: there is no telling whether fieldguard set it"
+
+
+def backfill(lab, *flags, types=("cm",)):
+    done = lab.cli("backfill", *types, "-n", lab.namespace, "--apply", *flags)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def relabel(thing, **labels):
+    thing.patch({"metadata": {"labels": labels}}).ok()
+
+
+def inherited_paths(lab, name):
+    [shown] = json.loads(lab.cli("owners", name, "-n", lab.namespace, "-o", "json").stdout)["objects"]
+    return [field["path"] for field in shown["fields"] if field["inherited"]]
+
+
+def test_a_released_label_and_another_webhooks_stay(lab):
+    lab.policy(inherit=[TEAMS])
+    parent = lab.created(widget(labels={"team": "a"}))
+    released = lab.applied(owned_by(config_map("released", {"team": "b"}), parent.get()))
+    taken_over = lab.applied(owned_by(config_map("taken-over"), parent.get()))
+    taken_over.apply(owned_by(config_map("taken-over", {"team": "b"}), parent.get())).ok()
+    assert lab.cli("release", "cm", "--manager", "operator", "-n", lab.namespace, "--apply").returncode == 0
+    with mutating(lab, EARLIER, labels={"team": "b"}):
+        foreign = lab.created(owned_by(config_map("foreign"), parent.get()))
+    ours = lab.created(owned_by(config_map("ours"), parent.get()))
+
+    for team, flags in (("c", []), (None, ["--prune"])):
+        relabel(parent, team=team)
+        said = backfill(lab, *flags).stderr
+        assert [each.labels().get("team") for each in (released, taken_over, foreign, ours)] == ["b", "b", "b", team]
+        assert said.count(NO_TELLING) == 2 and "taken-over" not in said
+    assert inherited_paths(lab, "cm/foreign") == []
+
+
+def test_the_record_outlasts_the_operators_writes(lab):
+    lab.policy(rule(managers=["*"]), inherit=[TEAMS], failurePolicy="Fail")
+    parent = lab.created(widget(labels={"team": "a"}), user=OPERATOR)
+    child = lab.applied(owned_by(config_map(), parent.get()))
+    child.put(child.manifest | {"data": {"c": "3"}}, user=OPERATOR, manager="operator").ok()
+    for number in range(12):
+        child.patch({"data": {f"k{number}": "1"}}, user=OPERATOR, manager=f"updater-{number}").ok()
+    child.apply(force=True).ok()
+    parent.patch({"metadata": {"labels": {"team": "b"}}}, user=OPERATOR).ok()
+    assert_warned(child.remove("/metadata/labels"), "put back the label team")
+
+    parent.patch({"metadata": {"labels": {"team": "c"}}}, user=OPERATOR).ok()
+    assert "update label team" in backfill(lab).stdout and child.labels() == {"team": "c"}
+
+
+def test_prune_removes_what_no_ancestor_supplies_and_only_when_asked(lab):
+    wide = TEAMS | {"labels": ["team", "tier"], "annotations": [CONTACT]}
+    lab.policy(inherit=[wide])
+    parent = lab.created(widget(labels={"team": "a", "tier": "core"}))
+    parent.annotate({CONTACT: "a@example.com"}).ok()
+    child = lab.created(owned_by(config_map(labels={"own": "1"}), parent.get()))
+    parent.patch({"metadata": {"labels": {"tier": None}, "annotations": None}}).ok()
+    assert "Nothing to change" in backfill(lab).stdout
+
+    [row] = json.loads(backfill(lab, "--prune", "-o", "json").stdout)["objects"]
+    assert (row["labels"], row["annotations"]) == (["tier"], [CONTACT])
+    assert child.labels() == {"own": "1", "team": "a"} and "annotations" not in child.get()["metadata"]
+
+    lab.policy(inherit=[wide], mode="audit")
+    assert "Nothing to change" in backfill(lab, "--prune").stdout
+    lab.policy(inherit=[wide | {"exceptChildren": ["configmaps"]}])
+    assert "remove label team" in backfill(lab, "--prune", types=()).stdout
+    assert child.labels() == {"own": "1"}
+    assert [entry["manager"] for entry in child.get()["metadata"]["managedFields"]] == ["creator"]
+
+
+def test_namespaces_claims_and_annotations(lab):
+    lab.policy()
+    lab.created(stateful_set(labels={"team": "data"}))
+    things = [lab.created(each) for each in (claim("data-db-0", {"app": "db"}), claim("data-db-1"))]
+    things.append(lab.thing(make("v1", "ServiceAccount", "default")))
+    children = ["persistentvolumeclaims", "serviceaccounts"]
+    lab.policy(inherit=[TEAMS | {"annotations": [CONTACT], "parents": ["*", "namespaces"], "children": children}])
+    for team in ("shop", "renamed"):
+        metadata = {"labels": {"team": team}, "annotations": {CONTACT: f"{team}@example.com"}}
+        lab.api.call("PATCH", f"/api/v1/namespaces/{lab.namespace}", {"metadata": metadata}, patch="merge").ok()
+        done = backfill(lab, types=())
+        assert "Changed 3 objects" in done.stdout and "@" not in done.stdout + done.stderr
+        assert [each.labels()["team"] for each in things] == ["data", team, team]
+        assert all(each.get()["metadata"]["annotations"] == metadata["annotations"] for each in things)
+    assert set(inherited_paths(lab, "pvc/data-db-0")) == {
+        f'.metadata.annotations["{CONTACT}"]',
+        ".metadata.labels.team",
+    }
+
+
+@pytest.mark.slow
+def test_what_the_first_release_labelled_keeps_working(bare, tmp_path):
+    command = first_release(tmp_path)
+    old = bare.start("--shutdown-delay", "0", command=command).wait_ready()
+    bare.policy()
+    top = bare.created(widget("top", labels={"team": "a"}))
+    backfilled = bare.created(owned_by(config_map("backfilled"), top.get()))
+    bare.policy(inherit=[TEAMS])
+    middle = bare.created(owned_by(widget("middle"), top.get()))
+    born = bare.applied(owned_by(config_map("born"), middle.get()))
+    subprocess.run(
+        [*command, "backfill", "cm", "-n", bare.namespace, "--apply"], env=bare.plane.environment, check=True
+    )
+    assert middle.labels() == born.labels() == backfilled.labels() == {"team": "a"}
+    old.process.send(signal.SIGTERM)
+    old.process.wait()
+
+    bare.start().wait_ready()
+    bare.policy(inherit=[TEAMS | {"name": "upgraded"}])
+    before = born.get()
+    assert_warned(born.remove("/metadata/labels"), "put back the label team")
+    assert born.get() == before and inherited_paths(bare, "cm/born") == [".metadata.labels.team"]
+    done = backfill(bare)
+    assert "Nothing to change" in done.stdout and done.stderr == ""
+    assert "adopt label team" in backfill(bare, "--adopt", types=["cm/backfilled"]).stdout
+
+    relabel(top, team="b")
+    assert bare.created(owned_by(config_map("later"), middle.get())).labels() == {"team": "b"}
+    assert NO_TELLING in backfill(bare).stderr
+    assert (born.labels(), backfilled.labels()) == ({"team": "a"}, {"team": "b"})
+    backfill(bare, "--adopt")
+    assert born.labels() == {"team": "b"}
+    assert_untouched(born.apply(owned_by(config_map("born", {"team": "own"}), middle.get())))
