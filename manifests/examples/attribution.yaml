@@ -1,4 +1,5 @@
-# Children carry their parents' cost labels. For Flink parents, add components/flink.
+# Every Pod and volume claim carries the cost labels of its owners, or else of its namespace.
+# For Flink parents, add components/flink.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -12,3 +13,5 @@ data:
     inherit:
       - name: attribution
         labels: [team, cost-center, "example.com/*"]
+        parents: ["*", namespaces]
+        children: [pods, persistentvolumeclaims]
