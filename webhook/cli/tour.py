@@ -38,8 +38,31 @@ WEB = {
         },
     },
 }
+EVERY_POD_AND_CLAIM = """\
+  - name: cost
+    labels: [team]
+    parents: ["*", namespaces]
+    children: [pods, persistentvolumeclaims]
+"""
+_VOLUME = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+UPLOADS = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "uploads"}, "spec": _VOLUME}
+DATABASE = {
+    "apiVersion": "apps/v1",
+    "kind": "StatefulSet",
+    "metadata": {"name": "db", "labels": {"team": "data"}},
+    "spec": {
+        "serviceName": "db",
+        "selector": {"matchLabels": {"app": "db"}},
+        "template": {
+            "metadata": {"labels": {"app": "db"}},
+            "spec": {"containers": [{"name": "db", "image": "db:1"}]},
+        },
+        "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": _VOLUME}],
+    },
+}
 FLINK = "flink.apache.org"
 _IMAGE_AND_LABELS = "custom-columns=IMAGE:.spec.template.spec.containers[0].image,LABELS:.metadata.labels"
+_TEAMS = "custom-columns=KIND:.kind,NAME:.metadata.name,TEAM:.metadata.labels.team"
 
 
 def _flink_definition(kind: str) -> dict[str, Any]:
@@ -91,6 +114,23 @@ class Tour:
         self._as_alice("get flinkbluegreendeployments --show-labels")
         self._as_alice("get flinkdeployments --show-labels")
 
+        self._heading("5. With one rule, every Pod and every volume claim carries team")
+        self._attribute_a_namespace()
+
+    def _attribute_a_namespace(self) -> None:
+        policy = POLICY.format(mode="enforce", action="revert", operator=OPERATOR)
+        self._installation.set_policy(policy + EVERY_POD_AND_CLAIM)
+        for line in EVERY_POD_AND_CLAIM.splitlines():
+            terminal.say((line, "dim"))
+        self._plane.kubectl("create", "namespace", "shop")
+        self._as_alice("label namespace shop team=shop")
+        what = "the Deployment web, the claim uploads, and the StatefulSet db, which alone has a team: data"
+        terminal.say_wrapped((f"The operator creates {what}.", "dim"))
+        for manifest in (WEB, UPLOADS, DATABASE):
+            self._apply_as_operator(manifest, "shop")
+        wait_for("the controllers", lambda: len(self._plane.api.get("/api/v1/namespaces/shop/pods")["items"]) == 3)
+        self._as_alice(f"get pods,pvc -n shop -o {_TEAMS}")
+
     def _prepare(self) -> None:
         kubectl = self._plane.kubectl
         for kind in ("FlinkBlueGreenDeployment", "FlinkDeployment"):
@@ -108,13 +148,15 @@ class Tour:
         owner = parent | {"name": "orders", "uid": stored["metadata"]["uid"], "controller": True}
         own_labels = {"flink/blue-green-deployment-type": "BLUE"}
         metadata = {"name": "orders-blue", "labels": own_labels, "ownerReferences": [owner]}
-        terminal.say((f"The operator creates orders-blue with only {json.dumps(own_labels)}.", "dim"))
+        terminal.say_wrapped((f"The operator creates orders-blue with only {json.dumps(own_labels)}.", "dim"))
         self._apply_as_operator(parent | {"kind": "FlinkDeployment", "metadata": metadata})
 
-    def _apply_as_operator(self, manifest: dict[str, Any]) -> Any:
+    def _apply_as_operator(self, manifest: dict[str, Any], namespace: str = "default") -> Any:
         flags = ("--server-side", "--force-conflicts", "--field-manager=shop-operator", "-o", "json", "-f", "-")
         who = (f"--as={OPERATOR}", f"--as-group={EDITORS}")
-        return json.loads(self._plane.kubectl("apply", *flags, *who, stdin=json.dumps(manifest)).stdout)
+        return json.loads(
+            self._plane.kubectl("apply", "-n", namespace, *flags, *who, stdin=json.dumps(manifest)).stdout
+        )
 
     def _scene(self, title: str, mode: str, action: str, show_policy: bool = False) -> None:
         policy = POLICY.format(mode=mode, action=action, operator=OPERATOR)
@@ -136,6 +178,8 @@ class Tour:
     def _fieldguard(self, command: str) -> "subprocess.CompletedProcess[str]":
         arguments = [*FIELDGUARD, *command.split()]
         environment = self._plane.environment | ({"FORCE_COLOR": "1"} if terminal.shows_colour() else {})
+        if terminal.width() != terminal.UNLIMITED:
+            environment["COLUMNS"] = str(terminal.width())
         done = subprocess.run(arguments, capture_output=True, text=True, env=environment, timeout=60)
         if done.returncode:
             raise SandboxError(f"fieldguard {command} failed: {done.stderr}")

@@ -31,6 +31,7 @@ from webhook.inherit.standing import standings
 
 _COLOURS = ("cyan", "magenta", "green", "blue", "bright_cyan", "bright_magenta", "bright_green", "bright_blue")
 _WIDEST_ALIGNED = 56
+_ROOM_FOR_COMMENTS = 48
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,9 @@ def _as_json(fields: list[Field]) -> list[dict[str, object]]:
 
 def _print(fields: list[Field], colours: dict[str, str]) -> None:
     marked = [len(field.line.text) for field in fields if field.managers or field.is_inherited]
-    width = max((length for length in marked if length <= _WIDEST_ALIGNED), default=0)
+    # The output is YAML, so no line can be broken. On a narrow terminal the comments move left instead.
+    widest = min(_WIDEST_ALIGNED, terminal.width() - _ROOM_FOR_COMMENTS)
+    width = max((length for length in marked if length <= widest), default=0)
     for field in fields:
         spans: list[terminal.Span] = []
         for manager in field.managers:
