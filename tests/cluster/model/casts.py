@@ -74,11 +74,14 @@ BY_HELM = replace(
     annotations={"meta.helm.sh/release-name": "apps", "meta.helm.sh/release-namespace": NAMESPACE},
 )
 SCALED = replace(AROUND_A_TOOL, outsiders=(ALICE, ALICE, HPA, HPA, KEDA), verbs={"scale": 20, "status": 1})
+PARENTS_LABELS = {"team": "a", "cost": "1", "example.com/stage": "x", "canary": "x"}
+PARENTS_ANNOTATIONS = {"example.com/contact": "a", "runbook": "b", "helm.sh/hook": "c"}
 CHILDREN = Cast(
     marks=(
         *(marked("labels", **{key: "own"}) for key in ("team", "example.com/stage", "canary")),
+        *(marked("annotations", **{key: "own"}) for key in PARENTS_ANNOTATIONS),
         marked("annotations", **{"fieldguard.io/inherit": "false"}),
+        marked("annotations", **{"kubernetes.io/config.mirror": "x"}),
     ),
-    verbs={"mark": 12, "status": 1, "stale": 1, "delete": 1, "disinherit": 8},
+    verbs={"mark": 12, "status": 1, "stale": 1, "delete": 1, "disinherit": 16},
 )
-PARENTS_LABELS = {"team": "a", "cost": "1", "example.com/stage": "x", "canary": "x"}

@@ -138,9 +138,11 @@ def _small(api_version, kind, *slots):
     return Shape(make(api_version, kind, "", spec={}), (*labels, *slots), 2, (), (), versions=(api_version,) * 2)
 
 
+CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
 KINDS = SHAPES | {
     "gizmo": _small("example.com/v1", "Gizmo", Slot(("spec", "a"))),
     "namespace": _small("v1", "Namespace"),
+    "claim": Shape(make("v1", "PersistentVolumeClaim", "", {"app": "x"}, spec=CLAIM), _metadata_slots(), 3, (), ()),
     "lease": _small("coordination.k8s.io/v1", "Lease", Slot(("spec", "holderIdentity"))),
     "kustomization": _small(f"{flux.KUSTOMIZE}/v1", "Kustomization", Slot(("spec", "suspend"), (True, False))),
 }

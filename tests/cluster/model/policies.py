@@ -62,7 +62,11 @@ ALLOW = {
     "fields": (([".spec.replicas"], [".spec"]), ([".data"], [".metadata.labels"])),
 }
 INHERIT = SCOPE | {
-    "children": RESOURCES,
+    "children": (*RESOURCES, (["persistentvolumeclaims", "secrets"], ["persistentvolumeclaims", "configmaps"])),
+    "exceptChildren": PROTECT["exceptResources"],
+    "parents": ((["*", "namespaces"], ["namespaces"]), (["namespaces"], ["widgets.example.com"], ["statefulsets.apps"])),
+    "annotations": ((["runbook"], ["example.com/contact"], ["helm.sh/hook"]), (["*"], ["example.com/*"])),
+    "exceptAnnotations": ((["runbook"], ["example.com/contact"]),),
     "exceptLabels": ((["cost"], ["team"]), (["example.com/*"],)),
     "required": ((True,),),
 }
@@ -95,7 +99,7 @@ def _protect(rng, tool):
 
 
 def _inherit(rng):
-    shape = _shape(rng, INHERIT, 0.25) | {"labels": rng.choice(INHERITED)}
+    shape = _shape(rng, INHERIT, 0.35) | {"labels": rng.choice(INHERITED)}
     return [{"name": f"inherit-{number}", **_values(rng, shape)} for number in range(rng.choice([1, 3, 4]))]
 
 
@@ -108,14 +112,16 @@ def random_world(rng, tool):
         for each in tools
         for cast in TOOLS[each][1]
     ]
+    kinds = ("deployment", "widget") if list(tools) == ["hpa"] else (*SHAPES, *SHAPES, "gizmo", "namespace")
     if rng.random() < 0.4:
         policy["inherit"] = _inherit(rng)
         people.append(casts.CHILDREN)
+        kinds += ("claim", "claim")
     return World(
         [rule for each in tools for rule in _protect(rng, each)],
         tuple(people),
         policy,
-        ("deployment", "widget") if list(tools) == ["hpa"] else (*SHAPES, *SHAPES, "gizmo", "namespace"),
+        kinds,
         ("guarded", "guarded", "guarded", "guarded-old", "other"),
         writes_per_object=5,
     )

@@ -7,12 +7,12 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from tests.cluster.model.casts import NAMESPACE, PARENTS_LABELS
-from tests.cluster.model.kinds import KINDS
+from tests.cluster.model.casts import NAMESPACE, PARENTS_ANNOTATIONS, PARENTS_LABELS
+from tests.cluster.model.kinds import CLAIM, KINDS
 from tests.cluster.model.size import SEED
 from tests.cluster.model.writes import crowding, first_write, owners_manifest, random_write
 from tests.support import flux
-from tests.support.objects import autoscaler, owned_by, widget
+from tests.support.objects import autoscaler, deployment, make, owned_by, widget
 
 NEARLY_A_CROWD = 8
 
@@ -49,17 +49,23 @@ class Stage:
             name = self.lab.new_namespace(prefix, {"guard": "on"} if prefix == "guarded" else None)
             for manifest in (flux.kustomization(), flux.kustomization("suspended", suspend=True), flux.helm_release()):
                 self.lab.created(manifest, name)
-            self._namespaces[prefix] = name, self.lab.created(widget("parent", labels=PARENTS_LABELS), name).get()
+            # Its claims are named db-SET-ORDINAL, as are about half of the objects that an episode makes.
+            stateful_set = deployment("x") | {"kind": "StatefulSet", "metadata": {"name": self.lab.namespace}}
+            stateful_set["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "db"}, "spec": CLAIM}]
+            parents = [self.lab.created(each, name) for each in (widget("parent"), stateful_set)]
+            for parent in (*parents, self.lab.thing(make("v1", "Namespace", name))):
+                parent.patch({"metadata": {"labels": PARENTS_LABELS, "annotations": PARENTS_ANNOTATIONS}}).ok()
+            self._namespaces[prefix] = name, parents[0].get()
         return self._namespaces[prefix]
 
     def _episode(self, rng, world):
         namespace, parent = self._namespace(rng.choice(world.namespaces))
         shape, cast = KINDS[rng.choice(world.kinds)], rng.choice(world.casts)
-        name = f"{rng.choice(['db', 'web'])}-{self.lab.namespace}-{next(self._numbers)}"
+        name = f"{rng.choice(['db', 'web'])}-{self.lab.namespace}-{next(self._numbers)}{rng.choice(['', '', '', 'x'])}"
         labels, annotations = json.loads(json.dumps([cast.labels, cast.annotations]).replace(NAMESPACE, namespace))
         cast = replace(cast, labels=labels, annotations=annotations)
-        if "inherit" in world.policy and rng.random() < 0.8:
-            shape = replace(shape, base=owned_by(shape.base, parent))
+        if "inherit" in world.policy:
+            shape = replace(shape, base=owned_by(shape.base, parent)) if rng.random() < world.owned_share else shape
             cast = replace(cast, labels=labels | rng.choice([{}, {}, {"team": "own"}, {"team": "own", "cost": "own"}]))
         if shape.replicas and any(rule.get("preset") == "hpa" for rule in world.protect) and rng.random() < 0.8:
             scaler = autoscaler(name)

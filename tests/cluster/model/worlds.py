@@ -19,6 +19,8 @@ class World:
     namespaces: tuple = ("guarded",)
     """How the names of the namespaces begin. That which begins with just `guarded` has the label `guard`."""
     writes_per_object: int = 8
+    owned_share: float = 0.7
+    """Under inherit rules, so many of the objects have an owner."""
 
 
 def preset(name, **keys):
@@ -121,13 +123,35 @@ WORLDS = {
     "argocd": World([preset("argocd")], (casts.BY_ARGO,), FAIL),
     "argocd replacing": World([preset("argocd", mode="warn")], (casts.BY_ARGO_REPLACING,)),
     "helm": World([preset("helm")], (casts.BY_HELM,)),
-    "hpa": World([preset("hpa")], (casts.SCALED,), kinds=("deployment", "widget")),
+    "hpa": World([preset("hpa")], (casts.SCALED,), kinds=("deployment", "deployment", "widget", "gizmo")),
     "inherit by name": World(
         [],
         (casts.CHILDREN,),
         {"inherit": [{"name": "teams", "labels": ["team", "cost"], "required": True, "children": ["conf*", "wid*"]}]},
         ("configmap", "widget", "secret"),
         writes_per_object=3,
+    ),
+    "inherit from namespaces": World(
+        [],
+        (casts.CHILDREN,),
+        {
+            "inherit": [
+                {"name": "contact", "annotations": ["example.com/contact"], "parents": ["namespaces"]}
+                | {"exceptChildren": ["secrets"]},
+                {"name": "owners", "annotations": ["*"], "exceptAnnotations": ["runbook"]},
+            ]
+        },
+        ("configmap", "configmap", "secret", "gizmo", "namespace"),
+        writes_per_object=2,
+        owned_share=0.4,
+    ),
+    "inherit to claims": World(
+        [],
+        (casts.CHILDREN,),
+        {"inherit": [{"name": "claims", "labels": ["team"], "children": ["persistentvolumeclaims", "configmaps"]}]},
+        ("claim", "claim", "claim", "configmap"),
+        writes_per_object=2,
+        owned_share=0.2,
     ),
     "inherit by glob": World(
         [rule(action="revert")],

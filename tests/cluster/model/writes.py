@@ -152,8 +152,9 @@ def random_write(rng, shape, current, cast, declared):
             mark = rng.choice(cast.marks)
             write.body = mark if rng.random() < 0.6 else edits.undoing(mark)
         case "disinherit":
-            labels = sorted(current["metadata"].get("labels", {})) or ["team"]
-            write.body = {"metadata": {"labels": {rng.choice(labels): None}}}
+            part = rng.choice(["labels", "annotations"])
+            keys = sorted(current["metadata"].get(part, {})) or ["team"]
+            write.body = {"metadata": {part: {rng.choice(keys): None}}}
         case "delete":
             write.verb = "delete"
         case "strategic":
