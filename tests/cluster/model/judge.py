@@ -177,7 +177,7 @@ class Judgement:
             assert after.owners == before.owners, "a wipe that changed nothing else was not a no-op"
             return
         for path in {path for state in (before, twin, after) for paths in state.owners.values() for path in paths}:
-            if any(is_beneath(path, unit) for unit in changed) or stored_at(path) in self.added:
+            if any(is_beneath(each, unit) for unit in changed for each in (path, stored_at(path))):
                 # An applier that has dropped the field from its manifest need not get it back.
                 dropper = {(self.write.manager, "Apply", "", "")} - twin.owners_of(path)
                 differing = after.owners_of(path) ^ before.owners_of(path)

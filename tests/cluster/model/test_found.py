@@ -2,7 +2,7 @@
 
 from tests.cluster.model.worlds import EVERY_GUARD, SELECTOR
 from tests.support.lab import ALICE, policy_text, rule
-from tests.support.objects import config_map
+from tests.support.objects import config_map, make
 from webhook.admission.verdict import Settings
 from webhook.cluster.urls import WEBHOOK_CONFIGURATIONS
 from webhook.policy.load import load_policy
@@ -32,3 +32,11 @@ def test_the_api_server_compiles_every_preset_with_every_guard_alone_and_as_a_ta
         configuration = {"metadata": {"name": "compiles"}, "webhooks": webhooks}
         reply = lab.api.call("POST", WEBHOOK_CONFIGURATIONS, configuration, dryRun="All")
         assert reply.code == 201, [line[-200:] for line in reply.message.splitlines() if "ERROR" in line]
+
+
+def test_a_reverted_addition_to_a_secret_does_not_pass_at_the_second_apply(lab):
+    lab.policy(rule(action="revert", guards=["additions"]))
+    thing = lab.applied(make("v1", "Secret", "key", stringData={"a": "1"}))
+    before = thing.get()
+    for _ in range(2):
+        assert thing.apply(make("v1", "Secret", "key", stringData={"b": "2"}), ALICE, "other").ok() == before

@@ -64,6 +64,22 @@ SCENARIOS = [
         f"{APP}.name",
     ),
     Scenario(
+        "a container renamed, where only additions are guarded",
+        [apply(deployment(env=None))],
+        setting(name="renamed"),
+        [denied('.spec.template.spec.containers[name="renamed"]')],
+        [rule(action="revert", guards=["additions"])],
+        says=("cannot be reverted, because", "swaps or renames an item"),
+    ),
+    Scenario(
+        "a probe swapped, where only additions are guarded",
+        [PROBED],
+        strategic(in_container(livenessProbe={"httpGet": None, "tcpSocket": {"port": 80}})),
+        [denied(f"{APP}.livenessProbe.tcpSocket")],
+        [rule(action="revert", guards=["additions"])],
+        says=("cannot be reverted, because", "swaps one field"),
+    ),
+    Scenario(
         "one env var may go while another comes",
         [apply(deployment(env=[{"name": "A"}]))],
         setting(env=[{"name": "C"}]),

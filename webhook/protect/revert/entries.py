@@ -71,6 +71,9 @@ def _require_same_version(review: Review, takes: list[Take]) -> None:
 def _restored_entries(review: Review, takes: list[Take], rollback: Rollback) -> list[Entry]:
     # Every apply of a Secret's stringData counts as a change, so it cannot be shared: it goes back whole.
     replaced = rollback.replaced + [take.path for take in takes if take.value_path not in (None, take.path)]
+    if review.resource == "secrets":
+        # A claim on the other spelling would let the requester's next apply set the value unseen.
+        replaced += [("f:stringData", *path[1:]) for path in rollback.replaced if path[0] == "f:data"]
     put_back = set(replaced)
     unchanged = [take.path for take in takes if take.path not in put_back]
     lost: dict[Identity, list[Path]] = {}

@@ -43,8 +43,9 @@ def in_map(path: Path, old: dict[str, Any], new: dict[str, Any], result: dict[st
     put_back, let_through = _differing(result, new), _differing(result, old)
     if not let_through:
         return None
-    returning = result.keys() - new.keys() - _NEVER_ALTERNATIVES
-    if path and returning and result.keys() - old.keys() - _NEVER_ALTERNATIVES:
+    has_both = all(result.keys() - side.keys() - _NEVER_ALTERNATIVES for side in (old, new))
+    has_neither = all(side.keys() - result.keys() - _NEVER_ALTERNATIVES for side in (old, new))
+    if path and (has_both or has_neither):
         return f"the write swaps one field of {render(path)} for another, and the two may not go together"
     if _splits_a_union(old, new, result, put_back, let_through) or _splits_a_pair(old, new, result):
         return f"fields of {render(path)} that depend on each other would be half changed"

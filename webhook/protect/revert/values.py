@@ -105,7 +105,11 @@ class Rollback:
                 kept[self._locator.positions(new, step)[0]] = value
         result = _at_old_positions([item for index, item in enumerate(kept) if index not in added], returning)
         any_step = next(iter(plan))
-        swapped = bool(returning) and any_step[0] == "k" and self._locator.has_new_keys(old, result, any_step)
+        # Half a swap: an item returns beside its replacement, or an added one goes though it replaced another.
+        swapped = any_step[0] == "k" and (
+            (bool(returning) and self._locator.has_new_keys(old, result, any_step))
+            or (bool(added) and self._locator.has_new_keys(result, old, any_step))
+        )
         if hazard := hazards.in_list(path, old, new, result, swapped):
             raise Irreversible(hazard)
         return result
