@@ -1,8 +1,8 @@
 """Finds out which branches of a CEL condition the writes have reached.
 
-A branch is an operand of `&&` or `||` with no such operator inside it. A write reaches it if the result would be
-different, or an error, without it. The real API server works that out: an admission policy runs the condition on the
-write's review once for each branch, with a switch that leaves that branch out.
+A branch is an operand of `&&` or `||` with no such operator inside it. A write reaches it if the branch is true,
+and the result depends on that. The real API server works that out: an admission policy runs the condition on the
+write's review once for each branch, with a switch that makes that branch false.
 """
 
 import re
@@ -14,7 +14,7 @@ POLICIES = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies"
 BINDINGS = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings"
 NAME = "branches"
 NONE = -1
-"""The switch that leaves nothing out."""
+"""The switch that changes nothing."""
 
 _TOKEN = re.compile(r"'(?:[^'\\]|\\.)*'| && | \|\| | \? | : |, |.", re.DOTALL)
 _OPERATORS = (" && ", " || ")
@@ -26,6 +26,7 @@ _SHORTHANDS = {
     r"resource\.resource \+ \(resource\.group == '' \? '' : '\.' \+ resource\.group\)": "r",
     r"(?<![\w\]])\(([\w.]+)\)": r"\1",
     r"(\['f:[^']+'\])+": "[…]",
+    r"(?<=step == )'f:[^']+'": "…",
 }
 """They make a branch short enough to print, and the same under every policy."""
 
@@ -36,8 +37,8 @@ def _short(text):
     return text
 
 
-def instrumented(condition, reached):
-    """The condition with switches, and the branches that have one. Switch n leaves out branch n."""
+def instrumented(condition, known):
+    """The condition with switches, and the branches that have one. Switch n makes branch n false."""
     tokens, branches = iter(_TOKEN.findall(condition)), []
 
     def bracketed():
@@ -55,25 +56,24 @@ def instrumented(condition, reached):
                 plain[-1] += token + inner[0]
                 switched[-1] += token + inner[1]
         for index, text in enumerate(plain):
-            sides = separators[max(index - 1, 0) : index + 1]
-            operator = next((each for each in _OPERATORS if each in sides), None)
-            branch = f"{operator}{_short(text)}".strip()
-            if operator and not any(each in text for each in _OPERATORS) and branch not in reached:
-                is_off = "==" if operator == " && " else "!="
-                switched[index] = f"(switch {is_off} {len(branches)}{' || ' if operator == ' && ' else ' && '}{text})"
-                branches.append(branch)
+            is_operand = any(each in _OPERATORS for each in separators[max(index - 1, 0) : index + 1])
+            if is_operand and not any(each in text for each in _OPERATORS) and _short(text) not in known:
+                switched[index] = f"(switch != {len(branches)} && {text})"
+                branches.append(_short(text))
         return tuple("".join(map(str.__add__, parts, [*separators, closer])) for parts in (plain, switched))
 
     return bracketed()[1], branches
 
 
 class Coverage:
-    def __init__(self, lab):
-        self.reached, self.unreached = set(), set()
+    def __init__(self, lab, out_of_reach):
+        self.reached, self.unreached, self._out_of_reach = set(), set(), set(out_of_reach)
         self._lab, self._switches, self._watched = lab, {}, 0
 
     def watch(self, conditions):
-        switched, branches = instrumented(" || ".join(f"({each})" for each in conditions), self.reached)
+        switched, branches = instrumented(
+            " || ".join(f"({each})" for each in conditions), self.reached | self._out_of_reach
+        )
         self._switches = dict(enumerate(branches))
         self.unreached.update(branches)
         self._watched += 1
@@ -94,6 +94,11 @@ class Coverage:
             self._lab.api.call("PATCH", f"{path}/{NAME}", manifest, patch="apply", fieldManager="test").ok()
         nothing = {"object": {}, "oldObject": {}}
         wait_for("the admission policy", lambda: self._evaluate(nothing, []).endswith(f": {self._watched}="))
+
+    @property
+    def waiting_for(self):
+        """The branches of the watched conditions that no write has reached."""
+        return set(self._switches.values())
 
     def add(self, request):
         """Returns what the whole condition says of the request."""

@@ -29,7 +29,11 @@ SELECTED = replace(
     marks=SELECTING,
     verbs={"mark": 8, "delete": 1},
 )
-CONTROL_PLANE = ("system:kube-controller-manager", "system:serviceaccount:kube-system:deployment-controller")
+CONTROL_PLANE = (
+    "system:kube-controller-manager",
+    "system:node:a",
+    "system:serviceaccount:kube-system:deployment-controller",
+)
 COMPANIONS = (
     "system:serviceaccount:argo-rollouts:argo-rollouts",
     "system:serviceaccount:cert-manager:cert-manager-cainjector",
@@ -73,6 +77,7 @@ BY_HELM = replace(
     labels={"app.kubernetes.io/managed-by": "Helm"},
     annotations={"meta.helm.sh/release-name": "apps", "meta.helm.sh/release-namespace": NAMESPACE},
 )
+BY_HELM_AS_A_LIBRARY = replace(BY_HELM, manager="terraform-provider-helm_v2")
 SCALED = replace(AROUND_A_TOOL, outsiders=(ALICE, ALICE, HPA, HPA, KEDA), verbs={"scale": 20, "status": 1})
 PARENTS_LABELS = {"team": "a", "cost": "1", "example.com/stage": "x", "canary": "x"}
 PARENTS_ANNOTATIONS = {"example.com/contact": "a", "runbook": "b", "helm.sh/hook": "c"}
@@ -84,4 +89,7 @@ CHILDREN = Cast(
         marked("annotations", **{"kubernetes.io/config.mirror": "x"}),
     ),
     verbs={"mark": 12, "status": 1, "stale": 1, "delete": 1, "disinherit": 16},
+)
+LEFT_ALONE = tuple(
+    replace(CHILDREN, annotations={key: "False"}) for key in ("fieldguard.io/inherit", "kubernetes.io/config.mirror")
 )

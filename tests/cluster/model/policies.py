@@ -13,7 +13,7 @@ TOOLS = {
     "names": ({"managers": ["oper*"]}, (casts.ANYONE,)),
     "flux": ({"preset": "flux"}, (casts.BY_FLUX, casts.BY_HELM_CONTROLLER)),
     "argocd": ({"preset": "argocd"}, (casts.BY_ARGO, casts.BY_ARGO, casts.BY_ARGO_REPLACING)),
-    "helm": ({"preset": "helm"}, (casts.BY_HELM,)),
+    "helm": ({"preset": "helm"}, (casts.BY_HELM, casts.BY_HELM_AS_A_LIBRARY)),
     "hpa": ({"preset": "hpa"}, (casts.SCALED,)),
 }
 
@@ -64,7 +64,10 @@ ALLOW = {
 INHERIT = SCOPE | {
     "children": (*RESOURCES, (["persistentvolumeclaims", "secrets"], ["persistentvolumeclaims", "configmaps"])),
     "exceptChildren": PROTECT["exceptResources"],
-    "parents": ((["*", "namespaces"], ["namespaces"]), (["namespaces"], ["widgets.example.com"], ["statefulsets.apps"])),
+    "parents": (
+        (["*", "namespaces"], ["namespaces"]),
+        (["namespaces"], ["widgets.example.com"], ["statefulsets.apps"]),
+    ),
     "annotations": ((["runbook"], ["example.com/contact"], ["helm.sh/hook"]), (["*"], ["example.com/*"])),
     "exceptAnnotations": ((["runbook"], ["example.com/contact"]),),
     "exceptLabels": ((["cost"], ["team"]), (["example.com/*"],)),

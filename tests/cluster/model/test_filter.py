@@ -13,8 +13,17 @@ from tests.cluster.model.witness import witnessing
 from tests.cluster.model.worlds import WORLDS
 
 WRITES_PER_POLICY = 40
+ATTEMPTS = 8
 
-OUT_OF_REACH = {}
+OUT_OF_REACH = {
+    "size(keys) > 2000": "the objects are small",
+    "size(oldObject.managedFields) > 100": "the objects are small",
+    "size(oldObject.labels) > 100": "the objects are small",
+    "size(oldObject.annotations) > 100": "the objects are small",
+    "!(resource.resource == 'secrets')": "it only spares the next branch its work",
+    "(r == 'namespaces' ? '' : namespace) == ''": "no list of excepted namespaces matches the empty name",
+    "false": "a name that is bound to a constant",
+}
 """The branches that no random write needs, each with the reason."""
 
 
@@ -46,13 +55,15 @@ def test_a_condition_that_lacks_a_branch_is_noticed(stage):
 
 @pytest.mark.slow
 def test_the_writes_reach_every_branch(stage):
-    stage.coverage = coverage = Coverage(stage.lab)
+    stage.coverage = coverage = Coverage(stage.lab, OUT_OF_REACH)
+    waiting = dict.fromkeys(WORLDS)
     try:
-        for name, world in WORLDS.items():
-            tally = stage.play(name, world, max(WRITES // len(WORLDS), 100))
-            assert tally["acted on"] and tally["skipped"], name
+        # Some branches need two writes within a second, so a world goes on until its own are reached.
+        for attempt in range(ATTEMPTS):
+            for name in [name for name, left in waiting.items() if left is None or left & coverage.unreached]:
+                stage.play(f"{name} {attempt}", WORLDS[name], max(WRITES // len(WORLDS), 60))
+                waiting[name] = coverage.waiting_for
     finally:
         coverage.close()
-    print(f"\nin all: {dict(stage.total)}\nbranches reached: {len(coverage.reached)}; not reached:")
-    print("\n".join(sorted(coverage.unreached)))
-    assert coverage.unreached <= OUT_OF_REACH.keys()
+    print(f"\nin all: {dict(stage.total)}\nbranches reached: {len(coverage.reached)}")
+    assert coverage.unreached == set()

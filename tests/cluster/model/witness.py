@@ -69,7 +69,9 @@ class Witness:
 
     def allows(self, name, review):
         if name == self._name:
-            answers = {route: self._ask(route, review) for route in set(map(_route, self.hooks.values()))}
+            # The webhook for late owners only repeats the others' work.
+            routes = {_route(hook) for hook in self.hooks.values() if hook["reinvocationPolicy"] == "Never"}
+            answers = {route: self._ask(route, review) for route in routes}
             acting = {route: answer for route, answer in answers.items() if _acts(answer, review["request"])}
             self._sightings.append(Sighting(review["request"], acting))
         elif self._sightings and name.startswith(UNFILTERED):

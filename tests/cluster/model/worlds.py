@@ -60,7 +60,10 @@ WORLDS = {
     ),
     "named": World([rule(writers=None, managers=["oper*"])], (replace(ANYONE, deploys=("apply", "create by agent")),)),
     "depth": World(
-        [rule()], (Cast(marks=(casts.TOO_DEEP,), verbs={"mark": 12}),), kinds=("widget",), writes_per_object=3
+        [rule(managers=["operator", "helper-*"])],
+        (Cast(marks=(casts.TOO_DEEP,), other_managers=("tool-a", "tool-a", "helper-1"), verbs={"mark": 12}),),
+        kinds=("widget",),
+        writes_per_object=3,
     ),
     "allow": World(
         [rule(allow=ALLOW, writers={"users": [ANYONE.user], "groups": ["ci"]}, guards=EVERY_GUARD)],
@@ -122,7 +125,7 @@ WORLDS = {
     ),
     "argocd": World([preset("argocd")], (casts.BY_ARGO,), FAIL),
     "argocd replacing": World([preset("argocd", mode="warn")], (casts.BY_ARGO_REPLACING,)),
-    "helm": World([preset("helm")], (casts.BY_HELM,)),
+    "helm": World([preset("helm")], (casts.BY_HELM, casts.BY_HELM_AS_A_LIBRARY)),
     "hpa": World([preset("hpa")], (casts.SCALED,), kinds=("deployment", "deployment", "widget", "gizmo")),
     "inherit by name": World(
         [],
@@ -155,8 +158,8 @@ WORLDS = {
     ),
     "inherit by glob": World(
         [rule(action="revert")],
-        (casts.CHILDREN,),
-        {"inherit": [{"name": "all", "labels": ["*"], "exceptLabels": ["example.com/*"]}]},
+        (*[casts.CHILDREN] * 5, *casts.LEFT_ALONE),
+        {"inherit": [{"name": "all", "labels": ["canary", "t*", "c*", "ex*"], "exceptLabels": ["example.com/*"]}]},
         ("configmap", "widget", "lease"),
         writes_per_object=3,
     ),

@@ -95,7 +95,7 @@ def first_write(rng, cast, declared):
     way = rng.choice(cast.deploys)
     body = copy.deepcopy(declared)
     if way == "client-side":
-        body["metadata"].setdefault("annotations", {})[LAST_APPLIED] = json.dumps(declared)
+        body["metadata"].setdefault("annotations", {})[LAST_APPLIED] = json.dumps(declared, separators=(",", ":"))
     by_user_agent = way == "create by agent" and not cast.always_named
     return Write(
         "apply" if way == "apply" else "create", cast.user, cast.manager, by_user_agent, body["apiVersion"], body
