@@ -143,6 +143,15 @@ KINDS = SHAPES | {
     "gizmo": _small("example.com/v1", "Gizmo", Slot(("spec", "a"))),
     "namespace": _small("v1", "Namespace"),
     "claim": Shape(make("v1", "PersistentVolumeClaim", "", {"app": "x"}, spec=CLAIM), _metadata_slots(), 3, (), ()),
+    "bare widget": Shape(
+        make("example.com/v1", "Widget", ""),
+        _metadata_slots(),
+        2,
+        (),
+        (),
+        versions=("example.com/v1",) * 2,
+        status=({"status": {"phase": "1"}},),
+    ),
     "lease": _small("coordination.k8s.io/v1", "Lease", Slot(("spec", "holderIdentity"))),
     "kustomization": _small(f"{flux.KUSTOMIZE}/v1", "Kustomization", Slot(("spec", "suspend"), (True, False))),
 }

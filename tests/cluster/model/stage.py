@@ -75,7 +75,7 @@ class Stage:
         declared = owners_manifest(rng, shape, name, cast)
         thing = self.lab.thing(declared, namespace)
         current = self._send(first_write(rng, cast, declared), thing, None)
-        if current and rng.random() < 0.1:
+        if current and rng.random() < world.crowded_share:
             for visitor in range(NEARLY_A_CROWD):
                 crowding(visitor, declared["apiVersion"]).send(thing, current, witnessed=False)
             current, cast = thing.get(), replace(cast, verbs=cast.verbs | {"crowd": 15})

@@ -19,6 +19,8 @@ class World:
     namespaces: tuple = ("guarded",)
     """How the names of the namespaces begin. That which begins with just `guarded` has the label `guard`."""
     writes_per_object: int = 8
+    crowded_share: float = 0.05
+    """So many of the objects get nearly enough updaters for the API server to fold them."""
     owned_share: float = 0.7
     """Under inherit rules, so many of the objects have an owner."""
 
@@ -103,6 +105,13 @@ WORLDS = {
         SEVERAL,
         writes_per_object=5,
     ),
+    "nothing but metadata": World(
+        [rule(guards=["deletes"])],
+        (Cast(verbs={"delete": 20, "status": 20}),),
+        kinds=("bare widget",),
+        writes_per_object=3,
+    ),
+    "crowds": World([rule()], (Cast(deploys=("create",)),), kinds=("configmap",), crowded_share=1),
     "added labels": World(
         [rule(guards=["additions"], fields=[".metadata.labels", ".data"], action="revert")], (ANYONE,)
     ),
