@@ -152,6 +152,7 @@ KINDS = SHAPES | {
         versions=("example.com/v1",) * 2,
         status=({"status": {"phase": "1"}},),
     ),
+    "text secret": Shape(make("v1", "Secret", ""), tuple(Slot(("stringData", key)) for key in "abc"), 1, (), ()),
     "lease": _small("coordination.k8s.io/v1", "Lease", Slot(("spec", "holderIdentity"))),
     "kustomization": _small(f"{flux.KUSTOMIZE}/v1", "Kustomization", Slot(("spec", "suspend"), (True, False))),
 }

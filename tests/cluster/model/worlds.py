@@ -51,6 +51,24 @@ EXEMPT = {"namespaces": ["guarded-exempt-*"], "users": ["root-*"], "groups": ["s
 SEVERAL = ("guarded", "guarded", "guarded-old", "other")
 
 WORLDS = {
+    # The first few aim at branches that a mixed world seldom reaches.
+    "stringData": World([rule()], (Cast(deploys=("apply",)),), kinds=("text secret",), writes_per_object=4),
+    "repeats": World(
+        [rule()], (Cast(deploys=("create",), other_managers=("operator",)),), kinds=("configmap",), writes_per_object=2
+    ),
+    "scales": World(
+        [rule()], (Cast(deploys=("create",), verbs={"scale": 60}),), kinds=("widget",), writes_per_object=3
+    ),
+    "exempt": World(
+        [rule()], (Cast(),), {"exempt": EXEMPT}, ("configmap",), ("guarded-exempt", "guarded"), writes_per_object=4
+    ),
+    "nothing but metadata": World(
+        [rule(guards=["deletes"])],
+        (Cast(verbs={"delete": 20, "status": 20}),),
+        kinds=("bare widget",),
+        writes_per_object=3,
+    ),
+    "crowds": World([rule()], (Cast(deploys=("create",)),), kinds=("configmap",), crowded_share=1),
     "deny": World(
         [rule()],
         (replace(ANYONE, outsiders=(ALICE, ALICE, ROBOT, ON_CALL, *casts.CONTROL_PLANE), marks=(casts.OVERRIDE,)),),
@@ -105,13 +123,6 @@ WORLDS = {
         SEVERAL,
         writes_per_object=5,
     ),
-    "nothing but metadata": World(
-        [rule(guards=["deletes"])],
-        (Cast(verbs={"delete": 20, "status": 20}),),
-        kinds=("bare widget",),
-        writes_per_object=3,
-    ),
-    "crowds": World([rule()], (Cast(deploys=("create",)),), kinds=("configmap",), crowded_share=1),
     "added labels": World(
         [rule(guards=["additions"], fields=[".metadata.labels", ".data"], action="revert")], (ANYONE,)
     ),
