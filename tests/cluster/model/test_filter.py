@@ -20,6 +20,7 @@ OUT_OF_REACH = {
     "size(oldObject.managedFields) > 100": "the objects are small",
     "size(oldObject.labels) > 100": "the objects are small",
     "size(oldObject.annotations) > 100": "the objects are small",
+    "size(oldObject.spec.ports) + size(object.spec.ports) > 100": "the objects are small",
     "!(resource.resource == 'secrets')": "it only spares the next branch its work",
     "(r == 'namespaces' ? '' : namespace) == ''": "no list of excepted namespaces matches the empty name",
     "false": "a name that is bound to a constant",

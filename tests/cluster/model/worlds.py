@@ -143,6 +143,7 @@ WORLDS = {
     "helm release": World(
         [preset("flux", action="revert", guards=EVERY_GUARD)], (casts.BY_HELM_CONTROLLER,), kinds=(*SHAPES, "namespace")
     ),
+    "target ports": World([preset("flux")], (casts.BY_HELM_CONTROLLER,), FAIL, ("service",)),
     "argocd": World([preset("argocd")], (casts.BY_ARGO,), FAIL),
     "argocd replacing": World([preset("argocd", mode="warn")], (casts.BY_ARGO_REPLACING,)),
     "helm": World([preset("helm")], (casts.BY_HELM, casts.BY_HELM_AS_A_LIBRARY)),
