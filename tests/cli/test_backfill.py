@@ -9,8 +9,9 @@ import pytest
 from tests.cluster.faults.releases import first_release
 from tests.support.lab import OPERATOR, assert_untouched, assert_warned, rule
 from tests.support.mutator import EARLIER, mutating
-from tests.support.objects import config_map, make, owned_by, widget
+from tests.support.objects import config_map, crd, make, owned_by, widget
 from tests.support.storage import claim, stateful_set
+from webhook.sandbox.processes import wait_for
 
 TEAMS = {"name": "teams", "labels": ["team"]}
 CONTACT = "example.com/contact"
@@ -140,3 +141,31 @@ def test_what_the_first_release_labelled_keeps_working(bare, tmp_path):
     backfill(bare, "--adopt")
     assert born.labels() == {"team": "b"}
     assert_untouched(born.apply(owned_by(config_map("born", {"team": "own"}), middle.get())))
+
+
+def test_the_record_does_not_tie_a_custom_resource_to_an_api_version(lab):
+    """An entry in a version that is gone would make every apply fail."""
+    lab.namespace, group = lab.new_namespace(labels={"team": "a"}), f"{lab.namespace}.example.com"
+    definition = lab.created(crd(group, "Relic", ("v2", "v1")), user=None)
+    lab.policy(inherit=[TEAMS | {"parents": ["namespaces"], "children": [f"relics.{group}"]}])
+    old, new = (
+        lab.thing(make(f"{group}/{version}", "Relic", "relic", spec={"in": version})) for version in ("v1", "v2")
+    )
+    wait_for("the definition", lambda: old.apply().code < 300)
+    new.apply().ok()
+    definition.remove("/spec/versions/1", user=None).ok()
+    wait_for("the version to go", lambda: lab.api.call("GET", old.path).code == 404)
+    assert_untouched(new.apply(new.manifest | {"spec": {"in": "v2, alone"}}))
+
+    before = new.get()
+    assert_warned(new.patch({"metadata": {"labels": None, "annotations": None}}), "put back the label team")
+    assert new.get() == before
+    created = lab.created(make(f"{group}/v2", "Relic", "created", spec={"in": "v2"}))
+    assert "annotations" not in created.get()["metadata"]
+    namespace = lab.thing(make("v1", "Namespace", lab.namespace))
+    for team, flags in (("b", []), ("c", []), (None, ["--prune"])):
+        relabel(namespace, team=team)
+        assert "Changed 2 objects" in backfill(lab, *flags, types=[f"relics.{group}"]).stdout
+        assert new.labels().get("team") == created.labels().get("team") == team
+        assert [entry["manager"] for entry in new.get()["metadata"]["managedFields"]] == ["operator"]
+    assert "annotations" not in new.get()["metadata"]

@@ -10,9 +10,10 @@ from webhook.admission.review import Metadata
 from webhook.admission.verdict import Job, Settings
 from webhook.fields import outlines
 from webhook.fields.paths import render
+from webhook.inherit import record
 from webhook.inherit.conditions import drops_a_key, lacks_a_key
 from webhook.inherit.copying import Inheritance, inheritances
-from webhook.inherit.maps import MAPS, MetadataMap
+from webhook.inherit.maps import ANNOTATIONS, MAPS, MetadataMap
 from webhook.inherit.parents import OPT_OUT, Child, rules_for
 from webhook.inherit.record import Origin, origins
 from webhook.policy.rules import InheritRule
@@ -40,7 +41,26 @@ def _run(write: Write, rules: Collection[InheritRule]) -> Asking[list[Finding]]:
         if creating or dropped:
             for each in (yield from inheritances(due, target, child, current, closed, dropped)):
                 findings += _findings(each, target, current, creating)
-    return findings
+    return findings + _note(write, findings)
+
+
+def _note(write: Write, findings: Sequence[Finding]) -> list[Finding]:
+    """Keeps the record up to date where it is an annotation. The decision itself sees to the one in managedFields."""
+    review = write.review
+    edits = [each.edit for each in findings if each.mode == "enforce" and isinstance(each.edit, AddMetadata)]
+    sent = record.own_note(review.new) if edits and review.is_custom and record.can_record(review.new) else None
+    if sent is None:
+        return []
+    note, annotations = sent or record.own_note(review.old) or "", dict(write.metadata["annotations"] or {})
+    for target in MAPS:
+        added = {key: value for edit in edits if edit.name == target.name for key, value in edit.values.items()}
+        new = {key: value for key, value in added.items() if target.of(review.old).get(key) != value}
+        note = record.noting(note, write.entries, review.api_version, target, new)
+        annotations |= added if target is ANNOTATIONS else {}
+    if note in (sent, "") or not record.has_room(annotations, note):
+        return []
+    edit = AddMetadata(ANNOTATIONS.name, {record.NOTE: note})
+    return [Finding(findings[0].rule, "enforce", Action.REPAIR, "", edit=edit, is_inheritance=True)]
 
 
 def _with_rivals(reaching: Sequence[InheritRule], own: Collection[InheritRule]) -> list[InheritRule]:

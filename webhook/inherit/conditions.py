@@ -19,6 +19,7 @@ from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, in_request, reache
 from webhook.inherit import parents
 from webhook.inherit.maps import MAPS, MetadataMap
 from webhook.inherit.parents import MIRROR_POD, OPT_OUT
+from webhook.inherit.record import NOTE
 from webhook.policy.exemptions import NEVER_CHILDREN, NEVER_SENT
 from webhook.policy.globs import Globs
 from webhook.policy.rules import RECORD_MANAGER, InheritRule
@@ -36,7 +37,10 @@ def may_get_an_owner(rules: Sequence[InheritRule]) -> str:
     """The client named no owner, so another webhook may yet add one, or has done."""
     names_owners = exists(NEW_ENTRIES, "e", "e.?fieldsV1[?'f:metadata'][?'f:ownerReferences'].hasValue()")
     # The namespace may have supplied every key before the owner came.
-    has_inherited = exists(NEW_ENTRIES, "e", f"{text_of('e', 'manager')} == {literal(RECORD_MANAGER)}")
+    has_inherited = any_of(
+        exists(NEW_ENTRIES, "e", f"{text_of('e', 'manager')} == {literal(RECORD_MANAGER)}"),
+        f"object.metadata.?annotations[?{literal(NOTE)}].hasValue()",
+    )
     is_due = any_of_many(all_of(reaches(rule), any_of(_lacks(rule), has_inherited)) for rule in rules)
     is_stored = negate(matches("resource", NEVER_SENT))
     return _as_child(all_of(is_due, is_stored), "has(object.metadata)", negate(names_owners))

@@ -33,11 +33,11 @@ class MetadataMap:
     def keys_owned_by(self, entries: Iterable[Entry] | None) -> set[str]:
         return {step[2:] for entry in entries or () for step in outlines.node_at(entry.outline, self.path) or ()}
 
-    def overflowing(self, current: Mapping[str, str], added: Mapping[str, str]) -> list[str]:
+    def overflowing(self, current: Mapping[str, str], added: Mapping[str, str], extra_bytes: int = 0) -> list[str]:
         """The added keys that there is no room for. Small values go first, so that one large one costs only itself."""
         if self.max_bytes is None or not added:
             return []
-        room, left_out = self.max_bytes - sum(_size(*pair) for pair in current.items()), []
+        room, left_out = self.max_bytes + extra_bytes - sum(_size(*pair) for pair in current.items()), []
         for key in sorted(added, key=lambda key: _size(key, added[key])):
             growth = _size(key, added[key]) - (_size(key, current[key]) if key in current else 0)
             if growth > max(room, 0):

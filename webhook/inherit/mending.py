@@ -1,14 +1,19 @@
 """What `backfill` does to one object. It changes only what is missing, and what fieldguard itself set."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from webhook.fields.entries import Entry
+from webhook.fields.entries import Entry, to_json
 from webhook.inherit import record
-from webhook.inherit.maps import MAPS
+from webhook.inherit.maps import ANNOTATIONS, MAPS, MetadataMap
 from webhook.inherit.parents import Child
 from webhook.inherit.record import Origin
 from webhook.inherit.standing import Standing
 from webhook.policy.rules import BACKFILL_MANAGER
+
+Patch = dict[str, Any]
+"""A merge patch of an object's metadata."""
 
 
 @dataclass(frozen=True)
@@ -43,27 +48,50 @@ def mending(standing: Standing, prune: bool, adopt: bool) -> Mending:
     )
 
 
-def letting_go(child: Child, api_version: str) -> list[Entry] | None:
-    """The entries with backfill's own turned into a record, if it has one.
+def letting_go(child: Child, api_version: str) -> Patch | None:
+    """Turns backfill's own entry into a record, if it has one.
 
     An inherited key has no owner, and a write cannot set one without becoming its owner. So it takes a second write.
     """
     entries = child.metadata.managed_fields or []
     held = [entry for entry in entries if entry.manager == BACKFILL_MANAGER]
-    remaining = [entry for entry in entries if entry.manager != BACKFILL_MANAGER]
-    for target in MAPS if held else ():
+    if not held:
+        return None
+    values: dict[MetadataMap, record.Values] = {}
+    for target in MAPS:
         keys = target.keys_owned_by(held)
-        values = {key: value for key, value in target.of(child.metadata).items() if key in keys}
-        remaining = record.recording(remaining, api_version, target, values)
-    return remaining if held else None
+        values[target] = {key: value for key, value in target.of(child.metadata).items() if key in keys}
+    return _recorded(child, api_version, [entry for entry in entries if entry not in held], values, {})
 
 
-def entries_after(child: Child, api_version: str, mendings: list[Mending]) -> list[Entry] | None:
-    """The entries to send with the first write, if they change."""
-    before = entries = child.metadata.managed_fields or []
-    for each in mendings if record.can_record(child.metadata) else ():
-        values: dict[str, str | None] = {key: each.standing.current[key] for key in each.adopted}
-        entries = record.recording(
-            entries, api_version, each.standing.target, values | each.values | dict.fromkeys(each.removed)
-        )
-    return None if entries is before else entries
+def patch_of(child: Child, api_version: str, mendings: list[Mending]) -> Patch:
+    """The first write. It is empty if there is nothing to do."""
+    patch: Patch = {}
+    values: dict[MetadataMap, record.Values] = {}
+    for each in mendings:
+        target, changed = each.standing.target, each.values | dict.fromkeys(each.removed)
+        values[target] = changed | {key: each.standing.current[key] for key in each.adopted}
+        patch |= {target.name: changed} if changed else {}
+    if not record.can_record(child.metadata):
+        return patch
+    return _recorded(child, api_version, child.metadata.managed_fields or [], values, patch)
+
+
+def _recorded(
+    child: Child, api_version: str, entries: list[Entry], values: Mapping[MetadataMap, record.Values], patch: Patch
+) -> Patch:
+    before = record.own_note(child.metadata)
+    note = before or ""
+    for target, changed in values.items():
+        note = record.noting(note, entries, api_version, target, changed)
+        entries = record.recording(entries, api_version, target, changed)
+    if entries != (child.metadata.managed_fields or []):
+        # To the API server an empty list means no change, and one empty entry means none.
+        patch = patch | {"managedFields": to_json(entries) or [{}]}
+    annotations = patch.get(ANNOTATIONS.name, {})
+    after = {
+        key: value for key, value in {**ANNOTATIONS.of(child.metadata), **annotations}.items() if value is not None
+    }
+    if before not in (None, note) and record.has_room(after, note):
+        patch = patch | {ANNOTATIONS.name: annotations | {record.NOTE: note or None}}
+    return patch

@@ -4,8 +4,9 @@ An inherited key has no owner in managedFields, so that it never conflicts with 
 webhook added, or that `release` let go. So one entry in managedFields names, for each value that we set, an annotation
 that does not exist: `fieldguard.io/inherited-v1.KEY.VALUE`, with a digest for each of the last two words.
 
-A real annotation would not do. An operator's PUT would drop it, and a Deployment would copy its own over its
-ReplicaSet's.
+A real annotation is second best: an operator's PUT drops it, and a Deployment would copy its own over its ReplicaSet's.
+But an entry names an API version, and once a custom resource drops that version, every apply of the object fails. So a
+custom resource gets an entry only in a version that an updater's entry has pinned already, and else the annotation.
 """
 
 import hashlib
@@ -15,10 +16,17 @@ from enum import Enum, auto
 from webhook.admission.review import Metadata
 from webhook.fields import sets
 from webhook.fields.entries import Entry
-from webhook.inherit.maps import ANNOTATIONS, LABELS, MetadataMap
+from webhook.inherit.maps import ANNOTATIONS, HEADROOM, LABELS, MetadataMap
+from webhook.policy.resources import BUILT_IN_GROUPS
 from webhook.policy.rules import BACKFILL_MANAGER, RECORD_MANAGER
 
-_PREFIX = "fieldguard.io/inherited-v1."
+NOTE = "fieldguard.io/inherited"
+"""The real annotation. It holds `v1`, and then a word `KEY.VALUE` for each value."""
+
+_PREFIX = f"{NOTE}-v1."
+
+Values = Mapping[str, str | None]
+"""What to put on record. None forgets a key."""
 
 
 class Origin(Enum):
@@ -43,7 +51,7 @@ def origins(target: MetadataMap, metadata: Metadata, keys: Iterable[str]) -> dic
         )
 
     being_set = target.keys_owned_by(entry for entry in entries if entry.manager == BACKFILL_MANAGER)
-    marks = _marks(entries)
+    marks = _noted_marks(own_note(metadata) or "") | _marks(entries)
     return {key: origin(key) for key in keys}
 
 
@@ -59,31 +67,75 @@ def can_record(metadata: Metadata) -> bool:
     return bool(metadata.managed_fields or not metadata.owner_references)
 
 
-def recording(
-    entries: list[Entry], api_version: str, target: MetadataMap, values: Mapping[str, str | None]
-) -> list[Entry]:
-    """The entries with these values on record. None forgets a key."""
-    before = _marks(entries)
-    marks = before | {_name(target, key): "" if value is None else _digest(value) for key, value in values.items()}
-    marks = {name: digest for name, digest in marks.items() if digest}
-    if marks == before:
+def recording(entries: list[Entry], api_version: str, target: MetadataMap, values: Values) -> list[Entry]:
+    """The entries with these values on record, unless the object needs the annotation for that."""
+    before, version = _marks(entries), _safe_version(entries, api_version)
+    marks = _updated(before, target, values)
+    if version is None or marks == before:
         return entries
     fields: sets.FieldSet = {}
     for name, digest in marks.items():
-        sets.add(fields, ANNOTATIONS.path_of(f"{name}.{digest}"))
+        sets.add(fields, ANNOTATIONS.path_of(f"{_PREFIX}{name}.{digest}"))
     others = [entry for entry in entries if entry.manager != RECORD_MANAGER]
     # The API server never folds an Apply entry away, and sorts one without a time first. In any other place, the next
     # write would move it, and so would not be a no-op.
-    return [Entry(RECORD_MANAGER, "Apply", api_version).with_fields(fields), *others] if marks else others
+    return [Entry(RECORD_MANAGER, "Apply", version).with_fields(fields), *others] if marks else others
+
+
+def noting(note: str, entries: Sequence[Entry], api_version: str, target: MetadataMap, values: Values) -> str:
+    """The annotation with the values that `recording` cannot take. Empty for no annotation."""
+    if _safe_version(entries, api_version) is not None:
+        values = dict.fromkeys(values)
+    before = _noted_marks(note)
+    marks = _updated(before, target, values)
+    if marks == before:
+        return note
+    return " ".join(["v1", *(f"{name}.{digest}" for name, digest in sorted(marks.items()))]) if marks else ""
+
+
+def own_note(metadata: Metadata) -> str | None:
+    """None if the annotation has an owner: then a controller has copied it from another object."""
+    note = ANNOTATIONS.of(metadata).get(NOTE, "")
+    others = (entry for entry in metadata.managed_fields or () if entry.manager != BACKFILL_MANAGER)
+    return None if note and NOTE in ANNOTATIONS.keys_owned_by(others) else note
+
+
+def has_room(annotations: Mapping[str, str], note: str) -> bool:
+    return not ANNOTATIONS.overflowing(annotations, {NOTE: note}, HEADROOM)
+
+
+def _safe_version(entries: Sequence[Entry], api_version: str) -> str | None:
+    if api_version.rpartition("/")[0] in BUILT_IN_GROUPS:
+        return api_version
+    lasting = (
+        entry.api_version
+        for entry in entries
+        if entry.manager == RECORD_MANAGER
+        or (entry.operation == "Update" and not entry.subresource and entry.manager != BACKFILL_MANAGER)
+    )
+    return next(lasting, None)
+
+
+def _updated(marks: Mapping[str, str], target: MetadataMap, values: Values) -> dict[str, str]:
+    new = {_name(target, key): "" if value is None else _digest(value) for key, value in values.items() if key != NOTE}
+    return {name: digest for name, digest in {**marks, **new}.items() if digest}
 
 
 def _marks(entries: Sequence[Entry]) -> dict[str, str]:
     names = ANNOTATIONS.keys_owned_by(entry for entry in entries if entry.manager == RECORD_MANAGER)
-    return {name.rpartition(".")[0]: name.rpartition(".")[2] for name in names if name.startswith(_PREFIX)}
+    return _parsed(name.removeprefix(_PREFIX) for name in names if name.startswith(_PREFIX))
+
+
+def _noted_marks(note: str) -> dict[str, str]:
+    return _parsed(note.split()[1:]) if note.startswith("v1 ") else {}
+
+
+def _parsed(words: Iterable[str]) -> dict[str, str]:
+    return {word.partition(".")[0]: word.partition(".")[2] for word in words}
 
 
 def _name(target: MetadataMap, key: str) -> str:
-    return _PREFIX + _digest(f"{target.name}/{key}")
+    return _digest(f"{target.name}/{key}")
 
 
 def _digest(text: str) -> str:

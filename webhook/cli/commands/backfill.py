@@ -12,10 +12,10 @@ from webhook.cli.session import Scope, Session, describe, run
 from webhook.cluster.client import Object
 from webhook.cluster.credentials import Target
 from webhook.cluster.discovery import ApiResource
-from webhook.fields.entries import Entry, to_json
 from webhook.inherit.maps import MAPS
-from webhook.inherit.mending import Mending, entries_after, letting_go, mending
+from webhook.inherit.mending import Mending, letting_go, mending, patch_of
 from webhook.inherit.parents import Child, is_left_alone, rules_for
+from webhook.inherit.record import own_note
 from webhook.inherit.standing import standings
 from webhook.policy.rules import BACKFILL_MANAGER, RECORD_MANAGER
 
@@ -79,24 +79,20 @@ class _Planner:
         if child.metadata.deletion_timestamp or is_left_alone(child, self._settings):
             return False
         managers = {entry.manager for entry in child.metadata.managed_fields or ()}
-        return bool(rules_for(child, self._settings) or managers & {BACKFILL_MANAGER, RECORD_MANAGER})
+        has_record = managers & {BACKFILL_MANAGER, RECORD_MANAGER} or own_note(child.metadata)
+        return bool(has_record or rules_for(child, self._settings))
 
     async def plan(self, resource: ApiResource, obj: Object) -> Change | None:
         child = Child.of(resource.name, obj)
-        if (entries := letting_go(child, resource.api_version)) is not None:
-            return Change("finish an interrupted backfill", _details([]), _as_patch(entries))
+        if (patch := letting_go(child, resource.api_version)) is not None:
+            return Change("finish an interrupted backfill", _details([]), patch)
         if not self.concerns(resource, obj):
             return None
         mendings = await self._mendings(child)
         self._left.pop(describe(resource, obj), None)
         if any(each.doubtful or _too_large(each) for each in mendings):
             self._left[describe(resource, obj)] = mendings
-        patch: Object = {}
-        for each in mendings:
-            if each.values or each.removed:
-                patch[each.standing.target.name] = each.values | dict.fromkeys(each.removed)
-        if (entries := entries_after(child, resource.api_version, mendings)) is not None:
-            patch |= _as_patch(entries)
+        patch = patch_of(child, resource.api_version, mendings)
         return Change(", ".join(_steps(mendings)), _details(mendings), patch) if patch else None
 
     async def _mendings(self, child: Child) -> list[Mending]:
@@ -123,11 +119,6 @@ class _Planner:
 
 def _too_large(each: Mending) -> list[str]:
     return [key for inheritance in each.standing.enforced for key in inheritance.left_out]
-
-
-def _as_patch(entries: list[Entry]) -> Object:
-    """To the API server an empty list means no change, and one empty entry means none."""
-    return {"managedFields": to_json(entries) or [{}]}
 
 
 def _steps(mendings: list[Mending]) -> list[str]:
