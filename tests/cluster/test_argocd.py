@@ -191,3 +191,10 @@ def test_a_service_account_may_fill_what_git_left_empty(lab):
     assert_denied(settings.patch({"data": {"certificate": "x"}}), ".data.certificate")
     assert_denied(settings.patch({"data": {"level": "x"}}, user=filler, manager="issuer"), "allow: [")
     assert_untouched(settings.patch({"data": {"certificate": "x"}}, user=filler, manager="issuer"))
+
+
+def test_what_the_api_server_keeps_through_a_replace_gets_no_warning(lab):
+    manifest = make("v1", "Service", "front", spec={"ports": [{"port": 80}]})
+    front = sync(lab, manifest, "replace")
+    assert_untouched(front.patch({"spec": {"ipFamilyPolicy": "PreferDualStack"}}))
+    assert sync(lab, manifest, "replace").get()["spec"]["ipFamilyPolicy"] == "PreferDualStack"

@@ -25,6 +25,8 @@ from webhook.protect.scale import scale_subresource
 from webhook.tools.argocd_declared import ANNOTATION, REPLACING_MANAGER, Declared, Sync, sync_of
 
 _REPLACED = "Argo CD replaces the whole object at its next sync. Put it in Git"
+# The API server keeps these through a replace that leaves them out.
+_KEPT_IN_SERVICES = {"f:ipFamilyPolicy", "f:ipFamilies", "f:clusterIPs", "f:nodePort", "f:healthCheckNodePort"}
 _ZERO = r'":(0|false|""|\[\])[,}]'
 
 
@@ -82,7 +84,8 @@ def _lost_in_a_replace(rule: ProtectRule, target: Target, ownership: Ownership, 
         and ABSENT not in target.values(path)
         and any(_lies_in(entry.outline, path) for entry in review.old_entries.values())
     ]
-    return [path for path in (*added, *held) if not path[-1].startswith("f:fieldguard.io/")]
+    kept = _KEPT_IN_SERVICES if review.resource == "services" else ()
+    return [path for path in (*added, *held) if not (path[-1].startswith("f:fieldguard.io/") or path[-1] in kept)]
 
 
 def _changed(write: Write) -> list[Path]:

@@ -1,6 +1,7 @@
 """One edit on a guarded object and on an unguarded twin; then the tool reconciles and deploys."""
 
 import copy
+import json
 import re
 import sys
 import time
@@ -104,7 +105,7 @@ def ask_the_tool(rig, setup, cases):
     clock.lap("edited")
 
     for fate, step in (("undone", deployer.reconcile), ("undone at a deploy", lambda: deployer.deploy(manifests("2")))):
-        _until_it_works(rig, step, named, before)
+        _until_it_works(rig, step, named, after)
         now = stored()
         for name, case in named.items():
             if not case.fate and not oracle.holds(effects[name], now[name]):
@@ -126,20 +127,27 @@ def _twin(shape, name, revision):
     return manifest
 
 
-def _until_it_works(rig, step, named, objects):
+def _until_it_works(rig, step, named, edited):
     """One twin that trips the tool stops the whole batch. Note it, delete it for the tool to make anew, and go on."""
     for _ in range(len(named) + 1):
         try:
             return step()
         except Tripped as error:
-            culprits = [name for name in set(re.findall(r"case-\d{4}", str(error))) if named[name].fate != "tripped"]
+            culprits = [name for name in _suspects(str(error), edited) if named[name].fate != "tripped"]
             if not culprits:
                 raise
             for name in culprits:
                 named[name].fate = "tripped"
-                named[name].trouble = str(error)[str(error).index(name) :].splitlines()[0][:200]
-                rig.api.call("DELETE", url_of(objects[name])).ok()
+                named[name].trouble = str(error)[max(0, str(error).find(name)) :].splitlines()[0][:200]
+                rig.api.call("DELETE", url_of(edited[name])).ok()
     raise SandboxError("the tool never got through the batch")
+
+
+def _suspects(message, edited):
+    """Argo CD names no object when a list item has lost its key. Deleting these must cure it, or the run fails."""
+    if "does not contain declared merge key" in message and "case-" not in message:
+        return [name for name, obj in edited.items() if "[{}]" in json.dumps(obj.get("spec"))]
+    return set(re.findall(r"case-\d{4}", message))
 
 
 class _Clock:
