@@ -198,3 +198,11 @@ def test_what_the_api_server_keeps_through_a_replace_gets_no_warning(lab):
     front = sync(lab, manifest, "replace")
     assert_untouched(front.patch({"spec": {"ipFamilyPolicy": "PreferDualStack"}}))
     assert sync(lab, manifest, "replace").get()["spec"]["ipFamilyPolicy"] == "PreferDualStack"
+
+
+@pytest.mark.parametrize("declared", [{}, {"protocol": "TCP"}], ids=["defaulted", "declared"])
+def test_a_ports_protocol_is_guarded_only_if_git_sets_it(lab, declared):
+    web = sync(lab, deployment(ports=[{"containerPort": 53} | declared]))
+    pointer = "/spec/template/spec/containers/0/ports/0/protocol"
+    reply = web.patch([{"op": "replace", "path": pointer, "value": "UDP"}], "json")
+    (assert_denied if declared else assert_untouched)(reply)

@@ -72,7 +72,9 @@ class Declared:
         wanted, before, after = self.values(path)
         if path == LAST_APPLIED or wanted is ABSENT or wanted is None:
             return path == LAST_APPLIED
-        return same(before, after) or _drifts(wanted, before, after)
+        # A port with a new protocol is a new item to the API server, and the same one to a patch.
+        changes_hands = same(before, after) and same(*self._target.values(path))
+        return changes_hands or _drifts(wanted, before, after)
 
     def _child(self, parent: Any, step: str) -> Any:
         if step[:2] == "k:" and '"protocol"' in step:
