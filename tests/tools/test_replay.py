@@ -1,0 +1,60 @@
+"""The reviews that `make test-tools` recorded, put to today's decision. It needs neither the tools nor a cluster."""
+
+import json
+from collections import defaultdict
+from functools import cache, partial
+
+import pytest
+
+from tests.scenarios.replay import respond
+from tests.support.flux import MANAGER, cleaned_up
+from tests.tools.replay import recording
+from tests.tools.replay.store import look_up
+from tests.tools.rig.deployers import SETUPS
+from webhook.admission.verdict import Settings
+from webhook.policy.load import load_policy
+
+GROUPS = defaultdict(list)
+for each in (*recording.load(recording.TWINS), *recording.load(recording.FLOWS)):
+    GROUPS[each.group.partition("[")[0]].append(each)
+
+
+@cache
+def settings_of(policy):
+    return Settings(load_policy(policy))
+
+
+def answer_to(record):
+    review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": record.request}
+    response = respond(json.dumps(review).encode(), settings_of(record.policy), partial(look_up, record.objects))
+    return "denied" if not response["allowed"] else "warned" if response.get("warnings") else "silent"
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_each_answer_is_one_that_the_tool_bore_out(group):
+    answers = ((record, answer_to(record)) for record in GROUPS[group])
+    assert [f"{each.group}: {each.what}: {answer}" for each, answer in answers if answer not in each.right] == []
+
+
+@pytest.mark.parametrize("setup", SETUPS)
+def test_the_recording_has_edits_that_lasted_and_edits_that_did_not(setup):
+    assert {"silent" in record.right for record in GROUPS[setup]} == {True, False}
+
+
+def test_the_clean_up_in_our_own_tests_is_the_one_that_flux_makes():
+    def owners(entries):
+        return {
+            (entry["manager"], entry["operation"], entry.get("subresource")): entry["fieldsV1"] for entry in entries
+        }
+
+    compared = 0
+    for record in (record for name, records in GROUPS.items() if name not in SETUPS for record in records):
+        old, new = (record.request[side] or {} for side in ("oldObject", "object"))
+        if record.request["options"].get("fieldManager") == MANAGER and MANAGER in str(
+            old["metadata"]["managedFields"]
+        ):
+            has_applied = any(entry["operation"] == "Apply" for entry in old["metadata"]["managedFields"])
+            if has_applied and (expected := cleaned_up(old["metadata"]["managedFields"])):
+                assert owners(new["metadata"]["managedFields"]) == owners(expected), record.group
+                compared += 1
+    assert compared >= 3
