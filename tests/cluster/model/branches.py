@@ -71,13 +71,13 @@ class Coverage:
         self._lab, self._switches, self._watched = lab, {}, 0
 
     def watch(self, conditions):
-        switched, branches = instrumented(
-            " || ".join(f"({each})" for each in conditions), self.reached | self._out_of_reach
-        )
+        # One bit for each webhook, so that a call to one does not hide the branches of another.
+        bits = " + ".join(f"(({each}) ? {2**index} : 0)" for index, each in enumerate(conditions))
+        switched, branches = instrumented(bits, self.reached | self._out_of_reach)
         self._switches = dict(enumerate(branches))
         self.unreached.update(branches)
         self._watched += 1
-        results = f"request.switches.map(switch, ({switched}) ? '1' : '0').join('')"
+        results = f"request.switches.map(switch, string({switched})).join(',')"
         in_request = f"[request.oldObject].map(oldObject, [request.object].map(object, {results})[0])[0]"
         gadgets = {"apiGroups": ["example.com"], "apiVersions": ["v1"], "resources": ["gadgets"]}
         answer = f"'{self._watched}=' + variables.results"
@@ -101,19 +101,19 @@ class Coverage:
         return set(self._switches.values())
 
     def add(self, request):
-        """Returns what the whole condition says of the request."""
+        """Returns whether any of the conditions holds for the request."""
         results = self._results(request, [NONE, *self._switches])
         whole = results.pop(NONE)
         self.reached |= {self._switches[switch] for switch, result in results.items() if result != whole}
         self.unreached -= self.reached
         self._switches = {switch: branch for switch, branch in self._switches.items() if branch in self.unreached}
-        return whole == "1"
+        return whole != "0"
 
     def _results(self, request, switches):
         """One error spoils a whole answer, so then each half is asked for."""
         message = self._evaluate(request, switches)
         if "resulted in error" not in message:
-            return dict(zip(switches, message.rpartition("=")[2], strict=True))
+            return dict(zip(switches, message.rpartition("=")[2].split(","), strict=True))
         if len(switches) == 1:
             return {switches[0]: "error"}
         return self._results(request, switches[::2]) | self._results(request, switches[1::2])

@@ -68,7 +68,7 @@ WORLDS = {
         kinds=("bare widget",),
         writes_per_object=3,
     ),
-    "crowds": World([rule()], (Cast(deploys=("create",)),), kinds=("configmap",), crowded_share=1),
+    "crowds": World([rule(guards=["deletes"])], (Cast(deploys=("create",)),), kinds=("configmap",), crowded_share=1),
     "deny": World(
         [rule()],
         (replace(ANYONE, outsiders=(ALICE, ALICE, ROBOT, ON_CALL, *casts.CONTROL_PLANE), marks=(casts.OVERRIDE,)),),
