@@ -2,6 +2,7 @@
 
 import asyncio
 import difflib
+import gc
 import shlex
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
@@ -187,4 +188,6 @@ def run(target: Target, work: Callable[[Session], Awaitable[T]]) -> T:
         async with connect(target) as client:
             return await work(Session(client, target))
 
+    # Otherwise each full collection during a large listing walks all that the libraries have loaded.
+    gc.freeze()
     return asyncio.run(connected())

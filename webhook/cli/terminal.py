@@ -6,10 +6,12 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from rich.cells import cell_len
 from rich.console import Console
+from rich.style import Style
 from rich.text import Text
 
 from webhook.admission.messages import plain
@@ -40,9 +42,28 @@ def shows_colour() -> bool:
 
 
 def say(*spans: Span) -> None:
-    _out.print(_line(spans))
+    _write(_styled(spans))
 
 
+def _styled(spans: Sequence[Span]) -> list[tuple[str, str]]:
+    pairs = ((span, "") if isinstance(span, str) else span for span in spans)
+    return [(plain(text, sys.maxsize - 1), style) for text, style in pairs]
+
+
+def _write(pairs: list[tuple[str, str]]) -> None:
+    """Not through the console, whose layout takes longer for the lines of a large scan than the scan itself."""
+    print("".join(_paint(style)(text) if style else text for text, style in pairs), flush=True)
+
+
+@cache
+def _paint(style: str) -> Callable[[str], str]:
+    if _out.color_system is None:
+        return str
+    parsed = Style.parse(style)
+    return (parsed.without_color if _out.no_color else parsed).render
+
+
+@cache
 def width() -> int:
     """The terminal's, or `COLUMNS`. Output that is piped with neither has no limit."""
     return max(_out.width, NARROWEST) if sys.stdout.isatty() or os.environ.get("COLUMNS", "").isdigit() else UNLIMITED
@@ -50,14 +71,17 @@ def width() -> int:
 
 def say_wrapped(*spans: Span, indent: int = 0, hang: int = 2, limit: int | None = None) -> None:
     """Breaks between words. Later lines are indented by `hang` more."""
-    text, room = _line(spans), (limit or width()) - indent
-    start = 0
+    pairs, room = _styled(spans), (limit or width()) - indent
+    whole, start = "".join(text for text, _ in pairs), 0
     while True:
-        end = _end_of_line(text.plain, start, room - (hang if start else 0))
-        part = text[start:end]
-        part.rstrip()
-        _out.print(Text(" " * (indent + (hang if start else 0))) + part)
-        if end == len(text):
+        end = _end_of_line(whole, start, room - (hang if start else 0))
+        stop, offset = start + len(whole[start:end].rstrip()), 0
+        line = [(" " * (indent + (hang if start else 0)), "")]
+        for text, style in pairs:
+            line.append((text[max(start - offset, 0) : max(stop - offset, 0)], style))
+            offset += len(text)
+        _write(line)
+        if end == len(whole):
             return
         start = end
 

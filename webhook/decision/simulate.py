@@ -1,6 +1,8 @@
 """Reviews that no API server sent, so that the command line can ask the server's own decision what it would do."""
 
+import copy
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -63,9 +65,17 @@ def protected_fields(
 
 
 def stranger_at(plural: str, obj: dict[str, Any]) -> Review:
-    """A stranger's write that holds no more than the object's name. It is cheap enough to make for every object."""
-    metadata = {key: obj["metadata"].get(key, "") for key in ("name", "namespace")}
-    named = {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata}
+    """A stranger's write that only names the object. It is cheap enough to make for every object."""
+    metadata = obj["metadata"]
+    place = metadata["name"] if (obj["apiVersion"], plural) == ("v1", "namespaces") else metadata.get("namespace", "")
+    review = copy.copy(_stranger_in(plural, obj["apiVersion"], obj["kind"], place))
+    review.name = metadata["name"]
+    return review
+
+
+@lru_cache(maxsize=16)
+def _stranger_in(plural: str, api_version: str, kind: str, place: str) -> Review:
+    named = {"apiVersion": api_version, "kind": kind, "metadata": {"name": place, "namespace": place}}
     return review_of(plural, named, named, _STRANGER, _STRANGER.username)
 
 

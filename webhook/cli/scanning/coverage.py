@@ -40,7 +40,7 @@ async def coverage_of(resource: ApiResource, obj: Object, settings: Settings, lo
             if not rule.only_through and (entry.subresource != "status" or rule.guards_status):
                 candidates.setdefault(rule, []).append(entry)
     for rule in settings.policy.guarding("changes") if namespace else ():
-        if rule.only_through and rule.reaches(name, namespace) and await lookups.is_autoscaled(resource, obj):
+        if rule.only_through and await lookups.is_autoscaled(resource, obj) and rule.reaches(name, namespace):
             candidates[rule] = []
     if not candidates or metadata.deletion_timestamp or name in NEVER_SENT:
         return coverage
