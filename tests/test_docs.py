@@ -2,16 +2,18 @@
 
 import json
 import re
+import shlex
 import subprocess
 import sysconfig
 
 import pytest
 
+from tests.support.forking import run_cli
 from tests.support.lab import ROOT, Lab, Thing, assert_untouched, running_site
 from tests.support.objects import deployment, in_container, make
 from webhook.cli.main import COMMANDS
 from webhook.policy import model
-from webhook.policy.markers import MARKERS
+from webhook.policy.markers import ANNOTATION_MARKERS, MARKERS
 from webhook.sandbox.processes import wait_for
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -31,8 +33,15 @@ def test_a_policy_goes_live_without_a_warning(lab, text):
     lab.installation.wait_for_policy(text)
 
 
+def run_line(line, environment):
+    """In a fork where it needs no shell, which saves a second."""
+    if line.startswith("fieldguard") and not re.search("[|>]", line):
+        return run_cli(*shlex.split(line, comments=True)[1:], env=environment)
+    return subprocess.run(line, shell=True, env=environment, capture_output=True, text=True)
+
+
 @pytest.mark.cluster
-def test_the_commands_work_in_the_order_shown(tmp_path):
+def test_the_commands_work_in_the_order_shown(tmp_path, monkeypatch):
     """Installing is left to tests/shipping, as there is no kubelet here. tests/cli runs the Helm recipe."""
     web = deployment(labels={"team": "a"})
     changed = deployment(labels={"team": "a"}, image="app:2")
@@ -42,18 +51,21 @@ def test_the_commands_work_in_the_order_shown(tmp_path):
     )
     (tmp_path / "deploy/kustomization.yaml").write_text("resources: [web.json]")
     (tmp_path / "manifests").symlink_to(ROOT / "manifests")
+    monkeypatch.chdir(tmp_path)
     ran = []
     with running_site(controllers=True) as site:
         Thing(site.plane.api, make("v1", "Namespace", "shop"), "").create().ok()
         environment = site.plane.environment
         environment["PATH"] = f"{sysconfig.get_path('scripts')}:{environment['PATH']}"
-        for name in ("README.md", *(f"docs/{n}.md" for n in ("rollout", "presets", "commands", "operations"))):
-            Lab(site).applied(web, "shop", manager="helm", force=True)
+        for name in (
+            "README.md",
+            *(f"docs/{n}.md" for n in ("rollout", "presets", "commands", "inherit", "operations")),
+        ):
+            stored = Lab(site).applied(web, "shop", manager="helm", force=True)
+            stored.patch({"spec": {"replicas": 1}}, manager="kube-downscaler").ok()
             for line in "".join(blocks(ROOT / name, "sh")).splitlines():
                 if line.startswith(("fieldguard", "kubectl")):
-                    done = subprocess.run(
-                        line, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True
-                    )
+                    done = run_line(line, environment)
                     assert done.returncode == ("# exit 1" in line), (line, done.stdout, done.stderr)
                     ran.append(line)
     assert {word for line in ran for word in re.findall(r"fieldguard (\w+)", line)} >= set(COMMANDS) - {"serve", "demo"}
@@ -74,15 +86,21 @@ def test_the_validating_policy(lab):
         wait_for("its removal", lambda: web.patch(in_container(image="app:3"), "strategic", dryRun="All").code == 200)
 
 
-def test_the_reference_names_every_key_and_marker():
-    page = (ROOT / "docs/policy.md").read_text()
-    keys = [
-        field.alias
-        for section in (model.Document, model.Protect, model.Inherit)
-        for field in section.model_fields.values()
-    ]
+@pytest.mark.parametrize(
+    ("name", "sections", "markers"),
+    [
+        ("policy", (model.Document, model.Protect), ()),
+        ("inherit", (model.Inherit,), (*MARKERS.patterns, *ANNOTATION_MARKERS.patterns)),
+    ],
+    ids=["policy", "inherit"],
+)
+def test_the_reference_names_every_key_and_marker(name, sections, markers):
+    page = (ROOT / f"docs/{name}.md").read_text()
+    # The keys that all rules share are explained once, in policy.md.
+    shared = model.Rule.model_fields if name == "inherit" else ()
+    keys = [field.alias for section in sections for key, field in section.model_fields.items() if key not in shared]
     assert [key for key in keys if not re.search(rf"`{key}\b|^{key}:", page, re.MULTILINE)] == []
-    assert [marker for marker in MARKERS.patterns if f"`{marker}`" not in page] == []
+    assert [marker for marker in markers if f"`{marker}`" not in page] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

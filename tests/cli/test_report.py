@@ -34,9 +34,9 @@ def test_findings_are_grouped_and_the_suggestions_work(lab):
     assert lab.cli("report", "--reset").returncode == 0
     elsewhere = lab.new_namespace()
 
-    def writes(name):
-        web, other = lab.applied(deployment(name)), lab.applied(deployment(name), elsewhere)
-        custom = lab.applied(widget(name, size=1, tags=["a"], settings={"it's.odd": "1"}))
+    def writes():
+        web, other = (lab.applied(deployment("first"), where, force=True) for where in (lab.namespace, elsewhere))
+        custom = lab.applied(widget("first", size=1, tags=["a"], settings={"it's.odd": "1"}), force=True)
         return [
             web.patch(in_container(image="app:2"), "strategic", user=ROBOT),
             other.patch(in_container(image="app:2"), "strategic", user=ROBOT),
@@ -45,7 +45,7 @@ def test_findings_are_grouped_and_the_suggestions_work(lab):
             web.scale(9),
         ]
 
-    writes("first")
+    writes()
     expected = {(ROBOT, IMAGE): 2, (KEDA, ".spec.size"): 1, ("alice", ".spec.replicas"): 1}
     expected |= {(ROBOT, ".spec.tags[*]"): 1, (ROBOT, '.spec.settings["it\'s.odd"]'): 1}
     wait_for("the findings", lambda: counts(lab) == expected)
@@ -56,7 +56,7 @@ def test_findings_are_grouped_and_the_suggestions_work(lab):
     [suggested] = yaml.safe_load(lab.cli("report", "--suggest").stdout)["protect"]
     assert [suggested] == report(lab, "--suggest")["protect"]
     lab.policy(rule(**suggested))
-    *by_accounts, by_hand = writes("second")
+    *by_accounts, by_hand = writes()
     for reply in by_accounts:
         assert_untouched(reply)
     assert_denied(by_hand)
