@@ -12,10 +12,16 @@ import orjson
 import uvloop
 from aiohttp import web
 
-from webhook.cluster.client import METADATA
+from webhook.cluster.client import JSON, METADATA
+
+_DEPLOYERS = {
+    "flux": "/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/flux-system/kustomizations/apps",
+    "argo": "/apis/argoproj.io/v1alpha1/namespaces/argocd/applications/apps",
+}
+"""What a denial reads, by the start of the object's name."""
 
 
-def _allowing(uid: str, **more: str) -> web.Response:
+def _answering(uid: str, **more: Any) -> web.Response:
     response = {"uid": uid, "allowed": True, **more}
     review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
     return web.Response(body=orjson.dumps(review), content_type="application/json")
@@ -29,7 +35,7 @@ def _serve(app: web.Application, port: int, pem: str) -> None:
 
 def serve_aiohttp(port: int, pem: str) -> None:
     async def allow(request: web.Request) -> web.Response:
-        return _allowing(orjson.loads(await request.read())["request"]["uid"])
+        return _answering(orjson.loads(await request.read())["request"]["uid"])
 
     app = web.Application()
     app.router.add_post("/allow", allow)
@@ -37,33 +43,46 @@ def serve_aiohttp(port: int, pem: str) -> None:
 
 
 def serve_floor(port: int, pem: str) -> None:
-    """Gives the latency cases the right patch, knowing it in advance. It decides, checks and records nothing."""
+    """Gives the latency cases the right answer, knowing it in advance. It decides, checks and records nothing."""
     sessions: list[aiohttp.ClientSession] = []
 
     async def connected(_app: web.Application) -> AsyncIterator[None]:
         connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=os.environ["API_CA"]))
-        headers = {"Authorization": f"Bearer {os.environ['API_TOKEN']}", "Accept": METADATA}
+        headers = {"Authorization": f"Bearer {os.environ['API_TOKEN']}"}
         async with aiohttp.ClientSession(os.environ["API_URL"], connector=connector, headers=headers) as session:
             sessions.append(session)
             yield
 
-    async def patching(request: web.Request) -> web.Response:
+    async def read(path: str, accept: str) -> Any:
+        async with sessions[0].get(path, headers={"Accept": accept}, raise_for_status=True) as response:
+            return orjson.loads(await response.read())
+
+    async def answer(request: web.Request) -> web.Response:
         review = orjson.loads(await request.read())["request"]
         changes: dict[str, Any]
+        if deployer := _DEPLOYERS.get(review["name"].partition("-")[0]):
+            if request.path != "/unread":
+                await read(deployer, JSON)
+            return _answering(review["uid"], allowed=False, status={"code": 403})
         if review["operation"] == "CREATE":
-            async with sessions[0].get(f"/apis/apps/v1/namespaces/{review['namespace']}/deployments/parent") as owner:
-                changes = {"/metadata/labels": orjson.loads(await owner.read())["metadata"]["labels"]}
+            place = f"namespaces/{review['namespace']}"
+            owner = await read(f"/apis/apps/v1/{place}/deployments/parent", METADATA)
+            namespace = await read(f"/api/v1/{place}", METADATA)
+            changes = {
+                "/metadata/labels/team": owner["metadata"]["labels"]["team"],
+                "/metadata/labels/cost-center": namespace["metadata"]["labels"]["cost-center"],
+            }
         else:
             requester = review["object"]["metadata"]["managedFields"][-1]
             del requester["fieldsV1"]["f:spec"]
             entries = [review["oldObject"]["metadata"]["managedFields"][0], requester]
             changes = {"/spec/template/spec/containers/0/image": "app:1", "/metadata/managedFields": entries}
         patch = orjson.dumps([{"op": "add", "path": path, "value": value} for path, value in changes.items()])
-        return _allowing(review["uid"], patchType="JSONPatch", patch=base64.b64encode(patch).decode())
+        return _answering(review["uid"], patchType="JSONPatch", patch=base64.b64encode(patch).decode())
 
     app = web.Application()
     app.cleanup_ctx.append(connected)
-    app.router.add_post("/", patching)
+    app.router.add_post("/{any:.*}", answer)
     _serve(app, port, pem)
 
 

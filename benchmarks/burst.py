@@ -1,7 +1,7 @@
 """Many Pods of one ReplicaSet at once, made by the real controllers."""
 
 from benchmarks.figures import figure, heading
-from benchmarks.rig import GUARDED, Rig, deployment, policy
+from benchmarks.rig import GUARDED, Rig, deployment, everything_on
 from webhook.sandbox.processes import wait_for
 
 PODS = 500
@@ -9,7 +9,9 @@ PODS = 500
 
 def run(rig: Rig, _rounds: int) -> None:
     heading(f"A Deployment of {PODS} Pods")
-    rig.installation.set_policy(policy("deny"))
+    rig.installation.set_policy(everything_on())
+    labels = {"metadata": {"labels": {"cost-center": "7"}}}
+    rig.api.call("PATCH", f"/api/v1/namespaces/{GUARDED}", labels, patch="merge").ok()
     rig.apply(deployment("web", replicas=PODS), GUARDED)
     path = f"/api/v1/namespaces/{GUARDED}/pods"
 
@@ -18,6 +20,6 @@ def run(rig: Rig, _rounds: int) -> None:
         return len(listing["items"]) + int(listing["metadata"].get("remainingItemCount", 0))
 
     wait_for("the Pods", lambda: count() >= PODS, 120)
-    labelled, reads = count("team=a"), int(rig.replica.metric("fieldguard_lookups_total"))
+    labelled, reads = count("team=a,cost-center=7"), int(rig.replica.metric("fieldguard_lookups_total"))
     figure("Pods labelled", f"{labelled} of {PODS}", "all", labelled == PODS)
-    figure("Reads of their two ancestors", f"{reads} ({reads / PODS:.2f} a Pod)", "at most 0.25", reads <= PODS / 4)
+    figure("Reads of their two owners and their namespace", str(reads), "at most 130", reads <= 130)

@@ -10,7 +10,7 @@ def heading(text: str) -> None:
 
 def figure(name: str, value: str, target: str = "", holds: bool | None = None) -> None:
     verdict = "" if holds is None else "ok" if holds else "MISSED"
-    print(f"  {name:<62}{value:<26}{target:<16}{verdict}".rstrip(), flush=True)
+    print(f"  {name:<70}{value:<26}{target:<16}{verdict}".rstrip(), flush=True)
 
 
 def ratio(
@@ -26,3 +26,11 @@ def ratio(
         figure(name, shown, f"at least {least:g}", middle >= least)
     else:
         figure(name, shown)
+
+
+def difference(name: str, ratios: Sequence[float], others: Sequence[float], most: float | None = None) -> None:
+    """Both hold one ratio a round."""
+    differences = [value - other for value, other in zip(ratios, others, strict=True)]
+    middle = median(differences)
+    shown = f"{middle:+.2f} ({min(differences):+.2f} to {max(differences):+.2f})"
+    figure(name, shown, "" if most is None else f"at most {most:+.2f}", None if most is None else middle <= most)

@@ -41,6 +41,23 @@ def policy(action: str, other_rules: int = 0, inherit: bool = True) -> str:
     )
 
 
+def everything_on() -> str:
+    """The four presets with all their guards, a rule that reverts, and the namespace as a parent."""
+    document, guards = json.loads(policy("revert")), {"guards": ["changes", "additions", "deletes"]}
+    document["protect"] = [
+        document["protect"][0] | guards,
+        *({"name": name, "preset": name} | guards for name in ("flux", "argocd")),
+        {"name": "helm", "preset": "helm", "writers": {"users": ["deployer"]}} | guards,
+        {"name": "hpa", "preset": "hpa"},
+    ]
+    document["inherit"][0] |= {
+        "labels": ["team", "cost-center"],
+        "parents": ["*", "namespaces"],
+        "children": ["pods", "persistentvolumeclaims", "configmaps"],
+    }
+    return json.dumps(document)
+
+
 def deployment(name: str, variables: int = 40, value: str = "value", replicas: int = 2) -> Object:
     env = [{"name": f"SETTING_{index}", "value": f"{value}-{index}"} for index in range(variables)]
     container = {
@@ -86,7 +103,7 @@ class Timer:
         self._token = token
         self.last_body = b""
 
-    def seconds(self, method: str, path: str, body: bytes, patch: str | None = None) -> float:
+    def seconds(self, method: str, path: str, body: bytes, patch: str | None = None, expected: int = 200) -> float:
         headers = {
             "Authorization": f"Bearer {self._token}",
             "Content-Type": PATCH_TYPES.get(patch or "", "application/json"),
@@ -96,7 +113,7 @@ class Timer:
         response = self._connection.getresponse()
         self.last_body = response.read()
         took = time.perf_counter() - began
-        if response.status >= 300:
+        if response.status != expected:
             raise Refusal(response.status, f"{method} {path} answered {response.status}: {self.last_body[:500]!r}")
         return took
 

@@ -1,0 +1,74 @@
+"""The webhooks that fieldguard is compared with. Each guards the objects that name it in their label `arm`."""
+
+import base64
+import os
+import shutil
+from pathlib import Path
+
+from benchmarks.rig import GUARDED, Object, Rig
+from webhook.cluster.registration import PATH as REGISTRATION
+from webhook.cluster.urls import WEBHOOK_CONFIGURATIONS
+from webhook.sandbox.binaries import SandboxError
+from webhook.sandbox.isolation import require_isolation
+from webhook.sandbox.processes import free_port, is_free
+
+NAMESPACE = "kube-node-lease"
+"""fieldguard is never called for it."""
+PEER = "flux-drift-webhook"
+
+
+def peer_program() -> Path | None:
+    """From `make bench TOOLS=DIR`."""
+    folder = os.environ.get("FIELDGUARD_TOOLS")
+    if folder and not (Path(folder) / PEER).is_file():
+        raise SandboxError(f"missing: {Path(folder) / PEER}")
+    return Path(folder).absolute() / PEER if folder else None
+
+
+def register_floors(rig: Rig) -> None:
+    """Under our own rules and condition: what the API server spends on a webhook, whoever answers."""
+    ours, port = rig.api.get(REGISTRATION)["webhooks"][0], rig.start_baseline("floor")
+    never = {"matchConditions": [{"name": "never", "expression": "false"}]}
+    webhooks = [
+        ours | _for_arm(rig, "false", port, "/") | never,
+        ours | _for_arm(rig, "floor", port, "/"),
+        ours | _for_arm(rig, "unread", port, "/unread"),
+    ]
+    rig.api.call("POST", WEBHOOK_CONFIGURATIONS, {"metadata": {"name": "floors"}, "webhooks": webhooks}).ok()
+
+
+def start_peer(rig: Rig, program: Path) -> None:
+    """It may only read, so it cannot register itself for other objects."""
+    require_isolation()
+    plane, port, rbac = rig.plane, free_port(), "/apis/rbac.authorization.k8s.io/v1"
+    reading = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "peer"}
+    account = {"kind": "ServiceAccount", "name": "peer", "namespace": GUARDED}
+    for path, body in (
+        (f"/api/v1/namespaces/{GUARDED}/serviceaccounts", {}),
+        (f"{rbac}/clusterroles", {"rules": [reading]}),
+        (f"{rbac}/clusterrolebindings", {"roleRef": role, "subjects": [account]}),
+    ):
+        rig.api.call("POST", path, {"metadata": {"name": "peer"}, **body}).ok()
+    for name in ("tls.crt", "tls.key"):
+        shutil.copy(plane.directory / "serving.pem", plane.directory / name)
+    flags = [f"--webhook-port={port}", f"--cert-dir={plane.directory}"]
+    flags += ["--metrics-bind-addr=0", f"--health-probe-bind-addr=127.0.0.1:{free_port()}"]
+    kubeconfig = plane.write_kubeconfig("peer", {"token": plane.token_for(GUARDED, "peer")})
+    process = plane.spawn(PEER, [program, *flags], plane.environment | {"KUBECONFIG": str(kubeconfig)})
+    process.wait_until(PEER, lambda: not is_free("127.0.0.1", port))
+    every_update = {"operations": ["UPDATE"], "apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"]}
+    hook = {"admissionReviewVersions": ["v1"], "sideEffects": "None", "rules": [every_update]}
+    configuration = {"metadata": {"name": "peer"}, "webhooks": [hook | _for_arm(rig, "peer", port, "/validate")]}
+    rig.api.call("POST", WEBHOOK_CONFIGURATIONS.replace("mutating", "validating"), configuration).ok()
+
+
+def _for_arm(rig: Rig, arm: str, port: int, path: str) -> Object:
+    trust = base64.b64encode(rig.plane.ca_file.read_bytes()).decode()
+    return {
+        "name": f"{arm}.example.com",
+        "failurePolicy": "Fail",
+        "clientConfig": {"url": f"https://127.0.0.1:{port}{path}", "caBundle": trust},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": NAMESPACE}},
+        "objectSelector": {"matchLabels": {"arm": arm}},
+    }

@@ -1,0 +1,146 @@
+"""The writes whose latency is measured. Each is made in several arms, which differ only in who admits it."""
+
+import itertools
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from benchmarks import references
+from benchmarks.rig import GUARDED, UNSEEN, Object, Rig, deployment, new_image, path_of
+
+NONE, OURS = "none", "ours"
+"""Arms. The others are those of `references`."""
+FLUX, ARGO_CD = "kustomize-controller", "argocd-controller"
+_FLUX_LABELS = {"kustomize.toolkit.fluxcd.io/name": "apps", "kustomize.toolkit.fluxcd.io/namespace": "flux-system"}
+
+_counter = itertools.count()
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    write: Callable[[str], float]
+    """Makes one write in an arm, and returns its seconds."""
+    arms: tuple[str, ...]
+    calls: bool = False
+    """Whether the write should reach fieldguard."""
+
+
+def namespace_of(arm: str) -> str:
+    return {NONE: UNSEEN, OURS: GUARDED}.get(arm, references.NAMESPACE)
+
+
+def _bare(api_version: str, kind: str, name: str, **body: object) -> Object:
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **body}
+
+
+def _note(text: str) -> Object:
+    return {"metadata": {"annotations": {"note": text}}}
+
+
+def _image(text: str) -> Object:
+    return new_image(f"app:x{text}")
+
+
+class Writes:
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
+        self._timer = rig.api_timer()
+        rig.api.call("POST", f"/api/v1/namespaces/{references.NAMESPACE}/serviceaccounts", _bare("v1", "", "default"))
+        for namespace in (GUARDED, UNSEEN, references.NAMESPACE):
+            labels = {"metadata": {"labels": {"cost-center": "7"}}}
+            rig.api.call("PATCH", f"/api/v1/namespaces/{namespace}", labels, patch="merge").ok()
+        self._install("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "flux-system")
+        self._install("argoproj.io/v1alpha1", "Application", "argocd")
+
+    def innocent(self) -> list[Case]:
+        keys = _bare("v1", "ConfigMap", "keys", data={f"key-{index}": "1" for index in range(5000)})
+        return [
+            self._patching("Innocent update of a Deployment", deployment("innocent"), FLUX, _note, "false"),
+            self._patching("Innocent update of a ConfigMap of 5,000 keys", keys, FLUX, _note, "false"),
+        ]
+
+    def patched(self) -> list[Case]:
+        def mixed(text: str) -> Object:
+            return _note(text) | _image(text)
+
+        return [
+            self._patching("Update that is partly reverted", deployment("web"), "operator", mixed, "floor", calls=True),
+            self._creating("Creating a ConfigMap that inherits two labels", is_owned=True),
+        ]
+
+    def denied(self, with_peer: bool) -> list[Case]:
+        flux = ("floor", "unread", "peer") if with_peer else ("floor", "unread")
+        return [
+            self._patching("Denial under flux", deployment("flux"), FLUX, _image, *flux, calls=True),
+            self._patching("Denial under argocd", deployment("argo"), ARGO_CD, _image, "floor", "unread", calls=True),
+        ]
+
+    def unguarded(self) -> list[Case]:
+        pod = _bare("v1", "Pod", "pod", spec=deployment("x")["spec"]["template"]["spec"])
+        lease = _bare("coordination.k8s.io/v1", "Lease", "lease", spec={})
+        return [
+            self._patching("Update of an unprotected Deployment", deployment("unprotected"), "someone", _note),
+            self._creating("Creating a Secret", is_owned=False),
+            self._patching("Pod status update", pod, "operator", lambda text: {"status": {"message": text}}),
+            self._patching("Lease update", lease, "operator", lambda text: {"spec": {"holderIdentity": text}}),
+        ]
+
+    def _patching(
+        self, name: str, obj: Object, manager: str, body: Callable[[str], Object], *others: str, calls: bool = False
+    ) -> Case:
+        arms = (NONE, OURS, *others)
+        subresource = "/status" if "status" in body("") else ""
+        # What kubectl adds to an object of Flux's is not innocent: Flux would remove it.
+        query = f"{subresource}?fieldManager={'kubectl-patch' if calls else 'annotator'}"
+        paths = {arm: path_of(self._deployed(obj, arm, manager), namespace_of(arm)) + query for arm in arms}
+
+        def write(arm: str) -> float:
+            is_denied = calls and manager != "operator" and arm != NONE
+            data = json.dumps(body(str(next(_counter)))).encode()
+            took = self._timer.seconds("PATCH", paths[arm], data, "strategic", 403 if is_denied else 200)
+            assert is_denied or not calls or (b'"image":"app:1"' in self._timer.last_body) == (arm != NONE)
+            return took
+
+        return Case(name, write, arms, calls)
+
+    def _creating(self, name: str, is_owned: bool) -> Case:
+        arms = (NONE, OURS, "floor") if is_owned else (NONE, OURS)
+        owners = {}
+        for arm in arms if is_owned else ():
+            uid = self._rig.apply(deployment("parent"), namespace_of(arm))["metadata"]["uid"]
+            owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "parent", "uid": uid, "controller": True}
+            owners[arm] = [owner]
+
+        def write(arm: str) -> float:
+            metadata = {"name": f"child-{next(_counter)}", "labels": {"arm": arm}, "ownerReferences": owners.get(arm)}
+            path = f"/api/v1/namespaces/{namespace_of(arm)}/{'configmaps' if is_owned else 'secrets'}"
+            data = json.dumps({"metadata": metadata, "data": {"key": "dmFsdWU="}}).encode()
+            took = self._timer.seconds("POST", path, data, expected=201)
+            assert (b'"cost-center":"7","team":"a"' in self._timer.last_body) == (is_owned and arm != NONE)
+            return took
+
+        return Case(name, write, arms, is_owned)
+
+    def _deployed(self, obj: Object, arm: str, manager: str) -> Object:
+        """As that manager would leave it."""
+        labels = {"arm": arm, "team": "a", "cost-center": "7"} | (_FLUX_LABELS if manager == FLUX else {})
+        obj = obj | {"metadata": {"name": f"{obj['metadata']['name']}-{arm}", "labels": labels}}
+        if manager != ARGO_CD:
+            return self._rig.apply(obj, namespace_of(arm), manager)
+        obj["metadata"]["annotations"] = {"argocd.argoproj.io/tracking-id": "apps:apps/Deployment:x/y"}
+        arguments = ("apply", "-n", namespace_of(arm), f"--field-manager={manager}", "-f", "-")
+        self._rig.plane.kubectl(*arguments, stdin=json.dumps(obj))
+        return obj
+
+    def _install(self, api_version: str, kind: str, namespace: str) -> None:
+        """A definition that takes any fields, and one object of it, named `apps`."""
+        group, _, version = api_version.partition("/")
+        plural, schema = f"{kind.lower()}s", {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        served = {"name": version, "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
+        spec = {"group": group, "names": {"kind": kind, "plural": plural}, "scope": "Namespaced", "versions": [served]}
+        definition = _bare("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", spec=spec)
+        self._rig.plane.kubectl("create", "-f", "-", stdin=json.dumps(definition))
+        self._rig.plane.kubectl("create", "namespace", namespace)
+        self._rig.plane.kubectl("wait", "--for=condition=Established", f"crd/{plural}.{group}")
+        self._rig.apply(_bare(api_version, kind, "apps", spec={"path": "./apps", "prune": True}), namespace)
