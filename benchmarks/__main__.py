@@ -5,8 +5,11 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchmarks import burst, growth, latency, load, overload, policies
+from benchmarks import burst, choices, growth, latency, load, overload, policies, references, scan
 from benchmarks.rig import running_rig
+from webhook.sandbox import binaries
+from webhook.sandbox.binaries import SandboxError
+from webhook.sandbox.isolation import isolate
 
 SECTIONS = {
     "latency": latency.run,
@@ -15,6 +18,8 @@ SECTIONS = {
     "burst": burst.run,
     "overload": overload.run,
     "policies": policies.run,
+    "scan": scan.run,
+    "choices": choices.run,
 }
 
 
@@ -28,6 +33,9 @@ def main() -> None:
         parser.error(f"there is no section {unknown.pop()!r}")
     if "load" in names and not shutil.which("wrk"):
         sys.exit("the load section needs wrk: apt-get install wrk")
+    if references.peer_program():
+        binaries.kubernetes()
+        isolate()
 
     models = [
         line.partition(": ")[2] for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line
@@ -42,4 +50,7 @@ def main() -> None:
             SECTIONS[name](rig, arguments.rounds)
 
 
-main()
+try:
+    main()
+except SandboxError as error:
+    sys.exit(f"bench: {error}")

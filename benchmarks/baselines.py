@@ -1,5 +1,6 @@
 """Servers to compare with: `python -m benchmarks.baselines aiohttp|floor|kopf PORT PEM`."""
 
+import asyncio
 import base64
 import os
 import ssl
@@ -13,12 +14,16 @@ import uvloop
 from aiohttp import web
 
 from webhook.cluster.client import JSON, METADATA
+from webhook.fields.entries import to_json
+from webhook.inherit.maps import MAPS
+from webhook.inherit.record import recording
 
 _DEPLOYERS = {
     "flux": "/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/flux-system/kustomizations/apps",
     "argo": "/apis/argoproj.io/v1alpha1/namespaces/argocd/applications/apps",
 }
 """What a denial reads, by the start of the object's name."""
+_RECORD = to_json(recording([], "v1", MAPS[0], {"team": "a", "cost-center": "7"}))[0]
 
 
 def _answering(uid: str, **more: Any) -> web.Response:
@@ -66,11 +71,13 @@ def serve_floor(port: int, pem: str) -> None:
             return _answering(review["uid"], allowed=False, status={"code": 403})
         if review["operation"] == "CREATE":
             place = f"namespaces/{review['namespace']}"
-            owner = await read(f"/apis/apps/v1/{place}/deployments/parent", METADATA)
-            namespace = await read(f"/api/v1/{place}", METADATA)
+            owner, namespace = await asyncio.gather(
+                read(f"/apis/apps/v1/{place}/deployments/parent", METADATA), read(f"/api/v1/{place}", METADATA)
+            )
             changes = {
                 "/metadata/labels/team": owner["metadata"]["labels"]["team"],
                 "/metadata/labels/cost-center": namespace["metadata"]["labels"]["cost-center"],
+                "/metadata/managedFields/0": _RECORD,
             }
         else:
             requester = review["object"]["metadata"]["managedFields"][-1]

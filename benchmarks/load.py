@@ -74,7 +74,7 @@ def run(rig: Rig, rounds: int) -> None:
             break
         denials_per_second()
     loaded, count = rig.resident_mib(), rig.reviews() - first_count
-    figure("Resident memory after the load", f"{loaded:.1f} MiB", "at most 90", loaded <= 90)
+    figure("Resident memory after the load", f"{loaded:.1f} MiB", "at most 80", loaded <= 80)
     figure(f"  against what it was {count:,} reviews earlier", f"{loaded / first:.3f}", "flat", loaded / first < 1.02)
     _create_children(rig, range(FEW_OBJECTS))
     few = rig.resident_mib()

@@ -140,13 +140,9 @@ class Rig:
         return stored
 
     def api_timer(self) -> Timer:
-        """As a service account: unlike the admin, real writers go through RBAC and flow control."""
-        account = {"kind": "ServiceAccount", "name": "default", "namespace": GUARDED}
-        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": EDITORS}
-        binding = {"metadata": {"name": "writer"}, "roleRef": role, "subjects": [account]}
-        self.api.call("POST", "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", binding).ok()
+        """As a person: unlike the admin, real writers go through RBAC and flow control."""
         tls = ssl.create_default_context(cafile=self.plane.ca_file)
-        return Timer("127.0.0.1", self.plane.port, tls, "127.0.0.1", self.plane.token_for(GUARDED, "default"))
+        return Timer("127.0.0.1", self.plane.port, tls, "127.0.0.1", self.plane.person_token)
 
     def webhook_timer(self) -> Timer:
         bundle = self.api.get(REGISTRATION)["webhooks"][0]["clientConfig"]["caBundle"]

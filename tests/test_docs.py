@@ -16,7 +16,7 @@ from webhook.policy import model
 from webhook.policy.markers import ANNOTATION_MARKERS, MARKERS
 from webhook.sandbox.processes import wait_for
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):

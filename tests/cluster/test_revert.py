@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.lab import OPERATOR, assert_denied, assert_untouched, assert_warned, rule
+from tests.support.mutator import EARLIER, mutating
 from tests.support.objects import config_map, container_of, deployment, in_container, make
 
 CONTAINER = "/spec/template/spec/containers/0"
@@ -142,3 +143,13 @@ def test_a_denial_never_makes_a_forcing_client_recreate_the_object(lab):
     denial = gadget.remove("/spec")
     assert_denied(denial, "immutable")
     assert "is immutable" not in denial.message and "immutable field" not in denial.message
+
+
+@pytest.mark.parametrize("patch", [{"a": "1"}, {"a": "1", "b": "stolen"}], ids=["alone", "beside a theft"])
+def test_a_value_that_another_webhook_rewrites_leaves_the_requester_no_share(lab, patch):
+    with mutating(lab, EARLIER, data={"a": "mirror/1"}):
+        thing = lab.applied(config_map())
+        before = thing.get()
+        thing.patch({"data": patch}).ok()
+        assert thing.get() == before
+        assert thing.apply(config_map(a="2", b="2")).code == 200

@@ -34,13 +34,18 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def mutating(lab, name, **metadata):
-    """Sets these parts of the metadata of each ConfigMap that is created in the lab's namespace."""
+def mutating(lab, name, data=None, **metadata):
+    """Sets these parts of the metadata of each ConfigMap that is created in the lab's namespace.
+
+    With `data`, it sets those keys, and on every update too.
+    """
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(lab.plane.directory / "serving.pem")
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.patch = [{"op": "add", "path": f"/metadata/{key}", "value": value} for key, value in metadata.items()]
+        server.patch += [{"op": "add", "path": f"/data/{key}", "value": value} for key, value in (data or {}).items()]
+        operations = ["CREATE", "UPDATE"] if data else ["CREATE"]
         threading.Thread(target=server.serve_forever, daemon=True).start()
         bundle = base64.b64encode(lab.plane.ca_file.read_bytes()).decode()
         hook = {
@@ -50,7 +55,7 @@ def mutating(lab, name, **metadata):
             "sideEffects": "None",
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": lab.namespace}},
             "rules": [
-                {"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}
+                {"operations": operations, "apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}
             ],
         }
         manifest = make("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", name, webhooks=[hook])

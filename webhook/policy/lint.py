@@ -1,6 +1,6 @@
 """What is valid in a policy, and probably not meant."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import permutations
 
 from webhook.fields.paths import REPLICAS
@@ -55,11 +55,19 @@ def lint(policy: Policy) -> list[Problem]:
     for index, (inherit, compiled) in enumerate(zip(policy.document.inherit, policy.inherit, strict=True)):
         found = [*_of_any_rule(inherit, compiled, Globs()), *of_inherit(compiled)]
         remarks += [(("inherit", index, *key), message) for key, message in found]
-    for rule, other in permutations(policy.protect, 2):
+    for rule, other in _sharing_a_manager(policy.protect):
         if blocked := _blocked_writer(rule, other, policy):
             message = f"it protects the same manager as rule {other.name!r}, and would block that rule's {blocked}"
             remarks.append((("protect", policy.protect.index(rule), "writers"), message))
     return sorted((policy.source.problem(*remark) for remark in remarks), key=lambda problem: problem.line or 0)
+
+
+def _sharing_a_manager(rules: Sequence[ProtectRule]) -> Iterator[tuple[ProtectRule, ProtectRule]]:
+    """Most rules name their managers exactly, and two sets are quick to tell apart."""
+    for rule, other in permutations(rules, 2):
+        mine, theirs = rule.managers, other.managers
+        if not mine.exact.isdisjoint(theirs.exact) or ((mine.wildcards or theirs.wildcards) and _meet(mine, theirs)):
+            yield rule, other
 
 
 def _of_any_rule(written: model.Rule, rule: Rule, exempt: Globs) -> Iterator[Remark]:
@@ -147,7 +155,7 @@ def _meet(left: Globs, right: Globs) -> bool:
 
 def _blocked_writer(rule: ProtectRule, other: ProtectRule, policy: Policy) -> str | None:
     """A writer of `other` whom `rule` would stop from changing that writer's own fields."""
-    if rule.trusts_name or not _meet(rule.managers, other.managers) or not _meet(rule.resources, other.resources):
+    if rule.trusts_name or not _meet(rule.resources, other.resources):
         return None
     if not _meet(rule.namespaces, other.namespaces) or _selectors_exclude(rule, other):
         return None

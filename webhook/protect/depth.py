@@ -4,16 +4,17 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from webhook.admission.cel import all_of, any_of, exists, literal
+from webhook.admission.cel import FALSE, all_of, any_of, any_of_many, exists, literal
 from webhook.admission.check import Check, Write
 from webhook.admission.findings import Action, Finding
 from webhook.admission.questions import Asking
+from webhook.admission.review import Review
 from webhook.admission.target import selects_namespace
-from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, agree, text_of
+from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, agree, in_request, text_of
 from webhook.fields import nesting
 from webhook.policy.rules import ProtectRule
 from webhook.protect.ownership import Ownership
-from webhook.protect.requester import is_managed_by, is_manager
+from webhook.protect.requester import allowances, is_managed_by, is_manager, is_outsider_in_scope
 
 
 def _run(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
@@ -24,38 +25,41 @@ def _run(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
     findings = {}
     for entry in review.old_entries.values() if is_deep and not was_deep else ():
         for rule in settings.policy.protecting(entry.manager, entry.subresource, review.resource, review.namespace):
-            is_selected = rule in rules and (not rule.selector or rule.selector.matches(review.old.labels or {}))
-            if (
-                is_selected
-                and not is_manager(rule, review, Ownership(review))
-                and (yield from selects_namespace(rule, review.namespace))
-            ):
+            if rule in rules and _applies(rule, review) and (yield from selects_namespace(rule, review.namespace)):
                 why = f'this write would nest the object more than {nesting.MAX_DEPTH} levels deep (rule "{rule.name}")'
-                mode, forecast = settings.mode_of(rule), f"enforcing would deny it: {why}"
                 findings[rule] = Finding(
                     rule.name,
-                    mode,
+                    settings.mode_of(rule),
                     Action.DENY,
                     entry.manager,
                     ["."],
                     notes=["nested too deeply"],
                     message=why,
-                    forecast=forecast,
+                    forecast=f"enforcing would deny it: {why}",
                 )
     return list(findings.values())
 
 
+def _applies(rule: ProtectRule, review: Review) -> bool:
+    ownership = Ownership(review)
+    is_allowed = any(each.fields is None for each in allowances(rule, review, ownership))
+    is_selected = not rule.selector or rule.selector.matches(review.old.labels or {})
+    return is_selected and not is_allowed and not is_manager(rule, review, ownership)
+
+
 def _condition(rules: Sequence[ProtectRule]) -> str:
-    """CEL cannot recurse, so it looks at the text of the entries that this write made or refreshed."""
+    """CEL cannot recurse, so it looks at the text of the entries that this write made or changed."""
+    is_deep = f"'%s'.format([mine.?fieldsV1.orValue({{}})]).contains({literal(nesting.CLOSING_RUN)})"
     is_fresh = any_of(
         f"{text_of('mine', 'manager')} == {FIELD_MANAGER}",
         f"!{OLD_ENTRIES}.exists(other, {agree('mine', 'other', 'manager', 'time')})",
     )
-    is_deep = f"'%s'.format([mine.?fieldsV1.orValue({{}})]).contains({literal(nesting.CLOSING_RUN)})"
-    is_outsiders = f"!{is_managed_by(rules).replace('entry.', 'mine.')}"
+    in_scope = in_request(any_of_many(is_outsider_in_scope(rule, FALSE) for rule in rules))
+    # A manager's own entry is large, and its text is slow to make. So there the requester is looked at first.
+    is_suspect = f"({is_managed_by(rules).replace('entry.', 'mine.')} ? {in_scope} : true)"
     return all_of(
         exists(OLD_ENTRIES, "entry", is_managed_by(rules)),
-        exists(NEW_ENTRIES, "mine", all_of(is_outsiders, is_fresh, is_deep)),
+        exists(NEW_ENTRIES, "mine", all_of(is_fresh, is_suspect, is_deep)),
     )
 
 
