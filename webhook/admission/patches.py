@@ -29,7 +29,8 @@ def between(before: Any, after: Any, pointer: str = "") -> Patch:
 
 
 def _between_maps(before: dict[str, Any], after: dict[str, Any], pointer: str) -> Patch:
-    patch: Patch = [{"op": "remove", "path": f"{pointer}/{pointer_token(key)}"} for key in before if key not in after]
+    removed = () if before.keys() <= after.keys() else [key for key in before if key not in after]
+    patch: Patch = [{"op": "remove", "path": f"{pointer}/{pointer_token(key)}"} for key in removed]
     for key, value in after.items():
         if key not in before:
             patch.append({"op": "add", "path": f"{pointer}/{pointer_token(key)}", "value": value})

@@ -4,10 +4,11 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from webhook.fields import nesting, sets
-from webhook.fields.entries import Entry, by_identity
+from webhook.fields import nesting, outlines, sets
+from webhook.fields.entries import Entry, Identity, by_identity
 from webhook.fields.lazy import lazy
-from webhook.fields.paths import MalformedFields
+from webhook.fields.paths import MalformedFields, Path
+from webhook.fields.values import Locator
 from webhook.policy.resources import BUILT_IN_GROUPS, qualified
 
 T = TypeVar("T")
@@ -44,6 +45,7 @@ class Metadata(msgspec.Struct, rename="camel"):
 
 class _Head(msgspec.Struct):
     metadata: Metadata | None = None
+    spec: msgspec.Raw = msgspec.Raw()
 
 
 class _Resource(msgspec.Struct):
@@ -101,6 +103,7 @@ _DEEPEST = nesting.MAX_DEPTH + 2
 """An object lies two levels down in its review."""
 _ENVELOPE = msgspec.json.Decoder(_Envelope)
 _OBJECTS = msgspec.json.Decoder(_ObjectsEnvelope)
+_ANY = msgspec.json.Decoder()
 
 
 def _decode(decoder: "msgspec.json.Decoder[T]", body: bytes) -> T:
@@ -123,6 +126,12 @@ def followed_owners(metadata: Metadata) -> list[OwnerReference]:
     """The controller, or else each owner in order."""
     owners = metadata.owner_references or []
     return [owner for owner in owners if owner.controller] or owners
+
+
+def _beyond(entry: Entry | None, other: Entry | None) -> list[sets.Member]:
+    if entry is None or (other is not None and other.fields_v1 == entry.fields_v1):
+        return []
+    return outlines.difference(entry.outline, other.outline if other else {})
 
 
 class Review:
@@ -178,6 +187,10 @@ class Review:
         # A Namespace is cluster-scoped, yet its requests carry its name as their namespace.
         self.request_namespace = request.namespace
         self.namespace = "" if self.resource == "namespaces" else request.namespace
+        self.locator = Locator()
+        self._heads = (request.old_object, request.object)
+        self._lost: dict[Identity, list[sets.Member]] = {}
+        self._gained: dict[Identity, list[sets.Member]] = {}
 
     @property
     def api_version(self) -> str:
@@ -213,6 +226,27 @@ class Review:
         """The old and the new object, whole."""
         request = _decode(_OBJECTS, self.body).request
         return request.old_object or {}, request.object or {}
+
+    def values(self, path: Path) -> tuple[Any, Any]:
+        """At this path of the old and the new object."""
+        old, new = self._specs if path[:1] == ("f:spec",) and "objects" not in self.__dict__ else self.objects
+        return self.locator.value(old, path), self.locator.value(new, path)
+
+    @lazy
+    def _specs(self) -> list[dict[str, Any]]:
+        """Most denials need no more, and this takes a quarter of the time that the whole objects do."""
+        return [{"spec": _ANY.decode(head.spec)} if head and head.spec else {} for head in self._heads]
+
+    def lost(self, identity: Identity) -> list[sets.Member]:
+        """What the entry of this identity held, and holds no more."""
+        if identity not in self._lost:
+            self._lost[identity] = _beyond(self.old_entries.get(identity), self.new_entries.get(identity))
+        return self._lost[identity]
+
+    def gained(self, identity: Identity) -> list[sets.Member]:
+        if identity not in self._gained:
+            self._gained[identity] = _beyond(self.new_entries.get(identity), self.old_entries.get(identity))
+        return self._gained[identity]
 
     def validate_fields(self) -> None:
         """The full check of every field set. It is slow, so it runs only to explain a failure."""

@@ -8,7 +8,6 @@ from webhook.admission.questions import Asking, Failed, Found, ReadObject
 from webhook.admission.review import Metadata, Review, metadata_of
 from webhook.fields.lazy import lazy
 from webhook.fields.paths import REPLICAS, Path
-from webhook.fields.values import Locator
 from webhook.policy.rules import Rule
 
 
@@ -34,17 +33,15 @@ class Target:
         )
         return before, after
 
-    @lazy
-    def locator(self) -> Locator:
-        return Locator()
-
     def path_of(self, take: Take) -> Path:
         """Where the taken value is in `objects`."""
         return self.replicas or take.value_path or take.path
 
     def values(self, path: Path) -> tuple[Any, Any]:
+        if self.replicas is None:
+            return self.review.values(path)
         before, after = self.objects
-        return self.locator.value(before, path), self.locator.value(after, path)
+        return self.review.locator.value(before, path), self.review.locator.value(after, path)
 
 
 def _nested(path: Path, value: Any) -> Any:

@@ -1,12 +1,16 @@
 """Finding the value that a path names in an object."""
 
 from enum import Enum
+from functools import lru_cache
 from typing import Any, Final
 
 import msgspec
 
 from webhook.fields.paths import Path, is_item, step_value
 from webhook.fields.sets import FieldSet, has_children
+
+_Key = tuple[tuple[str, ...] | None, Any]
+"""The names of an item's key fields, and their values. A member of a set has no names."""
 
 
 class _Absent(Enum):
@@ -43,7 +47,7 @@ class Locator:
     def __init__(self) -> None:
         # Each index holds its list, which keeps that list's id from being reused.
         self._indexes: dict[tuple[int, tuple[str, ...] | None], tuple[list[Any], dict[Any, list[int]]]] = {}
-        self._keys: dict[str, tuple[tuple[str, ...] | None, Any]] = {}
+        self._keys: dict[str, _Key] = {}
 
     def positions(self, items: list[Any], step: str) -> list[int]:
         if step[0] == "i":
@@ -69,9 +73,12 @@ class Locator:
 
     def value(self, root: Any, path: Path) -> Any:
         for step in path:
-            if isinstance(root, Duplicates):
+            if type(root) is dict and step[:2] == "f:":
+                root = root.get(step[2:], ABSENT)
+            elif isinstance(root, Duplicates):
                 break
-            root = self.child(root, step)
+            else:
+                root = self.child(root, step)
         return root
 
     def changed_leaves(self, fields: FieldSet, old: Any, new: Any, prefix: Path = ()) -> list[Path]:
@@ -93,13 +100,20 @@ class Locator:
             known = self._indexes[id(items), names] = (items, _positions_by_key(items, names))
         return known[1]
 
-    def _key(self, step: str) -> tuple[tuple[str, ...] | None, Any]:
-        key = self._keys.get(step)
-        if key is None:
-            value = step_value(step)
-            key = (tuple(value), tuple(map(_hashable, value.values()))) if step[0] == "k" else (None, _hashable(value))
-            self._keys[step] = key
-        return key
+    def _key(self, step: str) -> _Key:
+        if len(step) < 100:
+            return _short_key(step)
+        if step not in self._keys:
+            self._keys[step] = _parse_key(step)
+        return self._keys[step]
+
+
+def _parse_key(step: str) -> _Key:
+    value = step_value(step)
+    return (tuple(value), tuple(map(_hashable, value.values()))) if step[0] == "k" else (None, _hashable(value))
+
+
+_short_key = lru_cache(maxsize=1024)(_parse_key)
 
 
 def _positions_by_key(items: list[Any], names: tuple[str, ...] | None) -> dict[Any, list[int]]:

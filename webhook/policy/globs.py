@@ -4,15 +4,18 @@ from collections.abc import Iterable
 
 
 class Globs:
-    __slots__ = ("exact", "patterns", "wildcards")
+    __slots__ = ("_heads", "exact", "patterns", "wildcards")
 
     def __init__(self, patterns: Iterable[str] = ()) -> None:
         self.patterns = tuple(dict.fromkeys(patterns))
         self.exact = frozenset(pattern for pattern in self.patterns if "*" not in pattern)
         self.wildcards = tuple(pattern.split("*") for pattern in self.patterns if "*" in pattern)
+        self._heads = tuple(parts[0] for parts in self.wildcards)
 
     def __contains__(self, name: str) -> bool:
-        return name in self.exact or (bool(self.wildcards) and any(_fits(parts, name) for parts in self.wildcards))
+        return name in self.exact or (
+            name.startswith(self._heads) and any(_fits(parts, name) for parts in self.wildcards)
+        )
 
     def __bool__(self) -> bool:
         return bool(self.patterns)

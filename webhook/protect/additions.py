@@ -13,7 +13,7 @@ from webhook.admission.verdict import Settings
 from webhook.fields import outlines, sets
 from webhook.fields.paths import Path
 from webhook.fields.patterns import Pattern
-from webhook.fields.values import ABSENT, Locator, same
+from webhook.fields.values import ABSENT, same
 from webhook.policy.rules import ProtectRule
 from webhook.protect import except_fields
 from webhook.protect.deployed import IS_CONTENT, deployers, is_deployed_under
@@ -36,27 +36,39 @@ def check(tools: Tools) -> Check[ProtectRule]:
 
 def added_leaves(review: Review, ownership: Ownership) -> list[Path]:
     """The fields that nobody owned, and that the requester has given a new value. A changed default is one."""
-    locator, owned = Locator(), [entry.outline for entry in review.old_entries.values()]
-    added = []
-    for path in (path for _, members in ownership.gained() for path, is_leaf in members if is_leaf):
+    return [path for path in _unowned_gains(review, ownership) if _is_set(review, path)]
+
+
+def _unowned_gains(review: Review, ownership: Ownership) -> list[Path]:
+    taken = {path for identity in review.old_entries for path, _ in review.lost(identity)}
+    unowned = []
+    for path, is_leaf in ownership.gained:
+        if not is_leaf or path in taken:
+            continue
         if path[0] == "f:stringData" and review.resource == "secrets":
             spellings = [("f:data", *path[1:]), path]
         else:
             spellings = [path, ("f:stringData", *path[1:])] if path[0] == "f:data" else [path]
-        if all(outlines.node_at(outline, each) is None for outline in owned for each in spellings):
-            before, after = (locator.value(obj, spellings[0]) for obj in review.objects)
-            added += [spellings[0]] if after is not ABSENT and not same(before, after) else []
-    return added
+        if all(
+            outlines.node_at(old.outline, each) is None for old in review.old_entries.values() for each in spellings
+        ):
+            unowned.append(spellings[0])
+    return unowned
+
+
+def _is_set(review: Review, path: Path) -> bool:
+    before, after = review.values(path)
+    return after is not ABSENT and not same(before, after)
 
 
 def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
     review = write.review
     ownership = Ownership(review)
-    deploying = [] if review.subresource else list(deployers(write, rules, ownership))
-    leaves = added_leaves(review, ownership) if deploying else []
+    leaves = [] if review.subresource else _unowned_gains(review, ownership)
     objections = []
-    for rule, entry in deploying:
-        counted = [path for path in leaves if _counts(rule, path)]
+    for rule, entry in deployers(write, rules, ownership) if leaves else ():
+        if not (counted := [path for path in leaves if _counts(rule, path) and _is_set(review, path)]):
+            continue
         allowed = (pattern for each in allowances(rule, review, ownership) for pattern in each.fields or ())
         patterns = [
             *(rule.fields or ()),
@@ -83,12 +95,11 @@ def _counts(rule: ProtectRule, path: Path) -> bool:
 
 def _blocks(leaves: list[Path], review: Review, patterns: list[Pattern]) -> Iterable[Path]:
     """A new sidecar is one addition, and is reverted whole, unless one of the patterns reaches into it."""
-    locator = Locator()
     blocks: dict[Path, None] = {}
     for path in leaves:
         value = review.objects[0]
         for depth in range(1, len(path) + 1):
-            value = locator.child(value, path[depth - 1])
+            value = review.locator.child(value, path[depth - 1])
             is_new = value is ABSENT and path[0] != "f:metadata"
             if is_new and not any(len(each.steps) > depth and each.overlaps(path[:depth]) for each in patterns):
                 break

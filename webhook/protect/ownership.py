@@ -4,7 +4,7 @@ The field manager has already run, so a taken field is one that its owner's entr
 changes are discarded later, and other webhooks make their own. They count only where ownership cannot tell.
 """
 
-from collections.abc import Iterator
+from collections.abc import Set
 
 from webhook.admission.findings import Take
 from webhook.admission.review import Review
@@ -12,7 +12,7 @@ from webhook.fields import outlines, sets
 from webhook.fields.entries import Entry
 from webhook.fields.lazy import lazy
 from webhook.fields.paths import Path
-from webhook.fields.values import ABSENT, Locator, is_empty, same
+from webhook.fields.values import ABSENT, is_empty, same
 from webhook.protect import except_fields
 
 ANCIENT = "ancient-changes"
@@ -33,7 +33,6 @@ class Ownership:
         self._review = review
         self._old = review.old_entries
         self._new = review.new_entries
-        self._locator = Locator()
         self._taken: dict[tuple[int, bool], list[Take]] = {}
         self._parent: Path | None = None
         self._parent_nodes: list[outlines.Outline] = []
@@ -61,20 +60,19 @@ class Ownership:
         """A write with no name that left no trace, as this updater's second write within one second does."""
         return not self.claimed_names and entry == self._new.get(entry.identity) and self._wrote_as(entry)
 
-    def gained(self) -> Iterator[tuple[Entry, list[sets.Member]]]:
-        """The requester's entries, each with the members that are new in it."""
-        for entry in self._new.values():
-            before = self._old.get(entry.identity)
-            if (
-                entry.manager in self.claimed_names
-                and entry.subresource == self._review.subresource
-                and entry != before
-            ):
-                yield entry, outlines.difference(entry.outline, before.outline if before else {})
+    @lazy
+    def gained(self) -> list[sets.Member]:
+        """The members that are new in the requester's entries."""
+        return [
+            member
+            for identity, entry in self._new.items()
+            if entry.manager in self.claimed_names and entry.subresource == self._review.subresource
+            for member in self._review.gained(identity)
+        ]
 
     @lazy
-    def gained_paths(self) -> frozenset[Path]:
-        return frozenset(path for _, members in self.gained() for path, _ in members)
+    def gained_paths(self) -> Set[Path]:
+        return dict(self.gained).keys()
 
     @lazy
     def was_folded(self) -> bool:
@@ -96,7 +94,7 @@ class Ownership:
         if successor.fields_v1 != entry.fields_v1 and except_fields.is_forged(entry, successor):
             takes.append(Take(entry, except_fields.PATH, except_fields.PATH))
         if name_may_be_borrowed and self._wrote_as(entry):
-            changed += self._locator.changed_leaves(entry.fields, *self._review.objects)
+            changed += self._review.locator.changed_leaves(entry.fields, *self._review.objects)
         if self._review.resource == "secrets":
             # `stringData` is owned but stored as `data`, so either can change under the other's owner.
             changed += [path for path in sets.leaves(entry.fields) if self._secret_value_changed(path)]
@@ -107,10 +105,7 @@ class Ownership:
         return takes
 
     def _lost(self, entry: Entry) -> list[Take]:
-        successor = self._new.get(entry.identity)
-        if successor is not None and successor.fields_v1 == entry.fields_v1:
-            return []
-        lost = outlines.difference(entry.outline, successor.outline if successor else {})
+        successor, lost = self._new.get(entry.identity), self._review.lost(entry.identity)
         if successor is None and entry.operation == "Update" and self.was_folded:
             folded = [each.fields for each in self._new.values() if each.manager == ANCIENT]
             lost = [member for member in lost if not any(sets.contains(fields, member[0]) for fields in folded)]
@@ -174,9 +169,7 @@ class Ownership:
 
     def _is_fresh(self, entry: Entry) -> bool:
         before = self._old.get(entry.identity)
-        if before is None or before.time != entry.time:
-            return True
-        return before.fields_v1 != entry.fields_v1 and bool(outlines.difference(entry.outline, before.outline))
+        return before is None or before.time != entry.time or bool(self._review.gained(entry.identity))
 
     def _secret_value_changed(self, path: Path) -> bool:
         return len(path) == 2 and path[0] in ("f:data", "f:stringData") and not same(*self._values(path))
@@ -185,6 +178,4 @@ class Ownership:
         return ("f:data", *path[1:]) if path[0] == "f:stringData" and self._review.resource == "secrets" else path
 
     def _values(self, path: Path) -> tuple[object, object]:
-        old, new = self._review.objects
-        path = self._value_path(path)
-        return self._locator.value(old, path), self._locator.value(new, path)
+        return self._review.values(self._value_path(path))

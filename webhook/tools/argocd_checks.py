@@ -92,7 +92,8 @@ def _changed(write: Write) -> list[Path]:
     old, new = write.review.objects
     if write.review.subresource == "scale":
         return [REPLICAS] if old.get("spec") != new.get("spec") else []
-    return [path for path in changed_paths(old, new) if path and path[0] != "f:status"]
+    entries = (*write.review.old_entries.values(), *write.review.new_entries.values())
+    return [path for path in changed_paths(old, new, entries) if path and path[0] != "f:status"]
 
 
 def _lies_in(outline: outlines.Outline, path: Path) -> bool:

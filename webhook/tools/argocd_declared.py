@@ -16,7 +16,7 @@ from webhook.fields import outlines
 from webhook.fields.entries import Entry
 from webhook.fields.paths import LAST_APPLIED, Path, is_item, step_value
 from webhook.fields.round_trips import is_respelling, is_zero
-from webhook.fields.values import ABSENT, Duplicates, Locator, same
+from webhook.fields.values import ABSENT, Duplicates, same
 from webhook.policy.rules import ProtectRule
 
 ANNOTATION = LAST_APPLIED[-1][2:]
@@ -46,7 +46,7 @@ def sync_of(stored: Metadata, rule: ProtectRule) -> tuple[Sync, Entry] | None:
 class Declared:
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._locator = Locator()
+        self._locator = target.review.locator
         try:
             self._manifest = msgspec.json.decode((target.stored.annotations or {})[ANNOTATION], type=dict[str, Any])
         except (msgspec.DecodeError, RecursionError):

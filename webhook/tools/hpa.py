@@ -11,7 +11,7 @@ from webhook.admission.target import Target, read_replicas_path
 from webhook.admission.terms import in_request
 from webhook.fields.entries import Entry
 from webhook.fields.paths import REPLICAS
-from webhook.fields.values import ABSENT, Locator, same
+from webhook.fields.values import ABSENT, same
 from webhook.policy.rules import ProtectRule
 from webhook.protect.judging import judged
 from webhook.protect.objection import Objection, Tool
@@ -73,7 +73,7 @@ class Autoscaler(Tool):
         ]
         if not unseen:
             return []
-        before, after = (Locator().value(obj, REPLICAS) for obj in review.objects)
+        before, after = review.values(REPLICAS)
         if (
             before is ABSENT
             or same(before, after)

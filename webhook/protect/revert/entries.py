@@ -11,7 +11,7 @@ from webhook.fields import outlines, sets
 from webhook.fields.compare import same_content
 from webhook.fields.entries import Entry, Identity, in_api_order
 from webhook.fields.paths import Path, render
-from webhook.fields.values import ABSENT, Locator, same
+from webhook.fields.values import ABSENT, same
 from webhook.protect.ownership import ANCIENT, Ownership
 from webhook.protect.revert.values import Irreversible, Rollback
 from webhook.protect.scale import in_parents_versions
@@ -52,7 +52,6 @@ def _require_same_version(review: Review, takes: list[Take]) -> None:
     if review.subresource == "scale":
         return
     old, new = review.objects
-    locator = Locator()
     content_changed: bool | None = None
     for entry, path, value_path in takes:
         successor = review.new_entries.get(entry.identity, entry)
@@ -60,8 +59,8 @@ def _require_same_version(review: Review, takes: list[Take]) -> None:
             raise Irreversible(f"the write moves its owner's entry from {entry.api_version} to {successor.api_version}")
         if entry.api_version == review.api_version or value_path is None:
             continue
-        before = locator.value(old, value_path)
-        if before is ABSENT or same(before, locator.value(new, value_path)):
+        before, after = review.values(value_path)
+        if before is ABSENT or same(before, after):
             if content_changed is None:
                 content_changed = not same_content(old, new)
             if content_changed:
@@ -86,7 +85,7 @@ def _restored_entries(review: Review, takes: list[Take], rollback: Rollback) -> 
         if before is not None and after is not None and before.fields_v1 == after.fields_v1:
             entries.append(before if identity in lost else after)
             continue
-        if before is not None and identity in lost and _lost_only(before, after, lost[identity]):
+        if before is not None and identity in lost and _lost_only(review, identity, lost[identity]):
             entries.append(before)
             continue
         was = before.fields if before else {}
@@ -128,11 +127,11 @@ def _is_shared(review: Review, own: Entry | None, path: Path) -> bool:
     return any(entry is not own and sets.contains(entry.fields, path) for entry in review.old_entries.values())
 
 
-def _lost_only(before: Entry, after: Entry | None, taken: list[Path]) -> bool:
+def _lost_only(review: Review, identity: Identity, taken: list[Path]) -> bool:
     """The usual case for an owner, whose entry can then go back as the bytes that it came as."""
-    remaining = after.outline if after else {}
-    lost = {path for path, _ in outlines.difference(before.outline, remaining)}
-    return lost <= set(taken) and not outlines.difference(remaining, before.outline)
+    # Under another name, a write adds to this entry only by editing managedFields. That is undone too.
+    is_others = review.field_manager not in ("", identity[0])
+    return dict(review.lost(identity)).keys() <= set(taken) and (is_others or not review.gained(identity))
 
 
 def _gained(review: Review, entries: list[Entry]) -> bool:

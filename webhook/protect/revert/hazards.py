@@ -40,9 +40,10 @@ def _differing(left: dict[str, Any], right: dict[str, Any]) -> set[str]:
 def in_map(path: Path, old: dict[str, Any], new: dict[str, Any], result: dict[str, Any]) -> str | None:
     if _name(path) in INDEPENDENT_KEYS or _name(path) == "metadata":
         return None
-    put_back, let_through = _differing(result, new), _differing(result, old)
+    let_through = _differing(result, old) - {"metadata"}
     if not let_through:
         return None
+    put_back = _differing(result, new)
     has_both = all(result.keys() - side.keys() - _NEVER_ALTERNATIVES for side in (old, new))
     has_neither = all(side.keys() - result.keys() - _NEVER_ALTERNATIVES for side in (old, new))
     if path and (has_both or has_neither):

@@ -77,8 +77,10 @@ class Rollback:
                 del result[name]
             else:
                 result[name] = value
+        if result is new or result == old:
+            return result
         # A result that only respells what was sent is as valid as that.
-        if result is not new and not is_round_trip(result, new) and (hazard := hazards.in_map(path, old, new, result)):
+        if (hazard := hazards.in_map(path, old, new, result)) and not is_round_trip(result, new):
             raise Irreversible(hazard)
         return result
 
@@ -104,6 +106,8 @@ class Rollback:
             elif value is not incoming:
                 kept[self._locator.positions(new, step)[0]] = value
         result = _at_old_positions([item for index, item in enumerate(kept) if index not in added], returning)
+        if result == old:
+            return result
         any_step = next(iter(plan))
         # Half a swap: an item returns beside its replacement, or an added one goes though it replaced another.
         swapped = any_step[0] == "k" and (
