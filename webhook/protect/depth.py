@@ -54,7 +54,12 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
         f"{text_of('mine', 'manager')} == {FIELD_MANAGER}",
         f"!{OLD_ENTRIES}.exists(other, {agree('mine', 'other', 'manager', 'time')})",
     )
-    in_scope = in_request(any_of_many(is_outsider_in_scope(rule, FALSE) for rule in rules))
+    in_scope = in_request(
+        any_of_many(
+            all_of(is_outsider_in_scope(rule, FALSE), exists(OLD_ENTRIES, "entry", is_managed_by([rule])))
+            for rule in rules
+        )
+    )
     # A manager's own entry is large, and its text is slow to make. So there the requester is looked at first.
     is_suspect = f"({is_managed_by(rules).replace('entry.', 'mine.')} ? {in_scope} : true)"
     return all_of(
