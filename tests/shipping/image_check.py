@@ -12,7 +12,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from webhook.admission.webhooks import SERVICE_PORT
 
 from tests.shipping import base_image
 from tests.shipping.installs import POLICY
@@ -20,6 +19,7 @@ from tests.shipping.rendering import run
 from tests.support.lab import ROOT
 from webhook import __version__
 from webhook.policy.exemptions import DEFAULT_NAMESPACE
+from webhook.registration.webhooks import SERVICE_PORT
 from webhook.sandbox.installation import Replica
 from webhook.sandbox.processes import free_port
 

@@ -9,11 +9,11 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import yaml
-from webhook.admission.stamp import STAMP
 
 from tests.support import objects
 from tests.support.forking import run_cli
 from webhook.cluster.registration import PATH as REGISTRATION
+from webhook.registration.stamp import STAMP
 from webhook.sandbox.api import EDITORS
 from webhook.sandbox.control_plane import ControlPlane, control_plane
 from webhook.sandbox.installation import Installation, Replica
