@@ -206,3 +206,11 @@ def test_a_ports_protocol_is_guarded_only_if_git_sets_it(lab, declared):
     pointer = "/spec/template/spec/containers/0/ports/0/protocol"
     reply = web.patch([{"op": "replace", "path": pointer, "value": "UDP"}], "json")
     (assert_denied if declared else assert_untouched)(reply)
+
+
+def test_a_port_added_under_another_protocol_takes_nothing(lab):
+    web = sync(lab, deployment(ports=[{"containerPort": 53, "protocol": "UDP"}]))
+    # Changing a default as well makes the API server call.
+    adding = {"op": "add", "path": "/spec/template/spec/containers/0/ports/-", "value": {"containerPort": 53}}
+    changing = {"op": "replace", "path": "/spec/revisionHistoryLimit", "value": 3}
+    assert_untouched(web.patch([adding, changing], "json"))

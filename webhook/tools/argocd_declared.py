@@ -64,7 +64,7 @@ class Declared:
             path = path[: next((index for index, step in enumerate(path) if is_item(step)), None)]
         wanted, (before, after) = self._manifest, self._target.objects
         for step in path:
-            wanted, before, after = (self._child(value, step) for value in (wanted, before, after))
+            wanted, before, after = self._children((wanted, before, after), step)
         return wanted, before, after
 
     def would_undo(self, path: Path) -> bool:
@@ -76,17 +76,21 @@ class Declared:
         changes_hands = same(before, after) and same(*self._target.values(path))
         return changes_hands or _drifts(wanted, before, after)
 
-    def _child(self, parent: Any, step: str) -> Any:
-        if step[:2] == "k:" and '"protocol"' in step:
-            # A patch finds a port by its number alone, and a manifest usually leaves the protocol out.
-            keys = {name: value for name, value in step_value(step).items() if name != "protocol"}
-            found = self._locator.child(parent, "k:" + msgspec.json.encode(keys).decode())
-            if not isinstance(found, Duplicates):
-                return found
-            return next(
-                (item for item in found if item.get("protocol", "TCP") == step_value(step).get("protocol")), ABSENT
-            )
-        return self._locator.child(parent, step)
+    def _children(self, parents: tuple[Any, ...], step: str) -> list[Any]:
+        if step[:2] != "k:" or '"protocol"' not in step:
+            return [self._locator.child(parent, step) for parent in parents]
+        # A patch finds a port by its number alone, and a manifest usually leaves the protocol out.
+        keys = step_value(step)
+        protocol = keys.pop("protocol", None)
+        found = [self._locator.child(parent, "k:" + msgspec.json.encode(keys).decode()) for parent in parents]
+        if not any(isinstance(each, Duplicates) for each in found):
+            return found
+        return [_with_protocol(each, protocol) for each in found]
+
+
+def _with_protocol(found: Any, protocol: str | None) -> Any:
+    items = found if isinstance(found, Duplicates) else [] if found is ABSENT else [found]
+    return next((item for item in items if item.get("protocol", "TCP") == protocol), ABSENT)
 
 
 def _drifts(wanted: Any, before: Any, after: Any) -> bool:
