@@ -1,4 +1,4 @@
-"""The wrong answers that docs/limits.md states. Each is matched as narrowly as its cause allows."""
+"""The wrong answers that docs/presets.md states. Each is matched as narrowly as its cause allows."""
 
 LIMITS = {}
 
