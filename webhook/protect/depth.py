@@ -53,6 +53,8 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
     is_fresh = any_of(
         f"{text_of('mine', 'manager')} == {FIELD_MANAGER}",
         f"!{OLD_ENTRIES}.exists(other, {agree('mine', 'other', 'manager', 'time')})",
+        # A second write within one second keeps the entry's time.
+        f"({FIELD_MANAGER} == '' && {text_of('mine', 'operation')} == 'Update' && !(mine in {OLD_ENTRIES}))",
     )
     in_scope = in_request(
         any_of_many(

@@ -95,11 +95,6 @@ class Coverage:
         nothing = {"object": {}, "oldObject": {}}
         wait_for("the admission policy", lambda: self._evaluate(nothing, []).endswith(f": {self._watched}="))
 
-    @property
-    def waiting_for(self):
-        """The branches of the watched conditions that no write has reached."""
-        return set(self._switches.values())
-
     def add(self, request):
         """Returns whether any of the conditions holds for the request."""
         results = self._results(request, [NONE, *self._switches])

@@ -114,6 +114,9 @@ class Episode:
         if judgement.is_beyond_telling or self._could_be_either(judgement, is_owner):
             return "beyond telling (not counted)"
 
+        if not is_owner and _is_untraced_borrowing(write, before, stored):
+            return "beyond telling (not counted)"
+
         is_theft = bool(judgement.taken or judgement.added) and not is_owner
         assert acted(reply) == (is_theft and self.stance != "audit"), f"{judgement.taken=}, {judgement.added=}"
         if is_owner or not self.enforces or not (judgement.returning or judgement.added):
@@ -166,3 +169,11 @@ class Episode:
             return "crowded"
         assert all(paths <= after.owners.get(identity, set()) for identity, paths in own.items()), (own, after.owners)
         return "kept out of ancient-changes"
+
+
+def _is_untraced_borrowing(write, before, stored):
+    """A name borrowed through the User-Agent, in the second of the owner's last write, while another entry changes."""
+    if not (write.by_user_agent and write.manager == "operator"):
+        return False
+    was, now = (obj["metadata"].get("managedFields", []) for obj in (before, stored))
+    return was != now and all(entry in now for entry in was if entry["manager"] == "operator")
