@@ -8,6 +8,7 @@ from tests.support import argocd
 from tests.support.argocd import CONTROLLER, VERSION, application, sync
 from tests.support.lab import ON_CALL, assert_denied, assert_untouched, assert_warned, override_annotations
 from tests.support.objects import IMAGE, config_map, container_of, deployment, in_container, make
+from tests.support.waivers import waived_fields
 
 PRESET = {"name": "argocd", "preset": "argocd"}
 WEB = {"group": "apps", "kind": "Deployment"}
@@ -145,7 +146,7 @@ def test_edits_pass_with_a_finding_while_the_application_is_paused(lab, pause):
     assert_denied(set_image(web), "spec.syncPolicy.automated.enabled")  # Syncing by hand is no pause.
     app.patch(pause).ok()
     assert_warned(set_image(web), IMAGE, "is paused")
-    assert [finding["outcome"] for finding in lab.findings(2)] == ["denied", "waived"]
+    assert waived_fields(lab, 1) == {IMAGE}
 
 
 def test_a_roles_rules_are_guarded(lab):

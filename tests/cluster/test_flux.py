@@ -5,6 +5,7 @@ import pytest
 from tests.support.flux import HELM, KUSTOMIZE, MANAGER, helm_release, kustomization, labels_of, reconcile
 from tests.support.lab import ALICE, assert_denied, assert_untouched, assert_warned
 from tests.support.objects import IMAGE, container_of, deployment, in_container, make
+from tests.support.waivers import waived_fields
 from webhook.sandbox.processes import wait_for
 
 PRESET = {"name": "flux", "preset": "flux"}
@@ -107,7 +108,7 @@ def test_hand_edits_pass_with_a_finding_while_the_owner_is_suspended(lab, by_hel
     owner.patch({"spec": {"suspend": True}}).ok()
     assert_warned(web.patch(NEW_IMAGE, "strategic"), IMAGE, "is suspended")
     assert_warned(web.scale(0), ".spec.replicas", "is suspended")
-    assert [finding["outcome"] for finding in lab.findings(4)] == ["denied", "denied", "waived", "waived"]
+    assert waived_fields(lab, 2) == {IMAGE, ".spec.replicas"}
     owner.patch({"spec": {"suspend": None}}).ok()
     assert_denied(web.remove("/spec/template/spec/containers/0/env"))
 
@@ -137,7 +138,7 @@ def test_opting_out_by_hand_passes_with_a_finding_and_so_does_each_edit(lab, key
     assert_warned(web.patch({"metadata": {marks: {mark: value}}}), mark, "Flux no longer applies this object")
     assert_warned(web.patch(NEW_IMAGE, "strategic"), IMAGE, f"opts out with {mark}")
     assert_warned(web.scale(0), ".spec.replicas", f"opts out with {mark}")
-    assert [finding["outcome"] for finding in lab.findings(3)] == ["waived"] * 3
+    assert waived_fields(lab, 3) == {f'.metadata.{marks}["{mark}"]', IMAGE, ".spec.replicas"}
     assert_untouched(web.patch({"metadata": {marks: {mark: None}}}))
     assert_denied(web.remove("/spec/template/spec/containers/0/env"))
 

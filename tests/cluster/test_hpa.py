@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.lab import ALICE, HPA, assert_untouched, assert_warned
 from tests.support.objects import autoscaler, container_of, deployment
+from tests.support.waivers import waived_fields
 from webhook.sandbox.processes import wait_for
 
 PRESET = {"name": "hpa", "preset": "hpa"}
@@ -46,7 +47,7 @@ def test_scaling_to_zero_and_back_is_a_deliberate_stop(lab, has_scaled):
         web.scale(5, HPA, "kube-controller-manager").ok()
     assert_warned(web.scale(0), ".spec.replicas passes", "autoscaling is off")
     assert replicas(web) == 0
-    assert [finding["outcome"] for finding in lab.findings()] == ["waived"]
+    assert waived_fields(lab, 1) == {".spec.replicas"}
     with lab.no_calls():
         assert_untouched(web.scale(2))
 
