@@ -12,8 +12,8 @@ from webhook.sandbox.binaries import SandboxError
 from webhook.sandbox.isolation import require_isolation
 from webhook.sandbox.processes import free_port, is_free
 
-NAMESPACE = "kube-node-lease"
-"""fieldguard is never called for it."""
+NAMESPACE, PEERS_NAMESPACE = "kube-node-lease", "fieldguard-system"
+"""fieldguard guards neither. The peer lets everything in the first one pass."""
 PEER = "flux-drift-webhook"
 
 
@@ -69,6 +69,6 @@ def _for_arm(rig: Rig, arm: str, port: int, path: str) -> Object:
         "name": f"{arm}.example.com",
         "failurePolicy": "Fail",
         "clientConfig": {"url": f"https://127.0.0.1:{port}{path}", "caBundle": trust},
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": NAMESPACE}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": PEERS_NAMESPACE if arm == "peer" else NAMESPACE}},
         "objectSelector": {"matchLabels": {"arm": arm}},
     }

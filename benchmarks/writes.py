@@ -27,7 +27,7 @@ class Case:
 
 
 def namespace_of(arm: str) -> str:
-    return {NONE: UNSEEN, OURS: GUARDED}.get(arm, references.NAMESPACE)
+    return {NONE: UNSEEN, OURS: GUARDED, "peer": references.PEERS_NAMESPACE}.get(arm, references.NAMESPACE)
 
 
 def _bare(api_version: str, kind: str, name: str, **body: object) -> Object:
