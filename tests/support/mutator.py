@@ -2,35 +2,15 @@
 
 import base64
 import json
-import ssl
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.objects import config_map, make
+from tests.support.other_webhook import serving
 from webhook.cluster.urls import WEBHOOK_CONFIGURATIONS
 from webhook.sandbox.processes import wait_for
 
 EARLIER, LATER = "a-mutator", "z-mutator"
 """The API server calls configurations in the order of their names."""
-
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def do_POST(self):
-        review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        patch = base64.b64encode(json.dumps(self.server.patch).encode()).decode()
-        response = {"uid": review.pop("request")["uid"], "allowed": True, "patchType": "JSONPatch", "patch": patch}
-        body = json.dumps(review | {"response": response | {"warnings": ["mutated"]}}).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
 
 
 @contextmanager
@@ -39,19 +19,16 @@ def mutating(lab, name, data=None, **metadata):
 
     With `data`, it sets those keys, and on every update too.
     """
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(lab.plane.directory / "serving.pem")
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.socket = tls.wrap_socket(server.socket, server_side=True)
-        server.patch = [{"op": "add", "path": f"/metadata/{key}", "value": value} for key, value in metadata.items()]
-        server.patch += [{"op": "add", "path": f"/data/{key}", "value": value} for key, value in (data or {}).items()]
-        operations = ["CREATE", "UPDATE"] if data else ["CREATE"]
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        bundle = base64.b64encode(lab.plane.ca_file.read_bytes()).decode()
+    changes = {f"/metadata/{key}": value for key, value in metadata.items()}
+    changes |= {f"/data/{key}": value for key, value in (data or {}).items()}
+    patch = json.dumps([{"op": "add", "path": path, "value": value} for path, value in changes.items()]).encode()
+    response = {"allowed": True, "patchType": "JSONPatch", "patch": base64.b64encode(patch).decode()}
+    operations = ["CREATE", "UPDATE"] if data else ["CREATE"]
+    with serving(lab.plane, lambda _route, _review: response | {"warnings": ["mutated"]}) as client_config:
         hook = {
             "name": "mutator.example.com",
             "admissionReviewVersions": ["v1"],
-            "clientConfig": {"url": f"https://127.0.0.1:{server.server_port}/", "caBundle": bundle},
+            "clientConfig": client_config(""),
             "sideEffects": "None",
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": lab.namespace}},
             "rules": [
@@ -67,4 +44,3 @@ def mutating(lab, name, data=None, **metadata):
         finally:
             lab.api.call("DELETE", f"{WEBHOOK_CONFIGURATIONS}/{name}")
             wait_for("the other webhook to go", lambda: "mutated" not in probe.create(dryRun="All").warnings)
-            server.shutdown()
