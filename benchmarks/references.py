@@ -64,11 +64,12 @@ def start_peer(rig: Rig, program: Path) -> None:
 
 
 def _for_arm(rig: Rig, arm: str, port: int, path: str) -> Object:
+    namespace = PEERS_NAMESPACE if arm == "peer" else NAMESPACE
     trust = base64.b64encode(rig.plane.ca_file.read_bytes()).decode()
     return {
         "name": f"{arm}.example.com",
         "failurePolicy": "Fail",
         "clientConfig": {"url": f"https://127.0.0.1:{port}{path}", "caBundle": trust},
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": PEERS_NAMESPACE if arm == "peer" else NAMESPACE}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
         "objectSelector": {"matchLabels": {"arm": arm}},
     }

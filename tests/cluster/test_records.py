@@ -1,24 +1,16 @@
 """Modes, and what is recorded of a finding."""
 
 import json
-import time
 
 import pytest
 
 from tests.support.lab import ALICE, assert_denied, assert_untouched, assert_warned, override_annotations, rule
 from tests.support.objects import config_map, deployment, make, widget
-from webhook.cluster.events import PER_SECOND
 from webhook.sandbox.installation import CONFIG_MAPS
 from webhook.sandbox.processes import wait_for
 
 STEAL = {"data": {"a": "stolen"}}
 EVENTS = "/api/v1/{}/events"
-
-
-@pytest.fixture(autouse=True)
-def room_for_events():
-    """Earlier tests may have used up the server's allowance."""
-    time.sleep(4 / PER_SECOND)
 
 
 def ledger_rows(lab):

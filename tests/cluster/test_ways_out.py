@@ -33,6 +33,21 @@ def test_an_updater_stays_out_of_ancient_changes(lab):
     assert_denied(thing.patch(STEAL), ".data.a")
 
 
+@pytest.mark.parametrize("action", ["deny", "revert"])
+def test_a_theft_is_caught_though_owner_and_thief_are_folded_together(lab, action):
+    lab.policy(rule(managers=["a-operator"], action=action))
+    thing = lab.created(config_map(), user=OPERATOR, manager="a-operator")
+    for index in range(9):
+        thing.patch({"data": {f"key-{index}": "x"}}, manager=f"writer-{index}").ok()
+    # The two oldest updaters are folded. As when all write within one second, the thief is one of them.
+    later = "2100-01-01T00:00:00Z"
+    redating = [{"op": "replace", "path": f"/metadata/managedFields/{n}/time", "value": later} for n in range(1, 10)]
+    thing.patch(redating, "json").ok()
+    owned = thing.fields_of("a-operator")
+    (assert_denied if action == "deny" else assert_warned)(thing.patch(STEAL), ".data.a")
+    assert thing.get()["data"]["a"] == "1" and thing.fields_of("a-operator") == owned
+
+
 def test_a_revert_is_announced_though_other_rules_have_used_up_the_warnings(lab):
     names = [f"warned-{index}" for index in range(12)]
     lab.policy(*(rule(name=name, mode="warn", fields=[".data"]) for name in names), rule(action="revert"))

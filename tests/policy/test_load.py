@@ -121,6 +121,13 @@ def test_a_misspelt_resource_never_silently_matches_nothing(written, meant):
         accept_policy(policy_text(rule(resources=[written])))
 
 
+def test_a_character_that_json_escapes_as_two_halves_is_one():
+    text = json.dumps({"protect": [{"name": "ops", "managers": ["tool-\U0001f600"]}]})
+    assert "tool-\U0001f600" in accept_policy(text).protect[0].managers
+    with pytest.raises(PolicyError, match="managers"):
+        accept_policy(text.replace("\\ude00", ""))
+
+
 def test_every_built_in_resource_is_known_by_its_name(lab):
     names = lab.plane.kubectl("api-resources", "-o", "name", "--verbs=patch").stdout.split()
     assert len(names) > 40 and accept_policy(policy_text(rule(resources=names)))

@@ -81,6 +81,11 @@ def syntax_problem(error: yaml.YAMLError, text: str) -> Problem:
     return Problem(mark and mark.line + 1, "", f"not valid YAML: {getattr(error, 'problem', error)}{advice}")
 
 
+def _with_whole_characters(text: str) -> str:
+    """JSON escapes an emoji as two halves, which PyYAML leaves apart."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
 def _read(root: yaml.Node) -> Source:
     source = Source(lines={(): root.start_mark.line + 1})
     visited = 0
@@ -96,7 +101,7 @@ def _read(root: yaml.Node) -> Source:
         if not node.tag.startswith("tag:yaml.org"):
             raise refuse(node, location, f"YAML reads {node.tag} as a tag: put quotes around the value")
         if isinstance(node, yaml.ScalarNode):
-            return None if node.tag.endswith(":null") else node.value
+            return None if node.tag.endswith(":null") else _with_whole_characters(node.value)
         if isinstance(node, yaml.SequenceNode):
             for index, item in enumerate(node.value):
                 source.lines[(*location, index)] = item.start_mark.line + 1

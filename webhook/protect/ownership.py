@@ -108,7 +108,13 @@ class Ownership:
         successor, lost = self._new.get(entry.identity), self._review.lost(entry.identity)
         if successor is None and entry.operation == "Update" and self.was_folded:
             folded = [each.fields for each in self._new.values() if each.manager == ANCIENT]
-            lost = [member for member in lost if not any(sets.contains(fields, member[0]) for fields in folded)]
+            # The requester's own entry may have been folded in too, with what it took.
+            lost = [
+                (path, is_leaf)
+                for path, is_leaf in lost
+                if not any(sets.contains(fields, path) for fields in folded)
+                or (is_leaf and not same(*self._values(path)))
+            ]
         # `flux migrate` relabels entries with the current API version, which gives an updater a new identity.
         if successor is None and (relabelled := self._new.get((*entry.identity[:3], self._review.api_version))):
             lost = [member for member in lost if not sets.contains(relabelled.fields, member[0])]

@@ -33,7 +33,9 @@ def captured(name):
 
 
 def findings_of(lab):
-    return json.loads(lab.cli("report", "-o", "json").stdout)["findings"]
+    """With the keys that the first release had."""
+    rows = json.loads(lab.cli("report", "-o", "json").stdout)["findings"]
+    return [{key: row[key] for key in captured("report")["findings"][0]} for row in rows]
 
 
 def test_its_findings_are_read_and_written_back_whole():
