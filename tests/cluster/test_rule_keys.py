@@ -178,3 +178,25 @@ def test_two_hundred_rules_fit_in_the_api_server(lab):
     assert_denied(thing.patch(STEAL), 'rule "rule-199"')
     with lab.no_calls():
         assert_untouched(thing.patch({"data": {"new": "1"}}))
+
+
+def test_many_unlike_rules_that_fitted_the_first_release_still_fit_and_guard(lab):
+    keys = {
+        "writers": {"users": [OPERATOR]},
+        "namespaces": ["team-*"],
+        "resources": ["*.apps"],
+        "selector": {"matchLabels": {"a": "b"}},
+        "fields": [".spec"],
+        "allow": [{"users": ["bob"]}],
+    }
+    pairs = list(keys.items())
+    unlike = [
+        {"name": f"r{number}", "preset": ("argocd", "helm")[number >> 6], "exceptNamespaces": [lab.namespace]}
+        | dict(pair for bit, pair in enumerate(pairs) if number >> bit & 1)
+        for number in range(100)
+    ]
+    lab.policy(*unlike, rule(fields=[".data.a"]))
+    assert "'bob'" not in str(lab.registration()["webhooks"]), "the exact condition fits"
+    thing = lab.applied(config_map())
+    assert_denied(thing.patch(STEAL))
+    assert_untouched(thing.patch({"data": {"b": "x"}}))

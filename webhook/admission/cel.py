@@ -8,6 +8,7 @@ from webhook.policy.globs import Globs
 TRUE, FALSE = "true", "false"
 _FEW_USES = 8
 _FEW_ALIKE = 3
+_SHORT = 3000
 _TEXT = r"'(?:[^'\\]|\\.)*'"
 # A list of texts, or a text. Brackets straight after a name are an index, not a list.
 _LITERAL = re.compile(rf"((?<![\w\])])\[{_TEXT}(?:,{_TEXT})*\]|{_TEXT})")
@@ -68,6 +69,11 @@ def _table(rows: list[list[str]]) -> str:
         body[index] = f"row[{column}]" + ("" if body[index][0] == "[" else "[0]")
     cells = ((row[index] if row[index][0] == "[" else f"[{row[index]}]" for index in varying) for row in rows)
     return exists("[" + ",".join("[" + ",".join(row) + "]" for row in cells) + "]", "row", "".join(body))
+
+
+def if_short(part: str) -> str:
+    """For a test that only spares a fail-open check some calls. A long one is left out, so that large policies fit."""
+    return part if len(part) <= _SHORT else TRUE
 
 
 def negate(part: str) -> str:

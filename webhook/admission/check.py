@@ -66,3 +66,5 @@ class Check(Generic[R]):
     """Exempt users and namespaces pass it."""
     may_revert: bool = False
     """Such checks run first and are acted on together, as a write can be reverted only once."""
+    simplified: Callable[[R], R] = lambda rule: rule
+    """A rule for which the condition is shorter, and true more often. It is used if the exact one does not fit."""

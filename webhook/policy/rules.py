@@ -1,6 +1,7 @@
 """The policy compiled for matching: defaults filled in, presets expanded, patterns parsed."""
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Literal
@@ -150,6 +151,15 @@ class ProtectRule(Rule):
         self.writers = Subjects(Globs([*(preset_writers or ()), *added.users]), Globs(added.groups))
         self.trusts_name = preset_writers is None and written.writers is None
         self.always_named = preset is not None and preset.always_named
+
+    def widened(self) -> "ProtectRule":
+        """With the same managers and writers, for every object and field, and with no exceptions."""
+        wide = copy(self)
+        wide.resources = wide.namespaces = _globs(None)
+        wide.except_resources = wide.except_namespaces = Globs()
+        wide.selector, wide.fields, wide.allow, wide.companions = None, None, (), ()
+        wide.skips_cluster_scope = False
+        return wide
 
     def protects(self, paths: tuple[Path, ...], is_leaf: bool) -> bool:
         """Whether the rule covers a field, known by any of these paths.

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from webhook.admission.cel import FALSE, all_of, any_of, any_of_many, exists, literal
+from webhook.admission.cel import FALSE, all_of, any_of, any_of_many, exists, if_short, literal
 from webhook.admission.check import Check, Write
 from webhook.admission.findings import Action, Finding
 from webhook.admission.questions import Asking
@@ -49,6 +49,7 @@ def _applies(rule: ProtectRule, review: Review) -> bool:
 
 def _condition(rules: Sequence[ProtectRule]) -> str:
     """CEL cannot recurse, so it looks at the text of the entries that this write made or changed."""
+    is_managed = if_short(is_managed_by(rules))
     is_deep = f"'%s'.format([mine.?fieldsV1.orValue({{}})]).contains({literal(nesting.CLOSING_RUN)})"
     is_fresh = any_of(
         f"{text_of('mine', 'manager')} == {FIELD_MANAGER}",
@@ -57,15 +58,17 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
         f"({FIELD_MANAGER} == '' && {text_of('mine', 'operation')} == 'Update' && !(mine in {OLD_ENTRIES}))",
     )
     in_scope = in_request(
-        any_of_many(
-            all_of(is_outsider_in_scope(rule, FALSE), exists(OLD_ENTRIES, "entry", is_managed_by([rule])))
-            for rule in rules
+        if_short(
+            any_of_many(
+                all_of(is_outsider_in_scope(rule, FALSE), exists(OLD_ENTRIES, "entry", is_managed_by([rule])))
+                for rule in rules
+            )
         )
     )
     # A manager's own entry is large, and its text is slow to make. So there the requester is looked at first.
-    is_suspect = f"({is_managed_by(rules).replace('entry.', 'mine.')} ? {in_scope} : true)"
+    is_suspect = f"({is_managed.replace('entry.', 'mine.')} ? {in_scope} : true)"
     return all_of(
-        exists(OLD_ENTRIES, "entry", is_managed_by(rules)),
+        exists(OLD_ENTRIES, "entry", is_managed),
         exists(NEW_ENTRIES, "mine", all_of(is_fresh, is_suspect, is_deep)),
     )
 

@@ -5,7 +5,7 @@ Past ten updaters the API server folds the oldest into that one entry, which wou
 
 from collections.abc import Collection, Sequence
 
-from webhook.admission.cel import all_of, exists, literal
+from webhook.admission.cel import all_of, exists, if_short, literal
 from webhook.admission.check import Check, Write, asks_nothing
 from webhook.admission.findings import Action, Finding, SetOwners
 from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, agree, text_of
@@ -67,7 +67,7 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
     return all_of(
         f"size({OLD_ENTRIES}) >= {MAX_UPDATE_ENTRIES}",
         exists(NEW_ENTRIES, "entry", f"{text_of('entry', 'manager')} == {literal(ANCIENT)}"),
-        exists(OLD_ENTRIES, "entry", all_of(is_managed_by(rules), f"!{is_still_there}")),
+        exists(OLD_ENTRIES, "entry", all_of(if_short(is_managed_by(rules)), f"!{is_still_there}")),
     )
 
 

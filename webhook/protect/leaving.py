@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from webhook.admission.cel import FALSE, all_of, any_of_many, exists, negate
+from webhook.admission.cel import FALSE, all_of, any_of_many, exists, if_short, negate
 from webhook.admission.check import Check, Write
 from webhook.admission.findings import Action, Finding
 from webhook.admission.questions import Asking
@@ -59,7 +59,7 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
         )
         for rule in rules
     )
-    return all_of("oldObject.metadata.?labels != object.metadata.?labels", in_request(any_of_many(leaves)))
+    return all_of("oldObject.metadata.?labels != object.metadata.?labels", in_request(if_short(any_of_many(leaves))))
 
 
 def _with_selectors(settings: Settings) -> list[ProtectRule]:

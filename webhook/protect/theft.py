@@ -20,7 +20,16 @@ GUARDED_SUBRESOURCES = ("", "scale", "resize")
 
 
 def check(tools: Tools) -> Check[ProtectRule]:
-    return Check("UPDATE", _rules, partial(_run, tools), condition, Settings.protect_job, _watches, may_revert=True)
+    return Check(
+        "UPDATE",
+        _rules,
+        partial(_run, tools),
+        condition,
+        Settings.protect_job,
+        _watches,
+        may_revert=True,
+        simplified=ProtectRule.widened,
+    )
 
 
 def _rules(settings: Settings) -> list[ProtectRule]:

@@ -10,6 +10,9 @@ from webhook.decision.checks import Duties
 from webhook.policy.rules import Policy
 from webhook.protect import exemptions
 
+MAX_EXPRESSION = 100_000
+"""The API server refuses a longer one."""
+
 # Past this the condition could run out of budget, which is a denial under Fail. It calls us instead.
 _MANY_ENTRIES = 100
 
@@ -22,7 +25,14 @@ _IS_STALE = bind(
 
 def condition(policy: Policy, duties: Duties, created_elsewhere: str = FALSE) -> str:
     """`created_elsewhere` is true for the creates that another of our webhooks deals with."""
+    exact = _joined(policy, duties, created_elsewhere)
+    if len(exact) <= MAX_EXPRESSION:
+        return exact
+    simplified = {check: list(map(check.simplified, rules)) for check, rules in duties.items()}
+    return _joined(policy, simplified, created_elsewhere)
 
+
+def _joined(policy: Policy, duties: Duties, created_elsewhere: str) -> str:
     def shares(operation: str, is_protection: bool) -> str:
         return any_of(
             *(

@@ -13,7 +13,7 @@ from webhook.policy.load import load_policy
 from webhook.policy.problems import PolicyError, Problem
 from webhook.policy.resources import BUILT_IN_GROUPS
 from webhook.policy.rules import InheritRule, Policy, Rule, Selector
-from webhook.registration.condition import condition
+from webhook.registration.condition import MAX_EXPRESSION, condition
 
 Webhook = dict[str, Any]
 
@@ -22,8 +22,6 @@ NAME = "fieldguard"
 PROBE_NAME = "fieldguard-probe"
 SERVICE_PORT = 8443
 TIMEOUT_SECONDS = 5
-MAX_EXPRESSION = 100_000
-"""The API server refuses a longer one."""
 
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from webhook.admission.cel import TRUE, all_of, any_of, any_of_many, exists, literal, negate
+from webhook.admission.cel import TRUE, all_of, any_of, any_of_many, exists, if_short, literal, negate
 from webhook.admission.check import Check, Watched, Write
 from webhook.admission.findings import Action, Finding, Take
 from webhook.admission.questions import Asking
@@ -117,7 +117,7 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
     on_scale = "request.subResource == 'scale' && oldObject.?spec != object.?spec"
     return all_of(
         f"(has(request.subResource) ? {on_scale} : {on_object})",
-        in_request(any_of_many(map(is_outsider_in_scope, rules))),
+        in_request(if_short(any_of_many(map(is_outsider_in_scope, rules)))),
     )
 
 

@@ -6,7 +6,7 @@ helm-controller passes the manifest through Go's types before it compares, and t
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from webhook.admission.cel import FALSE, all_of, any_of_many, exists, literal
+from webhook.admission.cel import FALSE, all_of, any_of_many, exists, if_short, literal
 from webhook.admission.check import Check, Write
 from webhook.admission.findings import Finding, Take
 from webhook.admission.questions import Asking, Found
@@ -81,5 +81,5 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
         exists(OLD_ENTRIES, "entry", f"{text_of('entry', 'manager')} == {literal(HELM_MANAGER)}"),
         f"{before} != {after}",
         f"(size({before}) + size({after}) > 100 || {exists(before, 'was', exists(after, 'now', is_retargeted))})",
-        in_request(any_of_many(is_outsider_in_scope(rule, FALSE) for rule in rules)),
+        in_request(if_short(any_of_many(is_outsider_in_scope(rule, FALSE) for rule in rules))),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from webhook.admission.cel import TRUE, all_of, any_of_many
+from webhook.admission.cel import TRUE, all_of, any_of_many, if_short
 from webhook.admission.check import Check, Watched, Write
 from webhook.admission.findings import Action, Finding, Take
 from webhook.admission.questions import Asking, Failed, ListAutoscalers
@@ -98,5 +98,7 @@ def _changes_replicas(rules: Sequence[ProtectRule]) -> str:
     return all_of(
         "oldObject.?spec.?replicas != object.?spec.?replicas",
         "oldObject.?spec.?replicas.orValue(0) != 0",
-        in_request(all_of("subresource != 'status'", any_of_many(is_outsider_in_scope(rule, TRUE) for rule in rules))),
+        in_request(
+            all_of("subresource != 'status'", if_short(any_of_many(is_outsider_in_scope(rule, TRUE) for rule in rules)))
+        ),
     )

@@ -86,7 +86,7 @@ class Stage:
         if sighting := self.witness.check(write.send(thing, current)):
             self._tally["writes"] += 1
             self._tally["acted on" if sighting.acting else "called in vain" if sighting.called else "skipped"] += 1
-            if self.coverage and self.coverage.waiting_for and sighting.was_filtered:
+            if self.coverage and sighting.was_filtered:
                 assert self.coverage.add(sighting.request) or not sighting.called, "the switches changed the condition"
         stored = self.lab.api.call("GET", thing.path)
         return stored.body if stored.code == 200 else None
