@@ -37,9 +37,11 @@ class Answer:
         self._patch: Patch = []
 
     def add(self, findings: Sequence[Finding]) -> Asking[None]:
-        reverted, findings = yield from _try_reverts(self.write.review, findings, enforcing=True)
-        # The other modes try too, as they must say whether enforcing would revert or deny.
-        _, findings = yield from _try_reverts(self.write.review, findings, enforcing=False)
+        reverted = None
+        if not {Action.REVERT, Action.REPAIR}.isdisjoint([finding.action for finding in findings]):
+            reverted, findings = yield from _try_reverts(self.write.review, findings, enforcing=True)
+            # The other modes try too, as they must say whether enforcing would revert or deny.
+            _, findings = yield from _try_reverts(self.write.review, findings, enforcing=False)
         self._findings += findings
         enforced = [finding for finding in findings if finding.mode == "enforce"]
         self.denied += [finding for finding in enforced if finding.action is Action.DENY]

@@ -49,11 +49,11 @@ def difference(left: Outline, right: Outline) -> list[Member]:
 
 def _collect(left: Outline, right: Outline, prefix: Path, missing: list[Member]) -> None:
     for step, node in left.items():
-        other = right.get(step)
-        if node == other or step == ".":
+        if node == (other := right.get(step)) or step == ".":
             continue
-        node = opened(node)
-        if other is not None:
+        if type(node) is not dict:
+            node = opened(node)
+        if other is not None and type(other) is not dict:
             other = opened(other)
         is_marked = "." in node
         branches = len(node) > is_marked

@@ -23,7 +23,7 @@ def changes_nothing(take: Take, target: Target, ownership: Ownership) -> bool:
         return True  # A custom resource discards metadata sent through `/status`, yet moves its ownership.
     # kubectl has no types for custom resources, so it means what it sends.
     may_be_typed = review.is_custom and not any(name.startswith("kubectl") for name in ownership.claimed_names)
-    if review.subresource == "scale" or not (may_be_typed or take.path in ownership.gained_paths):
+    if review.subresource == "scale":
         return False
     path = target.path_of(take)
     before, after = target.values(path)

@@ -109,6 +109,8 @@ def _apart_from_harmless(objection: Objection, target: Target, ownership: Owners
     if objection.guard == "deletes":
         return [objection]
     harmless, real = objection.split(lambda take: changes_nothing(take, target, ownership))
+    if not harmless.takes:
+        return [objection]
     parts = [real, harmless.but(action=Action.REPAIR)] if objection.guard == "changes" else [real]
     return [part for part in parts if part.takes]
 

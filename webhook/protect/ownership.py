@@ -91,7 +91,9 @@ class Ownership:
         takes = self._lost(entry)
         changed: list[Path] = []
         successor = self._new.get(entry.identity, entry)
-        if successor.fields_v1 != entry.fields_v1 and except_fields.is_forged(entry, successor):
+        if except_fields.ANNOTATION in (self._review.new.annotations or ()) and except_fields.is_forged(
+            entry, successor
+        ):
             takes.append(Take(entry, except_fields.PATH, except_fields.PATH))
         if name_may_be_borrowed and self._wrote_as(entry):
             changed += self._review.locator.changed_leaves(entry.fields, *self._review.objects)
