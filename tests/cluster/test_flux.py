@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support.flux import HELM, KUSTOMIZE, MANAGER, helm_release, kustomization, labels_of, reconcile
-from tests.support.lab import ALICE, assert_denied, assert_untouched, assert_warned
+from tests.support.lab import ALICE, FLUX, assert_denied, assert_untouched, assert_warned
 from tests.support.objects import IMAGE, container_of, deployment, in_container, make
 from tests.support.waivers import waived_fields
 from webhook.sandbox.processes import wait_for
@@ -196,6 +196,14 @@ def test_a_kustomizations_ignore_rules(lab, target, is_ignored):
     _, web = managed_web(lab, ignore=[IGNORING_THE_IMAGE | ({"target": target} if target else {})])
     assert_denied(web.scale(9), ".spec.replicas")
     (assert_untouched if is_ignored else assert_denied)(web.patch(NEW_IMAGE, "strategic"))
+
+
+def test_what_the_api_server_keeps_when_flux_prunes_it_gets_no_warning(lab):
+    lab.policy(PRESET)
+    manifest = make("v1", "Service", "front", labels_of(lab.namespace), spec={"ports": [{"port": 80}]})
+    front = lab.applied(manifest, user=FLUX, manager="kustomize-controller")
+    assert_untouched(front.patch({"spec": {"ipFamilyPolicy": "PreferDualStack"}}))
+    assert reconcile(front).body["spec"]["ipFamilyPolicy"] == "PreferDualStack"
 
 
 def test_what_a_helm_release_ignores_passes_with_a_warning(lab):

@@ -23,10 +23,9 @@ from webhook.protect.ownership import Ownership
 from webhook.protect.requester import is_managed_by, is_manager, is_outsider_in_scope
 from webhook.protect.scale import scale_subresource
 from webhook.tools.argocd_declared import ANNOTATION, REPLACING_MANAGER, Declared, Sync, sync_of
+from webhook.tools.services import outlasts_removal
 
 _REPLACED = "Argo CD replaces the whole object at its next sync. Put it in Git"
-# The API server keeps these through a replace that leaves them out.
-_KEPT_IN_SERVICES = {"f:ipFamilyPolicy", "f:ipFamilies", "f:clusterIPs", "f:nodePort", "f:healthCheckNodePort"}
 _ZERO = r'":(0|false|""|\[\])[,}]'
 
 
@@ -84,8 +83,8 @@ def _lost_in_a_replace(rule: ProtectRule, target: Target, ownership: Ownership, 
         and ABSENT not in target.values(path)
         and any(_lies_in(entry.outline, path) for entry in review.old_entries.values())
     ]
-    kept = _KEPT_IN_SERVICES if review.resource == "services" else ()
-    return [path for path in (*added, *held) if not (path[-1].startswith("f:fieldguard.io/") or path[-1] in kept)]
+    lost = (path for path in (*added, *held) if not outlasts_removal(review.resource, path))
+    return [path for path in lost if not path[-1].startswith("f:fieldguard.io/")]
 
 
 def _changed(write: Write) -> list[Path]:

@@ -39,7 +39,9 @@ class Flux(Tool):
         if reconciler is HELM_RELEASE:
             if helm.is_from_crds_folder(target) and (spec.get("upgrade") or {}).get("crds") != "CreateReplace":
                 return []
-            objection = helm.with_doubt(objection).but(advice="set it in Git, in the chart or the HelmRelease's values")
+            objection = helm.with_doubt(objection).but(
+                advice="change it in Git, in the chart or the HelmRelease's values"
+            )
         if objection.is_about_values:
             rules = (spec.get("driftDetection") or {} if reconciler is HELM_RELEASE else spec).get("ignore")
             is_ignored = ignored_by(rules, target)

@@ -33,6 +33,7 @@ from webhook.fields.paths import ANNOTATIONS, LAST_APPLIED, Path, render_all
 from webhook.policy.rules import ProtectRule
 from webhook.tools.flux_ignore import ignored_by
 from webhook.tools.flux_objects import KUSTOMIZATION, KUSTOMIZE_MANAGER, SUSPEND, is_marked
+from webhook.tools.services import outlasts_removal
 
 SWEPT_PREFIX = "kubectl"
 LASTING_MANAGER = "flux-client-side-apply"
@@ -88,7 +89,7 @@ def _doomed(review: Review, rule: ProtectRule, paths: list[Path]) -> Asking[list
     answer = (yield owner) if owner and paths else None
     rules = (answer.value.get("spec") or {}).get("ignore") if isinstance(answer, Found) else None
     is_ignored = ignored_by(rules, (yield from read_target(review)))
-    return [path for path in paths if not is_ignored(path)]
+    return [path for path in paths if not (is_ignored(path) or outlasts_removal(review.resource, path))]
 
 
 def _will_not_last(paths: list[Path]) -> str:
