@@ -4,6 +4,7 @@ A test needs a cluster if it uses a fixture whose name ends in `_site` or `_plan
 A test that starts a cluster in some other way says so with `@pytest.mark.cluster`.
 """
 
+from functools import wraps
 from pathlib import Path
 
 import pytest
@@ -51,4 +52,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_configure(config):
     if "not cluster" in config.getoption("markexpr"):
-        ControlPlane.start = lambda *_, **__: pytest.fail("this test starts a cluster: add @pytest.mark.cluster")
+        # It keeps the signature, which the test of old import paths reads.
+        ControlPlane.start = wraps(ControlPlane.start)(
+            lambda *_, **__: pytest.fail("this test starts a cluster: add @pytest.mark.cluster")
+        )
