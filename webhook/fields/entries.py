@@ -7,7 +7,7 @@ import msgspec
 
 from webhook.fields import sets
 from webhook.fields.lazy import lazy
-from webhook.fields.outlines import Outline, opened
+from webhook.fields.outlines import Outline, node_at, opened
 from webhook.fields.paths import MalformedFields, Path
 from webhook.fields.sets import FieldSet
 
@@ -39,6 +39,11 @@ class Entry(msgspec.Struct, rename="camel", omit_defaults=True, dict=True):
     @lazy
     def outline(self) -> Outline:
         return opened(self.fields_v1)
+
+    def reaches(self, path: Path) -> bool:
+        """Whether it holds the path or anything beneath it. A key of `data` may be held as `stringData`."""
+        spellings = (path, ("f:stringData", *path[1:])) if path[0] == "f:data" else (path,)
+        return any(node_at(self.outline, each) is not None for each in spellings)
 
     def copy_of_fields(self) -> FieldSet:
         try:

@@ -10,7 +10,6 @@ from webhook.admission.questions import Asking
 from webhook.admission.target import Target, read_target
 from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, in_request, text_of
 from webhook.admission.verdict import Settings
-from webhook.fields import outlines
 from webhook.fields.compare import changed_paths
 from webhook.fields.paths import REPLICAS, Path
 from webhook.fields.values import ABSENT
@@ -58,8 +57,8 @@ def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[l
         if entry is None or sync is Sync.SERVER_SIDE:
             continue
         # The theft check speaks for the fields that Argo CD owns.
-        owned = [each.outline for each in review.old_entries.values() if each.manager in rule.managers]
-        changed = [path for path in _changed(write) if not any(_lies_in(outline, path) for outline in owned)]
+        owned = [each for each in review.old_entries.values() if each.manager in rule.managers]
+        changed = [path for path in _changed(write) if not any(each.reaches(path) for each in owned)]
         if sync is Sync.CLIENT_SIDE:
             declared = Declared(target)
             takes = [Take(entry, path, path) for path in changed if declared.would_undo(target.replicas or path)]
@@ -81,7 +80,7 @@ def _lost_in_a_replace(rule: ProtectRule, target: Target, ownership: Ownership, 
         for path in changed
         if path[0] != "f:metadata"
         and ABSENT not in target.values(path)
-        and any(_lies_in(entry.outline, path) for entry in review.old_entries.values())
+        and any(entry.reaches(path) for entry in review.old_entries.values())
     ]
     lost = (path for path in (*added, *held) if not outlasts_removal(review.resource, path))
     return [path for path in lost if not path[-1].startswith("f:fieldguard.io/")]
@@ -93,12 +92,6 @@ def _changed(write: Write) -> list[Path]:
         return [REPLICAS] if old.get("spec") != new.get("spec") else []
     entries = (*write.review.old_entries.values(), *write.review.new_entries.values())
     return [path for path in changed_paths(old, new, entries) if path and path[0] != "f:status"]
-
-
-def _lies_in(outline: outlines.Outline, path: Path) -> bool:
-    if outlines.node_at(outline, path) is not None:
-        return True
-    return path[0] == "f:data" and outlines.node_at(outline, ("f:stringData", *path[1:])) is not None
 
 
 def _condition(rules: Sequence[ProtectRule]) -> str:

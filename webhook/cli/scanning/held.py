@@ -57,7 +57,7 @@ class Holdings:
         for entry in entries:
             if not (entry in protected or entry.subresource == "status" or entry.manager in _NO_OUTSIDERS):
                 paths = (path for path in sets.leaves(entry.fields) if _is_deployable(path))
-                if open_paths := [path for path in paths if not any(_owns(each, path) for each in protected)]:
+                if open_paths := [path for path in paths if not any(each.reaches(path) for each in protected)]:
                     held.setdefault(entry.manager or "unknown", []).extend(open_paths)
         if _lost_its_replicas(coverage, protected) and not await self._lookups.is_autoscaled(
             coverage.resource, coverage.obj
@@ -90,7 +90,7 @@ class Holdings:
         name, *where = as_arguments(coverage.resource, coverage.obj)
         words = ["release", name, *where, *(["--manager", manager] if manager else ["--unowned"])]
         theirs = [entry for entry in coverage.metadata.managed_fields or () if entry.manager == manager]
-        spared = {path for entry in theirs for path in sets.leaves(entry.fields) if not _owns(heir, path)} - set(paths)
+        spared = {path for entry in theirs for path in sets.leaves(entry.fields) if not heir.reaches(path)} - set(paths)
         if spared or not manager:
             words += [word for path in render_all(_covering(paths, spared)) for word in ("--field", path)]
         command = self._session.command(*words, "--to", heir.manager, "--apply")
@@ -112,11 +112,6 @@ def _is_deployable(path: Path) -> bool:
     if path[0] != "f:metadata":
         return path[0] != "f:status"
     return len(path) == 3 and path[:2] in (LABELS, ANNOTATIONS) and path[2][2:] not in _BOOKKEEPING
-
-
-def _owns(entry: Entry, path: Path) -> bool:
-    spellings = (path, ("f:stringData", *path[1:])) if path[0] == "f:data" else (path,)
-    return any(sets.subtree(entry.fields, each) is not None for each in spellings)
 
 
 def _lost_its_replicas(coverage: Coverage, protected: list[Entry]) -> bool:

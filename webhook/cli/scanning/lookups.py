@@ -1,5 +1,6 @@
 """The look-ups of one scan. Each is made once, however many objects need it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
@@ -24,16 +25,17 @@ class Lookups:
         self._warned: set[str] = set()
         self._autoscaled: set[tuple[str, str, str, str]] | None = None
 
-    async def run(self, asking: Asking[T]) -> T:
+    async def run(self, asking: Asking[T], known: Callable[[Question], Answer] = lambda _question: None) -> T:
+        """`known` answers what it can with no read."""
         answer: Answer = None
         while True:
             question, result = step(asking, answer)
             if question is None:
                 assert result is not None
                 return result
-            answer = await self.answer(question)
+            answer = known(question) or await self._answer(question)
 
-    async def answer(self, question: Question) -> Answer:
+    async def _answer(self, question: Question) -> Answer:
         if question not in self._answers:
             [answer] = await self._session.facts.run(_asking(question))
             if isinstance(answer, Failed) and isinstance(question, ReadObject) and question.plural not in self._warned:

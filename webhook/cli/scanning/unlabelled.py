@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
-from typing import TypeVar
 
 import msgspec
 
-from webhook.admission.questions import Answer, Asking, Found, ReadOwner
+from webhook.admission.questions import Found, Question, ReadOwner
 from webhook.admission.review import Metadata
 from webhook.admission.verdict import Settings
 from webhook.cli.scanning.lookups import Lookups
@@ -14,13 +13,10 @@ from webhook.cli.scanning.problems import Problem
 from webhook.cli.session import Session, as_arguments
 from webhook.cluster.client import Object
 from webhook.cluster.discovery import ApiResource
-from webhook.cluster.facts import step
 from webhook.fields.paths import LAST_APPLIED
 from webhook.inherit.gaps import Gap, covering, gaps, may_lack
 from webhook.inherit.parents import Child
 from webhook.policy.rules import InheritRule
-
-T = TypeVar("T")
 
 
 class Children:
@@ -43,7 +39,11 @@ class Children:
         namespace, kept = obj["metadata"].get("namespace", ""), (resource, _essentials(obj, self._copies_annotations))
         self._listed[resource.group, resource.kind, namespace, metadata.name] = kept
         child = Child(resource.name, namespace, metadata)
-        rules = [rule for rule in await self._run(covering(child, self._settings)) if rule in self._rules]
+        rules = [
+            rule
+            for rule in await self._lookups.run(covering(child, self._settings), self._from_listing)
+            if rule in self._rules
+        ]
         self.covered.update(rule.name for rule in rules)
         if any(may_lack(rule, child) for rule in rules):
             self._lacking.append(kept)
@@ -51,7 +51,7 @@ class Children:
     async def problems(self) -> AsyncIterator[tuple[ApiResource, Object, Problem]]:
         for resource, encoded in self._lacking:
             obj = msgspec.json.decode(encoded)
-            for gap in await self._run(gaps(Child.of(resource.name, obj), self._settings)):
+            for gap in await self._lookups.run(gaps(Child.of(resource.name, obj), self._settings), self._from_listing):
                 if gap.rule in self._rules:
                     yield resource, obj, self._problem(resource, obj, gap)
 
@@ -63,17 +63,9 @@ class Children:
             command = self._session.command("backfill", *as_arguments(resource, obj), "--apply")
         return Problem("unlabelled", gap.rule.name, "", gap.fields, summary, command)
 
-    async def _run(self, asking: Asking[list[T]]) -> list[T]:
-        answer: Answer = None
-        while True:
-            question, result = step(asking, answer)
-            if question is None:
-                return result or []
-            answer = (
-                self._from_listing(question) if isinstance(question, ReadOwner) else None
-            ) or await self._lookups.answer(question)
-
-    def _from_listing(self, owner: ReadOwner) -> Found | None:
+    def _from_listing(self, owner: Question) -> Found | None:
+        if not isinstance(owner, ReadOwner):
+            return None
         for namespace in (owner.namespace, ""):
             if kept := self._listed.get((owner.api_version.rpartition("/")[0], owner.kind, namespace, owner.name)):
                 return Found(msgspec.json.decode(kept[1]), kept[0].name, kept[0].kind)
