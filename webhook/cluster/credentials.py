@@ -54,6 +54,15 @@ class Credentials:
         return any(_version_of(path) != version for path, version in self.files.items())
 
 
+@dataclass(frozen=True)
+class _Login:
+    authorization: str | None = field(repr=False)
+    authority_file: str | None
+    certificate_file: str | None = None
+    key_file: str | None = None
+    verifies: bool = True
+
+
 def pod_namespace() -> str | None:
     file = _ACCOUNT / "namespace"
     return file.read_text().strip() if file.is_file() else None
@@ -92,16 +101,16 @@ async def _credentials(selection: Selection, target: Target) -> Credentials:
     files = {path: _version_of(path) for path in paths if path}
     # kubectl sends no credentials over plain HTTP, which is how `kubectl proxy` is reached.
     user, expiry = await _logged_in(user, cluster) if server.scheme == "https" else (User(), math.inf)
-    configuration = await _configuration(replace(cluster, server=str(server)), user)
-    if authorization := configuration.api_key.get("BearerToken"):
-        headers.append(("Authorization", authorization.strip()))
-    elif server.scheme == "https" and not configuration.cert_file:
+    login = await _login(replace(cluster, server=str(server)), user)
+    if login.authorization:
+        headers.append(("Authorization", login.authorization.strip()))
+    elif server.scheme == "https" and not login.certificate_file:
         raise CredentialsError(f"the user {selection.context.user!r} is missing, or has no credentials that we can use")
     if not all(value.isprintable() for _, value in headers):
         raise CredentialsError("the token, or a name to impersonate, holds a line break or a control character")
     return Credentials(
         host=str(server).rstrip("/"),
-        tls=_tls_context(configuration),
+        tls=_tls_context(login),
         server_name=cluster.tls_server_name if cluster.tls_server_name and server.scheme == "https" else None,
         proxy=proxy,
         headers=tuple(headers),
@@ -155,9 +164,12 @@ async def _logged_in(user: User, cluster: Cluster) -> tuple[User, float]:
     return User(token=issued.token or "", client_certificate_data=certificate, client_key_data=key), expiry
 
 
-async def _configuration(cluster: Cluster, user: User) -> Any:
+async def _login(cluster: Cluster, user: User) -> _Login:
     """The library turns one cluster and one user, an `auth-provider` included, into a header and certificate files."""
-    # Imported here, as it is slow to import, and `check` and `--help` have no use for it.
+    is_only_a_token = user.token and not (user.auth_provider or user.client_certificate or user.client_certificate_data)
+    if is_only_a_token and os.path.isfile(cluster.certificate_authority) and not cluster.certificate_authority_data:
+        return _Login(f"Bearer {user.token}", cluster.certificate_authority)
+    # Imported only now, as it takes 9 MiB, and a Pod's service account has no use for it.
     from kubernetes.aio import client, config
 
     logging.getLogger("kubernetes").setLevel(logging.CRITICAL)
@@ -175,10 +187,16 @@ async def _configuration(cluster: Cluster, user: User) -> Any:
         # It raises anything from KeyError to binascii.Error, and the text of those may quote a secret.
         is_safe = isinstance(error, loaders.ConfigException | OSError)
         raise CredentialsError(str(error) if is_safe else type(error).__name__) from None
-    return configuration
+    return _Login(
+        configuration.api_key.get("BearerToken"),
+        configuration.ssl_ca_cert,
+        configuration.cert_file,
+        configuration.key_file,
+        configuration.verify_ssl,
+    )
 
 
-def _tls_context(configuration: Any) -> ssl.SSLContext:
+def _tls_context(login: _Login) -> ssl.SSLContext:
     """Verifies the chain and the name, as Go does.
 
     From Python 3.13 on, the default context also wants key identifiers and key usage, which the CAs of older EKS
@@ -189,17 +207,17 @@ def _tls_context(configuration: Any) -> ssl.SSLContext:
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     context.hostname_checks_common_name = False
     try:
-        if not configuration.verify_ssl:
+        if not login.verifies:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        elif configuration.ssl_ca_cert:
-            context.load_verify_locations(configuration.ssl_ca_cert)
+        elif login.authority_file:
+            context.load_verify_locations(login.authority_file)
         else:
             context.load_default_certs()
     except ssl.SSLError:
         raise CredentialsError("the cluster's certificate authority holds no certificate in PEM") from None
     try:
-        if configuration.cert_file:
-            context.load_cert_chain(configuration.cert_file, configuration.key_file, password="")
+        if login.certificate_file:
+            context.load_cert_chain(login.certificate_file, login.key_file, password="")
     except ssl.SSLError:
         raise CredentialsError("the client certificate and key are not a pair in PEM") from None
     return context
