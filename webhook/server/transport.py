@@ -9,13 +9,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import cast
 
-from aiohttp import web
+from aiohttp import HttpVersion11, web
 
 MAX_BODY = 40 * 1024 * 1024
 """A 3 MiB write beside a 1.5 MiB stored object, with JSON's sixfold escaping of characters such as `<`."""
 SMALL_BODY = 128 * 1024
 """A review up to this size never waits for its turn."""
-JSON_HEADERS = {"Content-Type": "application/json"}
 READ_SECONDS = 3
 IDLE_SECONDS = 120
 """Longer than the API server's 90, so that it is never we who close a connection as it sends."""
@@ -29,7 +28,12 @@ _PIECE = 64 * 1024
 _TOO_SLOW = f"the request did not arrive within {READ_SECONDS} seconds"
 _TOO_LARGE = f"the body is larger than {MAX_BODY >> 20} MiB"
 
-Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+_JSON_HEADERS = {"Content-Type": "application/json"}
+_OK = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%b"
+
+Answer = web.StreamResponse | bytes
+"""Bytes are the JSON of a 200."""
+Handler = Callable[[web.BaseRequest], Awaitable[Answer]]
 
 
 class Refused(Exception):
@@ -82,7 +86,7 @@ async def _read_past(size: int, request: web.BaseRequest, start: bytes) -> bytes
 
 async def write_in_pieces(request: web.BaseRequest, body: bytes) -> web.StreamResponse:
     """Written whole, a large answer would be copied several times, and its connection would keep buffers that large."""
-    response = web.StreamResponse(headers=JSON_HEADERS)
+    response = web.StreamResponse(headers=_JSON_HEADERS)
     response.content_length = len(body)
     try:
         await response.prepare(request)
@@ -104,6 +108,21 @@ def _limit_read_ahead(transport: asyncio.BaseTransport | None, size: int) -> Non
     if (connected := transport.get_extra_info("socket")) is not None:
         with suppress(OSError):  # The caller has gone.
             connected.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, size)
+
+
+class _Written(web.StreamResponse):
+    """Tells aiohttp that the answer has gone out, and that the connection stays open."""
+
+    keep_alive = True
+
+    async def prepare(self, request: web.BaseRequest) -> None:
+        pass
+
+    async def write_eof(self, data: bytes = b"") -> None:
+        pass
+
+
+_WRITTEN = _Written()
 
 
 class _Connection(web.RequestHandler):
@@ -132,6 +151,14 @@ class AdmissionServer(web.Server):
             assert isinstance(connection, _Connection)
             connection.waiting_since = float("inf")
             response = await handler(request)
+            if isinstance(response, bytes):
+                # The usual answer skips aiohttp's response object, which takes several times as long to write it.
+                is_usual = request.keep_alive and request.version == HttpVersion11 and not self.is_draining
+                if is_usual and connection.transport is not None and not connection.writing_paused:
+                    connection.transport.write(_OK % (len(response), response))
+                    connection.waiting_since = None
+                    return _WRITTEN
+                response = web.Response(body=response, headers=_JSON_HEADERS)
             # While draining, this makes the API server dial again, and so reach another replica.
             if (self.is_draining and not response.prepared) or not request.content.is_eof():
                 response.force_close()

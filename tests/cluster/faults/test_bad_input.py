@@ -64,6 +64,18 @@ def test_other_routes_and_methods(lab):
     assert post(lab.replica, trust, theft(), path="/mutate/a-job-of-the-future")[0] == 200
 
 
+@pytest.mark.parametrize(("version", "header"), [("1.1", "Connection: close"), ("1.0", "Accept: */*")])
+def test_a_connection_stays_open_unless_the_caller_would_close_it(lab, version, header):
+    lab.policy(rule())
+    body = json.dumps(theft())
+    with dial(lab.replica, published_trust(lab)) as connection:
+        for head in ("1.1\r\nHost: x", "1.1\r\nHost: x", f"{version}\r\nHost: x\r\n{header}"):
+            connection.sendall(f"POST /mutate HTTP/{head}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+            status, text = read_response(connection)
+            assert status == 200 and json.loads(text)["response"]["allowed"] is False
+        assert connection.recv(1) == b""
+
+
 @pytest.mark.parametrize(
     "sent", [b"POST /mutate HTTP/1.1\r\nHo", b"POST /mutate HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n{"]
 )
