@@ -10,6 +10,7 @@ import threading
 import pytest
 from yarl import URL
 
+from webhook.cluster.client import JSON, connect
 from webhook.cluster.credentials import CredentialsError, Target, load_credentials
 from webhook.cluster.proxies import proxy_for
 
@@ -58,6 +59,15 @@ def test_the_environment(judge, proxy, monkeypatch, host, variables, is_proxied)
     for name, value in variables.items():
         monkeypatch.setenv(name, value.format(proxy=f"me:SECRET@{proxy.address}", port=judge.plane.port))
     assert judge.agreed() == "admin" and proxy.tunnels == 2 * is_proxied
+
+
+def test_a_look_up_goes_through_the_proxy(judge, proxy):
+    async def look_up():
+        async with connect(Target()) as client:
+            return await client.look_up("/api/v1/namespaces/default", JSON)
+
+    judge.write(cluster={"proxy-url": f"http://me:SECRET@{proxy.address}"})
+    assert asyncio.run(look_up())["kind"] == "Namespace" and proxy.tunnels == 1
 
 
 def test_the_kubeconfigs_proxy_ignores_no_proxy_and_its_password_is_never_shown(judge, proxy, monkeypatch):

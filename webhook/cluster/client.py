@@ -14,6 +14,7 @@ from yarl import URL
 
 from webhook import __version__
 from webhook.cluster import deep_json
+from webhook.cluster.bare_get import BareGet
 from webhook.cluster.clock import Clock
 from webhook.cluster.credentials import Credentials, CredentialsError, Target, load_credentials
 
@@ -53,11 +54,25 @@ class Client:
         # A reload keeps to this context, though someone may make another one current meanwhile.
         self._target = replace(target, context=credentials.context or None)
         self._session = session
+        self._bare_get = BareGet(session, credentials)
         self._reloading = asyncio.Lock()
         self._next_check = time.monotonic() + CHECK_SECONDS
 
     async def get(self, path: str, params: Mapping[str, str] | None = None, accept: str = JSON) -> Object:
         return await self.send("GET", path, params=params, accept=accept)
+
+    async def look_up(self, path: str, accept: str) -> Object:
+        """As `get`, in less time. The caller sets the time limit, and the object's `managedFields` may stay bytes."""
+        if time.monotonic() >= self._next_check:
+            await self._renew_credentials()
+        bare_get, sent = self._bare_get, time.monotonic()
+        if not bare_get.credentials.proxy and (reply := await bare_get(path, accept)):
+            code, headers = reply.head.code, reply.head.headers
+            self.clock.observe(headers.get("Date"), sent)
+            if code < 300:
+                return self._decoded(reply.body, keep_entries_raw=True)
+            await self._recover(ApiError(code, _status(reply.body)), headers, 0, bare_get.credentials)
+        return await self.get(path, accept=accept)
 
     async def find(self, path: str) -> Object | None:
         try:
@@ -94,10 +109,13 @@ class Client:
         async with self.open(method, path, body, params=params, content_type=content_type, accept=accept) as response:
             if warnings is not None:
                 warnings += map(_warning_text, response.headers.getall("Warning", []))
-            try:
-                return deep_json.decode(await response.read())
-            except msgspec.DecodeError:
-                raise ClusterError(f"{self.credentials.host} does not answer like an API server") from None
+            return self._decoded(await response.read())
+
+    def _decoded(self, body: bytes, keep_entries_raw: bool = False) -> Object:
+        try:
+            return deep_json.decode(body, keep_entries_raw)
+        except msgspec.DecodeError:
+            raise ClusterError(f"{self.credentials.host} does not answer like an API server") from None
 
     @asynccontextmanager
     async def open(
@@ -133,15 +151,19 @@ class Client:
                         yield response
                         return
                     error = ApiError(response.status, _status(await response.read()))
-                    pause = response.headers.get("Retry-After", "")
-                if error.code == 401 and attempt == 0:
-                    await self._reload_credentials(credentials)
-                elif error.code == 429 and attempt < BUSY_RETRIES:
-                    await asyncio.sleep(min(int(pause), 5) if pause.isdigit() else 1)
-                else:
-                    raise error
+                await self._recover(error, response.headers, attempt, credentials)
         except (aiohttp.ClientError, OSError) as failure:
             raise Unreachable(_unreachable(self.credentials, failure)) from None
+
+    async def _recover(self, error: ApiError, headers: Mapping[str, str], attempt: int, used: Credentials) -> None:
+        """Prepares for another attempt, or raises the error."""
+        if error.code == 401 and attempt == 0:
+            await self._reload_credentials(used)
+        elif error.code == 429 and attempt < BUSY_RETRIES:
+            pause = headers.get("Retry-After", "")
+            await asyncio.sleep(min(int(pause), 5) if pause.isdigit() else 1)
+        else:
+            raise error
 
     async def _renew_credentials(self) -> None:
         self._next_check = time.monotonic() + CHECK_SECONDS
@@ -163,7 +185,7 @@ class Client:
                 raise ClusterError(str(error)) from None
             if new.host != old.host:
                 raise ClusterError(f"the kubeconfig now names {new.host} in place of {old.host}: start again")
-            self.credentials = new
+            self.credentials, self._bare_get = new, BareGet(self._session, new)
 
 
 def _unreachable(credentials: Credentials, failure: Exception) -> str:

@@ -133,7 +133,7 @@ class Facts:
     async def _shared_get(self, path: str, accept: str, began: float) -> Object:
         async def fetch() -> Object:
             try:
-                found = await self._client.get(path, accept=accept)
+                found = await self._client.look_up(path, accept)
             except ClusterError as error:
                 code = error.code if isinstance(error, ApiError) else 0
                 self._count_read({403: "forbidden", 404: "gone"}.get(code, "error"))

@@ -1,5 +1,6 @@
 """API paths. Names come from objects that anyone can write, so each must stay one segment."""
 
+from functools import lru_cache
 from urllib.parse import quote
 
 
@@ -19,6 +20,7 @@ def group_path(group: str, version: str = "") -> str:
     return f"{root}/{_segment(version)}" if version else root
 
 
+@lru_cache(maxsize=128)
 def resource_path(group: str, version: str, plural: str, namespace: str = "", name: str | None = None) -> str:
     scope = f"/namespaces/{_segment(namespace)}" if namespace else ""
     return f"{group_path(group, version)}{scope}/{_segment(plural)}" + ("" if name is None else f"/{_segment(name)}")

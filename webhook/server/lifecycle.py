@@ -79,7 +79,7 @@ async def _serve(client: Client, options: Options, log: Log, metrics: Metrics, s
     tls = server_context(options.client_ca)
     telemetry = Telemetry(client, options.namespace, replica, log, metrics)
     reconciler = Reconciler(client, options, replica, tls, telemetry)
-    facts = Facts(client, lambda result: telemetry.metrics.look_ups.labels(result).inc())
+    facts = Facts(client, metrics.count_look_up)
     heartbeat = Heartbeat(client, options.namespace, replica, reconciler, telemetry)
     admission = AdmissionServer(Reviews(reconciler, facts, telemetry, client.clock).handle)
 

@@ -1,5 +1,6 @@
 """Prometheus metrics. No label takes its values from a request: only rule names and fixed words."""
 
+from functools import cache
 from typing import Literal, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -27,7 +28,7 @@ class Metrics:
         shed = self._counter("reviews_shed", "Reviews given up, which the failure policy decides.", "reason")
         self.shed = {reason: shed.labels(reason) for reason in get_args(ShedReason)}
         self.dropped_log_lines = self._counter("log_lines_dropped", "Lines that standard output did not take.")
-        self.look_ups = self._counter("lookups", "Reads made to decide a review.", "result")
+        self._look_ups = cache(self._counter("lookups", "Reads made to decide a review.", "result").labels)
         self.cluster_errors = self._counter("cluster_errors", "Failed background calls to the API server.", "task")
         self.registration_writes = self._counter("registration_writes", "Writes to the webhook configuration.")
         self.ready = self._gauge("ready", "1 while this replica is ready.")
@@ -38,6 +39,9 @@ class Metrics:
         self._policy = self._gauge("policy_info", "The digest of the policy in force.", "digest")
         self._findings = self._counter("findings", "What the rules caught.", "rule", "mode", "outcome", "dry_run")
         self._finding_series: dict[tuple[str, str, str, bool], Counter] = {}
+
+    def count_look_up(self, result: str) -> None:
+        self._look_ups(result).inc()
 
     def count_finding(self, rule: str, mode: str, outcome: str, dry_run: bool) -> None:
         key = (rule, mode, outcome, dry_run)
