@@ -26,7 +26,7 @@ def run(rig: Rig, rounds: int) -> None:
     [(identity, before)] = review.old_entries.items()
     after = review.new_entries[identity]
     [take] = Ownership(review).taken_from(before, name_may_be_borrowed=False)
-    reverted = Rollback(old, new, [take.path], lambda _path: True).result
+    reverted = Rollback(old, new, [take.path], lambda _path: True, review.locator).result
     assert jsonpatch.apply_patch(new, patches.between(new, reverted)) == reverted
     # The library gets the same sharing of untouched parts as ours does.
     _compare(

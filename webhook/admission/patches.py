@@ -56,17 +56,14 @@ def _between_lists(before: list[Any], after: list[Any], pointer: str) -> Patch |
 
 
 def of_entries(before: list[Entry] | None, after: list[Entry]) -> Patch:
-    """Entries go whole: editing inside one would reorder its keys, and spoil a no-op."""
+    """Entries go whole: editing inside one would reorder its keys, and spoil a no-op.
+
+    The API server also takes less time to replace the list than to replace some of its items.
+    """
     pointer = "/metadata/managedFields"
     if before and after[1:] == before:
         return [{"op": "add", "path": f"{pointer}/0", "value": after[0]}]
-    if not before or len(before) != len(after):
-        return [{"op": "add", "path": pointer, "value": after}]
-    return [
-        {"op": "replace", "path": f"{pointer}/{index}", "value": entry}
-        for index, entry in enumerate(after)
-        if entry != before[index]
-    ]
+    return [] if before and after == before else [{"op": "add", "path": pointer, "value": after}]
 
 
 def adding_metadata(name: str, existing: Mapping[str, str] | None, added: Mapping[str, str]) -> Patch:

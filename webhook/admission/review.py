@@ -1,10 +1,11 @@
 """An AdmissionReview, parsed as far as it is needed. Most decisions need only metadata."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from webhook.fields import nesting, outlines, sets
+from webhook.fields import nesting, outlines, parts, sets
 from webhook.fields.entries import Entry, Identity, by_identity
 from webhook.fields.lazy import lazy
 from webhook.fields.paths import MalformedFields, Path
@@ -91,8 +92,8 @@ class _Envelope(msgspec.Struct, rename="camel"):
 
 
 class _Objects(msgspec.Struct, rename="camel"):
-    object: dict[str, Any] | None = None
-    old_object: dict[str, Any] | None = None
+    object: parts.Parts | None = None
+    old_object: parts.Parts | None = None
 
 
 class _ObjectsEnvelope(msgspec.Struct):
@@ -101,14 +102,13 @@ class _ObjectsEnvelope(msgspec.Struct):
 
 _DEEPEST = nesting.MAX_DEPTH + 2
 """An object lies two levels down in its review."""
-_ENVELOPE = msgspec.json.Decoder(_Envelope)
-_OBJECTS = msgspec.json.Decoder(_ObjectsEnvelope)
-_ANY = msgspec.json.Decoder()
+_ENVELOPE = msgspec.json.Decoder(_Envelope).decode
+_OBJECTS = msgspec.json.Decoder(_ObjectsEnvelope).decode
 
 
-def _decode(decoder: "msgspec.json.Decoder[T]", body: bytes) -> T:
+def _decode(decode: Callable[[Any], T], text: object) -> T:
     try:
-        return decoder.decode(body)
+        return decode(text)
     except msgspec.ValidationError as error:
         cause, at, where = str(error).rpartition(" - at ")
         if cause.startswith("Invalid enum value"):
@@ -223,19 +223,23 @@ class Review:
 
     @lazy
     def objects(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The old and the new object, whole."""
+        """The old and the new object. Their `managedFields` stay bytes."""
         request = _decode(_OBJECTS, self.body).request
-        return request.old_object or {}, request.object or {}
+        objects = []
+        for unparsed, spec in zip((request.old_object or {}, request.object or {}), self.specs, strict=True):
+            unparsed.pop("spec", None)
+            objects.append(_decode(parts.parsed, unparsed) | spec)
+        return objects[0], objects[1]
 
     def values(self, path: Path) -> tuple[Any, Any]:
         """At this path of the old and the new object."""
-        old, new = self._specs if path[:1] == ("f:spec",) and "objects" not in self.__dict__ else self.objects
+        old, new = self.specs if path[:1] == ("f:spec",) else self.objects
         return self.locator.value(old, path), self.locator.value(new, path)
 
     @lazy
-    def _specs(self) -> list[dict[str, Any]]:
-        """Most denials need no more, and this takes a quarter of the time that the whole objects do."""
-        return [{"spec": _ANY.decode(head.spec)} if head and head.spec else {} for head in self._heads]
+    def specs(self) -> list[dict[str, Any]]:
+        """The two objects with only their `spec`, which is all that most decisions need."""
+        return [{"spec": _decode(parts.parse, head.spec)} if head and head.spec else {} for head in self._heads]
 
     def lost(self, identity: Identity) -> list[sets.Member]:
         """What the entry of this identity held, and holds no more."""

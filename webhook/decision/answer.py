@@ -6,16 +6,18 @@ from msgspec.structs import replace
 
 from webhook.admission import patches
 from webhook.admission.check import Write
-from webhook.admission.findings import Action, AddMetadata, Finding, GiveBack, Outcome, SetOwners
+from webhook.admission.findings import Action, AddMetadata, Finding, GiveBack, Outcome, SetOwners, Take
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.target import read_target
 from webhook.admission.verdict import Patch, Settings, Verdict
 from webhook.decision import wording
 from webhook.inherit import record
-from webhook.inherit.maps import MAPS
+from webhook.inherit.maps import ANNOTATIONS, LABELS
 from webhook.protect.revert.entries import Reverted, revert
 from webhook.protect.revert.values import Irreversible
+
+_GIVING_BACK = (Action.REVERT, Action.REPAIR)
 
 
 def as_sent(review: Review, settings: Settings, now: float) -> Write:
@@ -38,32 +40,39 @@ class Answer:
 
     def add(self, findings: Sequence[Finding]) -> Asking[None]:
         reverted = None
-        if not {Action.REVERT, Action.REPAIR}.isdisjoint([finding.action for finding in findings]):
+        modes = {finding.mode for finding in findings if finding.action in _GIVING_BACK}
+        if "enforce" in modes:
             reverted, findings = yield from _try_reverts(self.write.review, findings, enforcing=True)
-            # The other modes try too, as they must say whether enforcing would revert or deny.
+        if modes - {"enforce"}:  # The other modes try too, as they must say whether enforcing would revert or deny.
             _, findings = yield from _try_reverts(self.write.review, findings, enforcing=False)
         self._findings += findings
         enforced = [finding for finding in findings if finding.mode == "enforce"]
         self.denied += [finding for finding in enforced if finding.action is Action.DENY]
         if reverted is not None:
-            self._patch += patches.between(self.write.review.objects[1], reverted.values)
-            metadata = {name: reverted.values["metadata"].get(name) for name in self.write.metadata}
+            self._patch += patches.between(reverted.sent, reverted.values)
+            metadata = self.write.metadata
+            if "metadata" in reverted.values:
+                metadata = {name: reverted.values["metadata"].get(name) for name in metadata}
             self.write = replace(self.write, entries=reverted.entries, metadata=metadata)
+        added: dict[str, dict[str, str]] = {}
         for finding in enforced:
             match finding.edit:
                 case SetOwners(entries) if not self.write.review.is_flattened:
                     self.write = replace(self.write, entries=entries)
                 case AddMetadata(name, values):
-                    self._add_metadata(name, values)
+                    added.setdefault(name, {}).update(values)
+        for name, values in added.items():
+            self._add_metadata(name, values)
 
     def _add_metadata(self, name: str, values: Mapping[str, str]) -> None:
         write, review = self.write, self.write.review
         present, entries = write.metadata[name], write.entries
         self._patch += patches.adding_metadata(name, present, values)
         if record.can_record(review.new) and not review.is_flattened:
-            [target] = (each for each in MAPS if each.name == name)
+            target = LABELS if name == LABELS.name else ANNOTATIONS
+            stored = target.of(review.old)
             # Putting back the value that was there must stay a no-op.
-            new = {key: value for key, value in values.items() if target.of(review.old).get(key) != value}
+            new = {key: value for key, value in values.items() if stored.get(key) != value}
             entries = record.recording(entries, review.api_version, target, new)
         self.write = replace(write, entries=entries, metadata={**write.metadata, name: {**(present or {}), **values}})
 
@@ -71,14 +80,13 @@ class Answer:
         review = self.write.review
         records = [finding for finding in self._findings if finding.action is not Action.REPAIR]
         messages = self.write.settings.policy.messages
+        reverts: list[str] = []
+        others: list[str] = []
+        for finding in records:
+            if finding.mode != "audit" and (outcome := finding.outcome) is not Outcome.DENIED:
+                (reverts if outcome is Outcome.REVERTED else others).extend(wording.warnings(finding, messages))
         # Only so many warnings reach the client, and what was reverted must be among them.
-        warned = sorted(records, key=lambda finding: finding.outcome is not Outcome.REVERTED)
-        warnings = [
-            line
-            for finding in warned
-            if finding.mode != "audit" and finding.outcome is not Outcome.DENIED
-            for line in wording.warnings(finding, messages)
-        ]
+        warnings = reverts + others
         scaled = None
         if records and review.subresource == "scale":
             target = yield from read_target(review)
@@ -95,22 +103,25 @@ def _try_reverts(
     review: Review, findings: Sequence[Finding], enforcing: bool
 ) -> Asking[tuple[Reverted | None, Sequence[Finding]]]:
     """Reverts are made together. They become denials beside a denial, or if they cannot be made safely."""
-
-    def is_concerned(finding: Finding, *actions: Action) -> bool:
-        return (finding.mode == "enforce") == enforcing and finding.action in actions
-
-    giving_back = (Action.REVERT, Action.REPAIR) if enforcing else (Action.REVERT,)
-    edits = [finding.edit for finding in findings if is_concerned(finding, *giving_back)]
-    takes = [take for edit in edits if isinstance(edit, GiveBack) for take in edit.takes]
+    giving_back = _GIVING_BACK if enforcing else (Action.REVERT,)
+    takes: list[Take] = []
+    is_denied = False
+    for finding in findings:
+        if (finding.mode == "enforce") == enforcing:
+            is_denied |= finding.action is Action.DENY
+            if finding.action in giving_back and isinstance(finding.edit, GiveBack):
+                takes += finding.edit.takes
     if not takes:
         return None, findings
     notes = []
-    if not any(is_concerned(finding, Action.DENY) for finding in findings):
+    if not is_denied:
         try:
             return (yield from revert(review, takes)), findings
         except Irreversible as why:
             notes = [f"it cannot be reverted, because {why}"]
     return None, [
-        replace(each, action=Action.DENY, notes=(*each.notes, *notes)) if is_concerned(each, Action.REVERT) else each
+        replace(each, action=Action.DENY, notes=(*each.notes, *notes))
+        if each.action is Action.REVERT and (each.mode == "enforce") == enforcing
+        else each
         for each in findings
     ]

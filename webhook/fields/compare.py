@@ -23,24 +23,23 @@ def same_content(left: dict[str, Any], right: dict[str, Any]) -> bool:
 def changed_paths(old: dict[str, Any], new: dict[str, Any], entries: Iterable[Entry] | None = None) -> list[Path]:
     """The `entries` of both objects say which lists have keys, and which maps are atomic."""
     owned = [entry.outline for entry in ((*entries_of(old), *entries_of(new)) if entries is None else entries)]
-    return _changed(content(old), content(new), list(filter(None, owned)), (), Locator())
+    return _changed_beneath(content(old), content(new), list(filter(None, owned)), (), Locator())
 
 
-def _changed(old: Any, new: Any, owned: list[Outline], path: Path, locator: Locator) -> list[Path]:
-    present = [value for value in (old, new) if value is not ABSENT]
-    steps: Iterable[str] = ()
-    if (any(owned) or not owned) and all(isinstance(value, dict) for value in present):
-        steps = [f"f:{name}" for name in _differing_keys(*({} if each is ABSENT else each for each in (old, new)))]
-    elif all(isinstance(value, list) for value in present):
-        steps = dict.fromkeys(step for node in owned for step in node if is_item(step))
-    beneath = []
-    for step in steps:
-        was, now = locator.child(old, step), locator.child(new, step)
+def _changed_beneath(old: Any, new: Any, owned: list[Outline], path: Path, locator: Locator) -> list[Path]:
+    """Empty for a value that has no parts."""
+    before, after = ({} if old is ABSENT else old), ({} if new is ABSENT else new)
+    if isinstance(before, dict) and isinstance(after, dict) and (any(owned) or not owned):
+        names = sorted(before.keys() | after.keys())
+        children = [(f"f:{name}", before.get(name, ABSENT), after.get(name, ABSENT)) for name in names]
+    elif (old is ABSENT or isinstance(old, list)) and (new is ABSENT or isinstance(new, list)):
+        steps = dict.fromkeys([step for node in owned for step in node if is_item(step)])
+        children = [(step, locator.child(old, step), locator.child(new, step)) for step in steps]
+    else:
+        return []
+    changed = []
+    for step, was, now in children:
         if not same(was, now):
             nodes = [opened(node[step]) for node in owned if step in node]
-            beneath += _changed(was, now, nodes, (*path, step), locator)
-    return beneath or ([] if same(old, new) else [path])
-
-
-def _differing_keys(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    return sorted(name for name in old.keys() | new.keys() if not same(old.get(name, ABSENT), new.get(name, ABSENT)))
+            changed += _changed_beneath(was, now, nodes, (*path, step), locator) or [(*path, step)]
+    return changed

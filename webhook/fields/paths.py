@@ -14,6 +14,7 @@ ANNOTATIONS: Path = ("f:metadata", "f:annotations")
 LAST_APPLIED: Path = (*ANNOTATIONS, "f:kubectl.kubernetes.io/last-applied-configuration")
 
 PLAIN_NAME = re.compile(r"[A-Za-z0-9_$-]+")
+_FEW_PATHS = 8
 
 
 class MalformedFields(ValueError):
@@ -47,12 +48,12 @@ def render(path: Path) -> str:
 
 
 def render_all(paths: Iterable[Path]) -> list[str]:
-    """Without repeats. A parent is spelled once for all the fields beneath it."""
+    """Without repeats. Past the first few, a parent is spelled once for all the fields beneath it."""
     rendered: dict[str, None] = {}
     parent: Path | None = None
     spelled = ""
     for path in paths:
-        if len(path) < 2 or path[-1][:2] != "f:":
+        if len(rendered) < _FEW_PATHS or len(path) < 2 or path[-1][:2] != "f:":
             rendered[render(path)] = None
             continue
         if path[:-1] != parent:

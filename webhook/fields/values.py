@@ -12,6 +12,12 @@ from webhook.fields.sets import FieldSet, has_children
 _Key = tuple[tuple[str, ...] | None, Any]
 """The names of an item's key fields, and their values. A member of a set has no names."""
 
+_CONTAINERS = (dict, list)
+_LONG_STEP = 100
+"""Shorter steps are parsed once for all reviews, and longer ones once for each."""
+_text = msgspec.json.Encoder().encode
+_sorted_text = msgspec.json.Encoder(order="sorted").encode
+
 
 class _Absent(Enum):
     ABSENT = "absent"
@@ -32,13 +38,19 @@ def same(left: Any, right: Any) -> bool:
     """JSON equality: to Python, `true` equals `1`."""
     if left != right:
         return False
-    if isinstance(left, dict | list):
-        return msgspec.json.encode(left, order="sorted") == msgspec.json.encode(right, order="sorted")
+    if isinstance(left, _CONTAINERS):
+        return _text(left) == _text(right) or _sorted_text(left) == _sorted_text(right)
     return isinstance(left, bool) == isinstance(right, bool)
 
 
+def picked(items: list[Any], positions: list[int]) -> Any:
+    if len(positions) > 1:
+        return Duplicates(items[position] for position in positions)
+    return items[positions[0]] if positions else ABSENT
+
+
 def _hashable(value: Any) -> Any:
-    return msgspec.json.encode(value, order="sorted") if isinstance(value, dict | list) else value
+    return _sorted_text(value) if isinstance(value, _CONTAINERS) else value
 
 
 class Locator:
@@ -53,12 +65,12 @@ class Locator:
         if step[0] == "i":
             position: int = step_value(step)
             return [position] if 0 <= position < len(items) else []
-        names, wanted = self._key(step)
+        names, wanted = _short_key(step) if len(step) < _LONG_STEP else self._long_key(step)
         return self._index(items, names).get(wanted, [])
 
     def has_new_keys(self, old: list[Any], new: list[Any], step: str) -> bool:
         """Whether `new` holds an item that `old` does not, by the key fields of `step`."""
-        names, _ = self._key(step)
+        names, _ = self._long_key(step)
         return bool(self._index(new, names).keys() - self._index(old, names).keys())
 
     def child(self, parent: Any, step: str) -> Any:
@@ -66,10 +78,7 @@ class Locator:
             return parent.get(step[2:], ABSENT) if isinstance(parent, dict) else ABSENT
         if not is_item(step) or type(parent) is not list:
             return ABSENT
-        positions = self.positions(parent, step)
-        if len(positions) > 1:
-            return Duplicates(parent[position] for position in positions)
-        return parent[positions[0]] if positions else ABSENT
+        return picked(parent, self.positions(parent, step))
 
     def value(self, root: Any, path: Path) -> Any:
         for step in path:
@@ -96,13 +105,18 @@ class Locator:
 
     def _index(self, items: list[Any], names: tuple[str, ...] | None) -> dict[Any, list[int]]:
         known = self._indexes.get((id(items), names))
-        if known is None:
-            known = self._indexes[id(items), names] = (items, _positions_by_key(items, names))
-        return known[1]
+        if known is not None:
+            return known[1]
+        index: dict[Any, list[int]] = {}
+        for position, item in enumerate(items):
+            if names is None:
+                index.setdefault(_hashable(item), []).append(position)
+            elif isinstance(item, dict):
+                index.setdefault(tuple(map(_hashable, map(item.get, names))), []).append(position)
+        self._indexes[id(items), names] = (items, index)
+        return index
 
-    def _key(self, step: str) -> _Key:
-        if len(step) < 100:
-            return _short_key(step)
+    def _long_key(self, step: str) -> _Key:
         if step not in self._keys:
             self._keys[step] = _parse_key(step)
         return self._keys[step]
@@ -114,13 +128,3 @@ def _parse_key(step: str) -> _Key:
 
 
 _short_key = lru_cache(maxsize=1024)(_parse_key)
-
-
-def _positions_by_key(items: list[Any], names: tuple[str, ...] | None) -> dict[Any, list[int]]:
-    index: dict[Any, list[int]] = {}
-    for position, item in enumerate(items):
-        if names is None:
-            index.setdefault(_hashable(item), []).append(position)
-        elif isinstance(item, dict):
-            index.setdefault(tuple([_hashable(item.get(name)) for name in names]), []).append(position)
-    return index

@@ -24,7 +24,9 @@ _OWNER_REFERENCES = ("f:metadata", "f:ownerReferences")
 def _run(write: Write, rules: Collection[InheritRule]) -> Asking[list[Finding]]:
     review = write.review
     creating = review.operation == "CREATE"
-    if review.subresource or (not creating and (review.is_stale or review.old.deletion_timestamp)):
+    if review.subresource or not write.settings.policy.inheriting(review.resource, review.namespace):
+        return []
+    if not creating and (review.is_stale or review.old.deletion_timestamp):
         return []
     child = Child(review.resource, review.namespace, review.new)
     due = _with_rivals(rules_for(child, write.settings), rules)
@@ -41,14 +43,14 @@ def _run(write: Write, rules: Collection[InheritRule]) -> Asking[list[Finding]]:
         if creating or dropped:
             for each in (yield from inheritances(due, target, child, current, closed, dropped)):
                 findings += _findings(each, target, current, creating)
-    return findings + _note(write, findings)
+    return findings + _note(write, findings) if review.is_custom else findings
 
 
 def _note(write: Write, findings: Sequence[Finding]) -> list[Finding]:
     """Keeps the record up to date where it is an annotation. The decision itself sees to the one in managedFields."""
     review = write.review
     edits = [each.edit for each in findings if each.mode == "enforce" and isinstance(each.edit, AddMetadata)]
-    sent = record.own_note(review.new) if edits and review.is_custom and record.can_record(review.new) else None
+    sent = record.own_note(review.new) if edits and record.can_record(review.new) else None
     if sent is None:
         return []
     note, annotations = sent or record.own_note(review.old) or "", dict(write.metadata["annotations"] or {})

@@ -89,7 +89,7 @@ def is_left_alone(child: Child, settings: Settings) -> bool:
 
 def rules_for(child: Child, settings: Settings) -> list[InheritRule]:
     """In the policy's order. Their namespace selectors are still to be checked."""
-    if is_left_alone(child, settings):
-        return []
     reaching = settings.policy.inheriting(child.resource, child.namespace)
+    if not reaching or is_left_alone(child, settings):
+        return []
     return [rule for rule in reaching if any(source.applies(rule, child) for source in SOURCES)]

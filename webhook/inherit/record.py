@@ -13,6 +13,8 @@ import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 
+import msgspec
+
 from webhook.admission.review import Metadata
 from webhook.fields import sets
 from webhook.fields.entries import Entry
@@ -58,6 +60,9 @@ def origins(target: MetadataMap, metadata: Metadata, keys: Iterable[str]) -> dic
 def presumably_inherited(target: MetadataMap, metadata: Metadata, keys: Iterable[str]) -> set[str]:
     """The keys that are recorded, and those that the first release could have set: labels, on an object with owners."""
     could_be_older = target is LABELS and metadata.owner_references and metadata.managed_fields
+    managers = [entry.manager for entry in metadata.managed_fields or ()]
+    if not (could_be_older or RECORD_MANAGER in managers or BACKFILL_MANAGER in managers or own_note(metadata)):
+        return set()
     counted = (Origin.INHERITED, Origin.UNKNOWN) if could_be_older else (Origin.INHERITED,)
     return {key for key, origin in origins(target, metadata, keys).items() if origin in counted}
 
@@ -69,17 +74,16 @@ def can_record(metadata: Metadata) -> bool:
 
 def recording(entries: list[Entry], api_version: str, target: MetadataMap, values: Values) -> list[Entry]:
     """The entries with these values on record, unless the object needs the annotation for that."""
-    before, version = _marks(entries), _safe_version(entries, api_version)
-    marks = _updated(before, target, values)
+    others = [entry for entry in entries if entry.manager != RECORD_MANAGER]
+    before = _marks(entries) if len(others) < len(entries) else {}
+    marks, version = _updated(before, target, values), _safe_version(entries, api_version)
     if version is None or marks == before:
         return entries
-    fields: sets.FieldSet = {}
-    for name, digest in marks.items():
-        sets.add(fields, ANNOTATIONS.path_of(f"{_PREFIX}{name}.{digest}"))
-    others = [entry for entry in entries if entry.manager != RECORD_MANAGER]
+    names: sets.FieldSet = {f"f:{_PREFIX}{name}.{digest}": {} for name, digest in sorted(marks.items())}
+    fields = msgspec.Raw(msgspec.json.encode({"f:metadata": {"f:annotations": names}}))
     # The API server never folds an Apply entry away, and sorts one without a time first. In any other place, the next
     # write would move it, and so would not be a no-op.
-    return [Entry(RECORD_MANAGER, "Apply", version).with_fields(fields), *others] if marks else others
+    return [Entry(RECORD_MANAGER, "Apply", version, None, "FieldsV1", fields), *others] if marks else others
 
 
 def noting(note: str, entries: Sequence[Entry], api_version: str, target: MetadataMap, values: Values) -> str:

@@ -4,18 +4,19 @@ from collections.abc import Iterable
 
 
 class Globs:
-    __slots__ = ("_heads", "exact", "patterns", "wildcards")
+    __slots__ = ("_heads", "exact", "matches_all", "patterns", "wildcards")
 
     def __init__(self, patterns: Iterable[str] = ()) -> None:
         self.patterns = tuple(dict.fromkeys(patterns))
         self.exact = frozenset(pattern for pattern in self.patterns if "*" not in pattern)
         self.wildcards = tuple(pattern.split("*") for pattern in self.patterns if "*" in pattern)
+        self.matches_all = "*" in self.patterns
         self._heads = tuple(parts[0] for parts in self.wildcards)
 
     def __contains__(self, name: str) -> bool:
-        return name in self.exact or (
-            name.startswith(self._heads) and any(_fits(parts, name) for parts in self.wildcards)
-        )
+        if self.matches_all or name in self.exact:
+            return True
+        return name.startswith(self._heads) and any(_fits(parts, name) for parts in self.wildcards)
 
     def __bool__(self) -> bool:
         return bool(self.patterns)
@@ -24,15 +25,11 @@ class Globs:
         return f"Globs({list(self.patterns)})"
 
     def any_of(self, names: Iterable[str]) -> bool:
-        return bool(self.patterns) and any(name in self for name in names)
+        return any(map(self.__contains__, names)) if self.wildcards else not self.exact.isdisjoint(names)
 
     def all_within(self, *covers: "Globs") -> bool:
         # A glob that another glob matches as plain text lies wholly inside it.
         return bool(self.patterns) and all(any(name in cover for cover in covers) for name in self.patterns)
-
-    @property
-    def matches_all(self) -> bool:
-        return "*" in self.patterns
 
 
 def _fits(parts: list[str], name: str) -> bool:

@@ -15,7 +15,7 @@ from webhook.fields import outlines, sets
 from webhook.fields.entries import Entry
 from webhook.fields.paths import Path
 from webhook.policy.rules import ProtectRule
-from webhook.protect.ownership import ANCIENT, MAX_UPDATE_ENTRIES, Ownership
+from webhook.protect.ownership import ANCIENT, MAX_UPDATE_ENTRIES, was_folded
 from webhook.protect.requester import is_managed_by
 
 ROOM = 2
@@ -29,7 +29,7 @@ def _members(entry: Entry) -> list[Path]:
 @asks_nothing
 def _run(write: Write, rules: Collection[ProtectRule]) -> list[Finding]:
     review, policy, entries = write.review, write.settings.policy, write.entries
-    if len(review.old_entries) < MAX_UPDATE_ENTRIES or review.subresource or not Ownership(review).was_folded:
+    if len(review.old_entries) < MAX_UPDATE_ENTRIES or review.subresource or not was_folded(review):
         return []
 
     def rules_of(entry: Entry) -> Sequence[ProtectRule]:

@@ -16,13 +16,11 @@ def fills_a_blank(blank: Any, value: Any) -> bool:
     return (blank is ABSENT or blank in (None, "", [], {})) and isinstance(value, str | list | dict) and bool(value)
 
 
-def changes_nothing(take: Take, target: Target, ownership: Ownership) -> bool:
+def changes_nothing(target: Target, ownership: Ownership, take: Take) -> bool:
     """Such a write passes, and under `enforce` the owner gets its field back as it spelled it."""
     review = target.review
     if review.subresource == "status" and review.is_custom and take.path[0] != "f:status":
         return True  # A custom resource discards metadata sent through `/status`, yet moves its ownership.
-    # kubectl has no types for custom resources, so it means what it sends.
-    may_be_typed = review.is_custom and not any(name.startswith("kubectl") for name in ownership.claimed_names)
     if review.subresource == "scale":
         return False
     path = target.path_of(take)
@@ -31,6 +29,8 @@ def changes_nothing(take: Take, target: Target, ownership: Ownership) -> bool:
         # A forced apply takes all that the server has normalised, such as `minReadySeconds: 0`.
         is_readable = before is not ABSENT or take.entry.api_version == review.api_version
         return take.path in ownership.gained_paths and (is_readable or same_content(*target.objects))
+    # kubectl has no types for custom resources, so it means what it sends.
+    may_be_typed = review.is_custom and not any(name.startswith("kubectl") for name in ownership.claimed_names)
     return may_be_typed and is_round_trip(before, after) and not _goes_with_more(target, path)
 
 

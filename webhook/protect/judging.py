@@ -1,6 +1,7 @@
 """From objections to findings: the rule's fields and selectors, then its tool's verdict, then the override."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from webhook.admission.check import Write
 from webhook.admission.findings import Action, Finding, GiveBack, Take
@@ -29,7 +30,9 @@ def judged(write: Write, ownership: Ownership, raised: Sequence[Objection], tool
     standing: list[Objection] = []
     for each in raised:
         guarded = _on_guarded_fields(each, target, ownership, write.settings)
-        objection = (yield from _in_scope(guarded, target, write.settings)) if guarded.takes else None
+        objection = guarded if guarded.takes else None
+        if objection and (each.rule.selector or each.rule.namespace_selector or target.unreadable):
+            objection = yield from _in_scope(objection, target, write.settings)
         tool = tools.get(each.rule.tool)
         for part in _apart_from_harmless(objection, target, ownership) if objection else ():
             left = (yield from tool.judge(target, part)) if tool else [part]
@@ -108,7 +111,7 @@ def _in_scope(objection: Objection, target: Target, settings: Settings) -> Askin
 def _apart_from_harmless(objection: Objection, target: Target, ownership: Ownership) -> list[Objection]:
     if objection.guard == "deletes":
         return [objection]
-    harmless, real = objection.split(lambda take: changes_nothing(take, target, ownership))
+    harmless, real = objection.split(partial(changes_nothing, target, ownership))
     if not harmless.takes:
         return [objection]
     parts = [real, harmless.but(action=Action.REPAIR)] if objection.guard == "changes" else [real]

@@ -26,6 +26,15 @@ _GRANULAR_IN_BUILT_INS = frozenset(
 )
 
 
+def was_folded(review: Review) -> bool:
+    if len(review.new_entries) < MAX_UPDATE_ENTRIES:
+        return False
+    updates = [entry for entry in review.new_entries.values() if entry.operation == "Update"]
+    return len(updates) >= MAX_UPDATE_ENTRIES and any(
+        entry.manager == ANCIENT and entry != review.old_entries.get(entry.identity) for entry in updates
+    )
+
+
 class Ownership:
     """How ownership differs between the stored object and the incoming one."""
 
@@ -74,13 +83,6 @@ class Ownership:
     def gained_paths(self) -> Set[Path]:
         return dict(self.gained).keys()
 
-    @lazy
-    def was_folded(self) -> bool:
-        updates = [entry for entry in self._new.values() if entry.operation == "Update"]
-        return len(updates) >= MAX_UPDATE_ENTRIES and any(
-            entry.manager == ANCIENT and entry != self._old.get(entry.identity) for entry in updates
-        )
-
     def taken_from(self, entry: Entry, name_may_be_borrowed: bool) -> list[Take]:
         key = (id(entry), name_may_be_borrowed)
         if key not in self._taken:
@@ -108,7 +110,7 @@ class Ownership:
 
     def _lost(self, entry: Entry) -> list[Take]:
         successor, lost = self._new.get(entry.identity), self._review.lost(entry.identity)
-        if successor is None and entry.operation == "Update" and self.was_folded:
+        if successor is None and entry.operation == "Update" and was_folded(self._review):
             folded = [each.fields for each in self._new.values() if each.manager == ANCIENT]
             # The requester's own entry may have been folded in too, with what it took.
             lost = [
@@ -142,8 +144,8 @@ class Ownership:
         # Leaves come grouped by parent, so the walk to a parent is made once.
         if path[:-1] != self._parent:
             self._parent = path[:-1]
-            found = [outlines.node_at(outline, self._parent) for outline in self._changed_outlines]
-            self._parent_nodes = [node for node in found if node]
+            changed = self._changed_entries
+            self._parent_nodes = [node for each in changed if (node := outlines.node_at(each.outline, self._parent))]
         for node in self._parent_nodes:
             leaf = node.get(path[-1])
             if leaf and sets.has_children(outlines.opened(leaf)):
@@ -151,9 +153,9 @@ class Ownership:
         return False
 
     @lazy
-    def _changed_outlines(self) -> list[outlines.Outline]:
+    def _changed_entries(self) -> list[Entry]:
         return [
-            entry.outline
+            entry
             for entries, others in ((self._old, self._new), (self._new, self._old))
             for identity, entry in entries.items()
             if entry != others.get(identity)

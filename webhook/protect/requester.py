@@ -1,10 +1,10 @@
 """Whether the requester is a rule's manager, or is allowed by the rule, in Python and in CEL."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from webhook.admission.cel import FALSE, TRUE, all_of, any_of, exists, matches, negate
-from webhook.admission.check import Check, Write, advisory
+from webhook.admission.check import Check, Write, advisory, asks_nothing
 from webhook.admission.findings import Finding
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
@@ -95,6 +95,9 @@ def _is_named_as(rule: ProtectRule) -> str:
     return f"({FIELD_MANAGER} == '' ? {by_user_agent} : {matches(FIELD_MANAGER, rule.managers)})"
 
 
+_nothing: Callable[[], Asking[Sequence[Finding]]] = asks_nothing(list)
+
+
 def with_companions_failing_open(check: Check[ProtectRule]) -> tuple[Check[ProtectRule], Check[ProtectRule]]:
     """Splits a check in two: for everyone else, and for companions under rules that fail closed.
 
@@ -111,8 +114,8 @@ def with_companions_failing_open(check: Check[ProtectRule]) -> tuple[Check[Prote
                     if for_companions == (rule.companions_fail_open and user in rule.companion_users)
                 }
             elif for_companions:
-                return []
-            return (yield from check.run(write, rules))
+                return _nothing()
+            return check.run(write, rules)
 
         def condition(rules: Sequence[ProtectRule]) -> str:
             users = Globs(user for rule in rules if rule.companions_fail_open for user in rule.companion_users.patterns)

@@ -68,8 +68,10 @@ def _on_what_it_syncs(target: Target, objection: Objection) -> Objection:
     def matters(take: Take) -> bool:
         path = target.path_of(take)
         if declared.would_undo(path):
+            if not review.is_by_service_account:
+                return True
             wanted, _, after = declared.values(path)
-            return not (review.is_by_service_account and wanted in ("", [], {}) and fills_a_blank(wanted, after))
+            return not (wanted in ("", [], {}) and fills_a_blank(wanted, after))
         # Argo CD owns the defaults, so that setting one shows here and not as an addition.
         is_addition = not review.subresource and path[0] != "f:metadata" and sets.contains(take.entry.fields, take.path)
         return is_addition and "additions" in objection.rule.guards

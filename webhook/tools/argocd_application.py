@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 
 from webhook.admission.findings import Take
@@ -25,6 +26,7 @@ def tracked_by(metadata: Metadata) -> str:
     return (metadata.annotations or {}).get(TRACKING_ID, "").partition(":")[0] or next(filter(None, labelled), "")
 
 
+@lru_cache(maxsize=8)
 def _homes(rule: ProtectRule) -> list[str]:
     """Where Argo CD may be installed: the namespaces of the controller's accounts, those from the policy first."""
     users = [user.split(":") for user in rule.writers.users.patterns if user.endswith("application-controller")]

@@ -42,13 +42,18 @@ def _watches(rule: ProtectRule) -> Watched:
 
 def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
     review = write.review
+    if review.subresource != "scale":  # A Scale shows only the owners of replicas.
+        managers = [entry.manager for entry in review.old_entries.values()]
+        rules = [rule for rule in rules if rule.managers.any_of(managers)]
+    if not rules or review.subresource not in ("", "scale"):
+        return []
     ownership = Ownership(review)
     reaching = [
         rule
         for rule in rules
         if rule.reaches(review.resource, review.namespace) and not is_manager(rule, review, ownership)
     ]
-    if not reaching or review.subresource not in ("", "scale"):
+    if not reaching:
         return []
     target = yield from read_target(review)
     objections = []
@@ -91,7 +96,7 @@ def _changed(write: Write) -> list[Path]:
     if write.review.subresource == "scale":
         return [REPLICAS] if old.get("spec") != new.get("spec") else []
     entries = (*write.review.old_entries.values(), *write.review.new_entries.values())
-    return [path for path in changed_paths(old, new, entries) if path and path[0] != "f:status"]
+    return [path for path in changed_paths(old, new, entries) if path[0] != "f:status"]
 
 
 def _condition(rules: Sequence[ProtectRule]) -> str:

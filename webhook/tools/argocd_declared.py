@@ -14,6 +14,7 @@ from webhook.admission.review import Metadata
 from webhook.admission.target import Target
 from webhook.fields import outlines
 from webhook.fields.entries import Entry
+from webhook.fields.lazy import lazy
 from webhook.fields.paths import LAST_APPLIED, Path, is_item, step_value
 from webhook.fields.round_trips import is_respelling, is_zero
 from webhook.fields.values import ABSENT, Duplicates, same
@@ -21,6 +22,8 @@ from webhook.policy.rules import ProtectRule
 
 ANNOTATION = LAST_APPLIED[-1][2:]
 REPLACING_MANAGER = "argocd-application-controller"
+
+_parse_manifest = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 class Sync(Enum):
@@ -47,15 +50,19 @@ class Declared:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._locator = target.review.locator
+
+    @lazy
+    def _manifest(self) -> dict[str, Any]:
         try:
-            self._manifest = msgspec.json.decode((target.stored.annotations or {})[ANNOTATION], type=dict[str, Any])
+            manifest = _parse_manifest((self._target.stored.annotations or {})[ANNOTATION])
         except (msgspec.DecodeError, RecursionError):
-            self._manifest = {}
-        texts, data = self._manifest.get("stringData"), self._manifest.get("data") or {}
-        if target.review.resource == "secrets" and isinstance(texts, dict) and isinstance(data, dict):
-            self._manifest["data"] = data | {
+            return {}
+        texts, data = manifest.get("stringData"), manifest.get("data") or {}
+        if self._target.review.resource == "secrets" and isinstance(texts, dict) and isinstance(data, dict):
+            manifest["data"] = data | {
                 key: base64.b64encode(str(text).encode()).decode() for key, text in texts.items()
             }
+        return manifest
 
     def values(self, path: Path) -> tuple[Any, Any, Any]:
         """As declared, as stored, and as sent."""
@@ -63,8 +70,12 @@ class Declared:
             # A custom resource is merged without its schema, so every list is one value.
             path = path[: next((index for index, step in enumerate(path) if is_item(step)), None)]
         wanted, (before, after) = self._manifest, self._target.objects
+        child = self._locator.child
         for step in path:
-            wanted, before, after = self._children((wanted, before, after), step)
+            if step[:2] == "k:" and '"protocol"' in step:
+                wanted, before, after = self._ports((wanted, before, after), step)
+            else:
+                wanted, before, after = child(wanted, step), child(before, step), child(after, step)
         return wanted, before, after
 
     def would_undo(self, path: Path) -> bool:
@@ -76,10 +87,8 @@ class Declared:
         changes_hands = same(before, after) and same(*self._target.values(path))
         return changes_hands or _drifts(wanted, before, after)
 
-    def _children(self, parents: tuple[Any, ...], step: str) -> list[Any]:
-        if step[:2] != "k:" or '"protocol"' not in step:
-            return [self._locator.child(parent, step) for parent in parents]
-        # A patch finds a port by its number alone, and a manifest usually leaves the protocol out.
+    def _ports(self, parents: tuple[Any, ...], step: str) -> list[Any]:
+        """A patch finds a port by its number alone, and a manifest usually leaves the protocol out."""
         keys = step_value(step)
         protocol = keys.pop("protocol", None)
         found = [self._locator.child(parent, "k:" + msgspec.json.encode(keys).decode()) for parent in parents]

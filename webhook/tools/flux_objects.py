@@ -29,10 +29,10 @@ class Reconciler:
 
     def opt_out_in(self, metadata: Metadata) -> str | None:
         """The label or annotation that opts the object out."""
-        keys = (
-            f"{self.group}/{key}" for key, value in self.opt_outs if is_marked(metadata, f"{self.group}/{key}", value)
-        )
-        return next(keys, None)
+        for name, value in self.opt_outs:
+            if is_marked(metadata, key := f"{self.group}/{name}", value):
+                return key
+        return None
 
 
 KUSTOMIZATION = Reconciler(
@@ -45,4 +45,4 @@ HELM_RELEASE = Reconciler("HelmRelease", "helm.toolkit.fluxcd.io", (("driftDetec
 
 def is_marked(metadata: Metadata, key: str, value: str) -> bool:
     """Flux takes a label or an annotation, with the value in any case."""
-    return any((marks or {}).get(key, "").lower() == value for marks in (metadata.labels, metadata.annotations))
+    return value in ((metadata.labels or {}).get(key, "").lower(), (metadata.annotations or {}).get(key, "").lower())

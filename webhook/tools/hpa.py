@@ -62,6 +62,9 @@ class Autoscaler(Tool):
         review = write.review
         if review.subresource not in ("", "scale") or b'"replicas"' not in review.body:
             return []
+        before, after = review.values(REPLICAS)
+        if before is ABSENT or same(before, after):
+            return []
         ownership = Ownership(review)
         scalers = [entry.manager for entry in review.old_entries.values() if entry.subresource == "scale"]
         unseen = [
@@ -71,14 +74,7 @@ class Autoscaler(Tool):
             and not rule.managers.any_of(scalers)
             and not is_manager(rule, review, ownership)
         ]
-        if not unseen:
-            return []
-        before, after = review.values(REPLICAS)
-        if (
-            before is ABSENT
-            or same(before, after)
-            or not (review.subresource or (yield from read_replicas_path(review)) == REPLICAS)
-        ):
+        if not unseen or not (review.subresource or (yield from read_replicas_path(review)) == REPLICAS):
             return []
         take = Take(Entry(OWNER, api_version=review.api_version), REPLICAS, REPLICAS)
         objections = [Objection.of(rule, [take], write.settings) for rule in unseen]

@@ -1,7 +1,8 @@
 """Gives taken fields back: the value, and the ownership. The value alone would leave the field with the requester."""
 
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from webhook.admission.findings import Take
 from webhook.admission.questions import Asking
@@ -12,21 +13,21 @@ from webhook.fields.compare import same_content
 from webhook.fields.entries import Entry, Identity, in_api_order
 from webhook.fields.paths import Path, render
 from webhook.fields.values import ABSENT, same
-from webhook.protect.ownership import ANCIENT, Ownership
+from webhook.protect.ownership import ANCIENT, was_folded
 from webhook.protect.revert.values import Irreversible, Rollback
 from webhook.protect.scale import in_parents_versions
 
 
-@dataclass
-class Reverted:
+class Reverted(msgspec.Struct):
+    sent: dict[str, Any]
+    """The incoming object, or only its `spec` if the rest stays as it is."""
     values: dict[str, Any]
-    """The object to store, but for its managedFields."""
+    """What to store in its place, but for managedFields."""
     entries: list[Entry]
 
 
 def revert(review: Review, takes: list[Take]) -> Asking[Reverted]:
     """Raises Irreversible."""
-    old, new = review.objects
     if review.is_flattened:
         raise Irreversible("the object is nested too deeply")
     _require_same_version(review, takes)
@@ -35,23 +36,27 @@ def revert(review: Review, takes: list[Take]) -> Asking[Reverted]:
         entries = review.old_entries.values()
         return len({entry.manager for entry in entries if sets.has_children(sets.subtree(entry.fields, path))}) <= 1
 
-    rollback = Rollback(old, new, (take.value_path for take in takes if take.value_path), has_one_owner)
+    paths = [take.value_path for take in takes if take.value_path]
+    is_within_spec = {path[0] for path in paths} == {"f:spec"} and all(review.specs)
+    old, new = review.specs if is_within_spec else review.objects
+    rollback = Rollback(old, new, paths, has_one_owner, review.locator)
     if review.subresource == "scale":
         target = yield from read_target(review)
-        return Reverted(rollback.result, in_parents_versions(target, list(review.old_entries.values())))
+        return Reverted(new, rollback.result, in_parents_versions(target, list(review.old_entries.values())))
     entries = _restored_entries(review, takes, rollback)
     # A wipe, or a fold that only the requester's new entry caused, is undone for everyone if nothing else changed.
-    only_lost = not review.new_entries or (Ownership(review).was_folded and not _gained(review, entries))
-    if (only_lost or _is_only_redated(review, entries)) and same_content(old, rollback.result):
-        entries = list(review.old_entries.values())
-    return Reverted(rollback.result, entries)
+    only_lost = not review.new_entries or (was_folded(review) and not _gained(review, entries))
+    if only_lost or _is_only_redated(review, entries):
+        stored, sent = review.objects
+        if same_content(stored, sent | rollback.result if is_within_spec else rollback.result):
+            entries = list(review.old_entries.values())
+    return Reverted(new, rollback.result, entries)
 
 
 def _require_same_version(review: Review, takes: list[Take]) -> None:
     """An entry's paths are those of its own API version, and may mean nothing in the request's."""
     if review.subresource == "scale":
         return
-    old, new = review.objects
     content_changed: bool | None = None
     for entry, path, value_path in takes:
         successor = review.new_entries.get(entry.identity, entry)
@@ -62,7 +67,7 @@ def _require_same_version(review: Review, takes: list[Take]) -> None:
         before, after = review.values(value_path)
         if before is ABSENT or same(before, after):
             if content_changed is None:
-                content_changed = not same_content(old, new)
+                content_changed = not same_content(*review.objects)
             if content_changed:
                 raise Irreversible(f"{render(path)} is owned as {entry.api_version}, and this is {review.api_version}")
 
@@ -118,9 +123,11 @@ def _restored_entries(review: Review, takes: list[Take], rollback: Rollback) -> 
 
 def _is_only_redated(review: Review, entries: list[Entry]) -> bool:
     """A requester that already shared the field gains nothing by changing it, yet its entry gets a new time."""
-    claims = {entry.identity: (entry.api_version, entry.fields_v1) for entry in entries}
-    was = {identity: (entry.api_version, entry.fields_v1) for identity, entry in review.old_entries.items()}
-    return claims == was and entries != list(review.old_entries.values())
+    for entry in entries:
+        was = review.old_entries.get(entry.identity)
+        if was is None or (was.api_version, was.fields_v1) != (entry.api_version, entry.fields_v1):
+            return False
+    return len(entries) == len(review.old_entries) and entries != list(review.old_entries.values())
 
 
 def _is_shared(review: Review, own: Entry | None, path: Path) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from webhook.fields.paths import Path, is_item, render
 from webhook.fields.round_trips import is_round_trip
-from webhook.fields.values import ABSENT, Duplicates, Locator, same
+from webhook.fields.values import ABSENT, Duplicates, Locator, picked, same
 from webhook.protect.revert import hazards
 
 Plan = dict[str, "Plan"]
@@ -18,13 +18,15 @@ class Irreversible(Exception):
 class Rollback:
     """The result shares every untouched part with the incoming object, which lets a patch skip them by identity."""
 
-    def __init__(self, old: Any, new: Any, paths: Iterable[Path], has_one_owner: Callable[[Path], bool]) -> None:
+    def __init__(
+        self, old: Any, new: Any, paths: Iterable[Path], has_one_owner: Callable[[Path], bool], locator: Locator
+    ) -> None:
         self.replaced: list[Path] = []
         """Where the old value is back whole."""
         self.recreated: list[Path] = []
         """Maps and lists that were gone, and are back with part of what they held."""
         self._has_one_owner = has_one_owner
-        self._locator = Locator()
+        self._locator = locator
         plan: Plan = {}
         for path in paths:
             node = plan
@@ -93,19 +95,22 @@ class Rollback:
         for step, branch in plan.items():
             is_keyed = step[:2] in ("k:", "v:")
             positions = self._locator.positions(old, step) if is_keyed else []
-            if is_keyed and not positions and not branch and (found := self._locator.positions(new, step)):
+            found = self._locator.positions(new, step) if is_keyed else []
+            if found and not positions and not branch:
                 added.update(found)
                 self.replaced.append((*path, step))
                 continue
             if not positions:
                 raise Irreversible(f"{render((*path, step))} cannot be told from the other items of its list")
-            incoming = self._locator.child(new, step)
-            value = self._value(branch, self._locator.child(old, step), incoming, (*path, step))
+            incoming = picked(new, found)
+            value = self._value(branch, picked(old, positions), incoming, (*path, step))
             if incoming is ABSENT:
                 returning[positions[0]] = value
             elif value is not incoming:
-                kept[self._locator.positions(new, step)[0]] = value
-        result = _at_old_positions([item for index, item in enumerate(kept) if index not in added], returning)
+                kept[found[0]] = value
+        if added:
+            kept = [item for index, item in enumerate(kept) if index not in added]
+        result = _at_old_positions(kept, returning) if returning else kept
         if result == old:
             return result
         any_step = next(iter(plan))
