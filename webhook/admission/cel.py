@@ -1,13 +1,21 @@
-"""Writing CEL. Text from a policy enters an expression only through `literal`."""
+"""Writing CEL. Text from a policy enters an expression only through `literal`.
+
+Short matters: before Kubernetes 1.34 the API server plans the whole of an expression again for every write, and
+compiles each of its regular expressions again.
+"""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
+from itertools import chain
 
 from webhook.policy.globs import Globs
 
 TRUE, FALSE = "true", "false"
-_FEW_USES = 8
+WORTH_A_LOOP = 150
+"""The characters that a name must save."""
 _FEW_ALIKE = 3
+_FEW_PREFIXES = 3
 _SHORT = 3000
 _TEXT = r"'(?:[^'\\]|\\.)*'"
 # A list of texts, or a text. Brackets straight after a name are an index, not a list.
@@ -34,8 +42,19 @@ def _joined(operator: str, parts: Iterable[str], neutral: str, decisive: str) ->
     return neutral if not terms else terms[0] if len(terms) == 1 else "(" + operator.join(terms) + ")"
 
 
+class _Conjunction(str):
+    terms: list[str]
+
+
+def _terms(part: str) -> list[str]:
+    return part.terms if isinstance(part, _Conjunction) else [part]
+
+
 def all_of(*parts: str) -> str:
-    return _joined(" && ", parts, TRUE, FALSE)
+    terms = [term for part in parts for term in _terms(part) if term != TRUE]
+    joined = _Conjunction(_joined(" && ", terms, TRUE, FALSE))
+    joined.terms = [FALSE] if joined == FALSE else list(dict.fromkeys(terms))
+    return joined
 
 
 def any_of(*parts: str) -> str:
@@ -48,18 +67,36 @@ def any_of_many(parts: Iterable[str]) -> str:
     The time that the API server takes to compile an expression grows with the square of its operators, but only
     linearly with its literals.
     """
-    rows_by_shape: dict[tuple[str, ...], list[list[str]]] = {}
-    for part in dict.fromkeys(parts):
+    by_shape: dict[tuple[str, ...], dict[str, list[str]]] = {}
+    for part in parts:
         pieces = _LITERAL.split(part)
         shape = (*pieces[::2], *(text[0] for text in pieces[1::2]))
-        rows_by_shape.setdefault(shape, []).append(pieces)
-    return any_of(
-        *(
-            text
-            for rows in rows_by_shape.values()
-            for text in (map("".join, rows) if len(rows) < _FEW_ALIKE else [_table(rows)])
-        )
-    )
+        by_shape.setdefault(shape, {})[part] = pieces
+    tables = [_table(list(alike.values())) for alike in by_shape.values() if len(alike) >= _FEW_ALIKE]
+    others = [_terms(part) for alike in by_shape.values() if len(alike) < _FEW_ALIKE for part in alike]
+    return any_of(_factored(others), *tables)
+
+
+def any_of_gated(parts: Iterable[str], wrap: Callable[[str], str]) -> str:
+    """As `any_of`. Parts that begin with the same test share it, and what follows that test goes through `wrap`."""
+    rests: dict[str, list[str]] = {}
+    for gate, *rest in (_terms(part) or [TRUE] for part in parts):
+        rests.setdefault(gate, []).append(all_of(*rest))
+    return any_of(*(all_of(gate, wrap(any_of(*each))) for gate, each in rests.items()))
+
+
+def _factored(rows: list[list[str]]) -> str:
+    """True if all the terms of any row are. A term that several rows have is written once, before the rest of them."""
+    groups = []
+    while rows:
+        saved = {term: (count - 1) * len(term) for term, count in Counter(chain(*rows)).items() if count > 1}
+        if not saved:
+            break
+        shared = max(saved, key=saved.__getitem__)
+        rests = [[term for term in row if term != shared] for row in rows if shared in row]
+        groups.append(all_of(shared, _factored(rests)))
+        rows = [row for row in rows if shared not in row]
+    return any_of(*(all_of(*row) for row in rows), *groups)
 
 
 def _table(rows: list[list[str]]) -> str:
@@ -84,36 +121,33 @@ def exists(items: str, name: str, condition: str) -> str:
     return FALSE if condition == FALSE else f"{items}.exists({name}, {condition})"
 
 
-def bind(body: str, **values: str) -> str:
+def bind(body: str, least_saved: int = WORTH_A_LOOP, /, **values: str) -> str:
     """Names for values, each of which may use those before it.
 
     The API server's CEL has no `cel.bind`. A loop over a list of one does the same, but costs more than reading a field
     again, so a value that is cheap and little used is written in place.
     """
     for name, value in reversed(values.items()):
-        # A string literal is matched whole, so that a name inside one is left alone.
-        tokens = re.compile(rf"{_TEXT}|(?<![\w.?])({name})\b")
-        uses = sum(bool(found[1]) for found in tokens.finditer(body))
-        if uses > (1 if re.search(r" in |\.(exists|all|filter|matches)\(", value) else _FEW_USES):
-            body = exists(f"[{value}]", name, body)
-        else:
-            body = _replaced(tokens, body, f"({value})")
+        # Each use becomes a None. A literal is matched whole, so that a name inside one is left alone.
+        pieces: list[str | None] = re.split(rf"{_LITERAL.pattern}|(?<![\w.?]){name}\b", body)
+        is_costly = re.search(r" in |\.(exists|all|filter|matches)\(", value)
+        is_bound = (pieces.count(None) - 1) * len(value) > (0 if is_costly else least_saved)
+        # A variable is spelled apart, so that a `bind` of the same name around this one leaves it alone.
+        written = f"{name}_" if is_bound else f"({value})"
+        body = "".join([written if piece is None else piece for piece in pieces])
+        body = exists(f"[{value}]", written, body) if is_bound else body
     return body
-
-
-def _replaced(tokens: re.Pattern[str], body: str, value: str) -> str:
-    return tokens.sub(lambda found: value if found[1] else found[0], body)
 
 
 def matches(subject: str, globs: Globs) -> str:
     if globs.matches_all:
         return TRUE
     exact = sorted(globs.exact)
+    is_named = f"{subject} in {literals(exact)}" if exact else FALSE
+    if len(globs.wildcards) <= _FEW_PREFIXES and all(parts[1:] == [""] for parts in globs.wildcards):
+        return any_of(is_named, *(f"{subject}.startsWith({literal(prefix)})" for prefix, _ in globs.wildcards))
     wildcards = "|".join(".*".join(map(_regex_text, parts)) for parts in globs.wildcards)
-    return any_of(
-        f"{subject} in {literals(exact)}" if exact else FALSE,
-        f"{subject}.matches({literal(f'(?s)^(?:{wildcards})$')})" if wildcards else FALSE,
-    )
+    return any_of(is_named, f"{subject}.matches({literal(f'(?s)^(?:{wildcards})$')})")
 
 
 def _regex_text(text: str) -> str:

@@ -4,12 +4,9 @@ from webhook.admission import cel
 from webhook.admission.cel import TRUE, all_of, any_of, bind, exists, literal, matches, negate
 from webhook.policy.rules import Rule, Selector, Subjects
 
-OLD_ENTRIES = "oldObject.metadata.?managedFields.orValue([])"
-NEW_ENTRIES = "object.metadata.?managedFields.orValue([])"
-FIELD_MANAGER = "request.?options.?fieldManager.orValue('')"
-SUBRESOURCE = "request.?subResource.orValue('')"
+# These are names, as are `resource` and `ns`. `in_request` gives them their values.
+OLD_ENTRIES, NEW_ENTRIES, FIELD_MANAGER, SUBRESOURCE, USER = "old", "new", "option", "subresource", "user"
 REQUEST_NAMESPACE = "request.?namespace.orValue('')"
-USER = "request.userInfo.?username.orValue('')"
 _GLOB_BUDGET = 40_000
 _MANY_GROUPS = 2000
 _RESOURCE = "request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)"
@@ -23,21 +20,39 @@ def agree(left: str, right: str, *keys: str) -> str:
     return all_of(*(f"{left}.?{key} == {right}.?{key}" for key in keys))
 
 
-def in_request(body: str) -> str:
-    """Lets `body` use the names `resource`, `ns`, `subresource` and `user`."""
-    namespace = f"resource == 'namespaces' ? '' : {REQUEST_NAMESPACE}"
-    return bind(body, resource=_RESOURCE, ns=namespace, subresource=SUBRESOURCE, user=USER)
+_HOLDS_ONLY_METADATA = "has(mine.fieldsV1) && size(mine.fieldsV1) == 1 && 'f:metadata' in mine.fieldsV1"
+MAY_WRITE_MORE = any_of(
+    "option == ''",
+    "size(new) != size(old)",
+    exists("new", "mine", all_of("has(mine.manager)", "mine.manager == option", negate(_HOLDS_ONLY_METADATA))),
+)
+"""False if the requester gave its name and holds nothing but metadata, and there are as many entries as before."""
+
+
+def in_request(body: str, least_saved: int = cel.WORTH_A_LOOP) -> str:
+    """The whole condition goes through this. A check needs it only to shorten a part that few writes reach."""
+    return bind(
+        body,
+        least_saved,
+        old="oldObject.metadata.?managedFields.orValue([])",
+        new="object.?metadata.?managedFields.orValue([])",
+        option="request.?options.?fieldManager.orValue('')",
+        subresource="request.?subResource.orValue('')",
+        user="request.userInfo.?username.orValue('')",
+        resource=_RESOURCE,
+        ns=f"resource == 'namespaces' ? '' : {REQUEST_NAMESPACE}",
+    )
 
 
 def reaches(rule: Rule) -> str:
-    """As `Rule.reaches`. It goes inside `in_request`."""
+    """As `Rule.reaches`."""
     namespaced = all_of(matches("ns", rule.namespaces), negate(matches("ns", rule.except_namespaces)))
     scope = all_of("ns != ''", namespaced) if rule.skips_cluster_scope else any_of("ns == ''", namespaced)
     return all_of(matches("resource", rule.resources), negate(matches("resource", rule.except_resources)), scope)
 
 
 def is_among(subjects: Subjects) -> str:
-    """As `Subjects.include`, inside `in_request`. Where that would cost too much it is false, and we are called."""
+    """As `Subjects.include`. Where that would cost too much it is false, and we are called."""
     groups = "request.userInfo.?groups.orValue([])"
     test = matches("group", subjects.groups)
     # An error in a condition is a denial under Fail. A glob's cost grows with its length, for every group.

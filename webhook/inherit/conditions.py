@@ -15,7 +15,7 @@ from webhook.admission.cel import (
     matches,
     negate,
 )
-from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, in_request, reaches, text_of
+from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, reaches, text_of
 from webhook.inherit import parents
 from webhook.inherit.maps import MAPS, MetadataMap
 from webhook.inherit.parents import MIRROR_POD, OPT_OUT
@@ -84,7 +84,7 @@ def _drops_from(target: MetadataMap, rules: Sequence[InheritRule]) -> str:
     dropped = exists(f"{before}.orValue({{}})", "k", all_of(f"!(k in {after}.orValue({{}}))", wanted, negate(is_owned)))
     if any(rule.keys[target.name].wanted.wildcards for rule in rules):
         dropped = any_of(f"size({before}.orValue({{}})) > {_MANY_KEYS}", dropped)
-    return _as_child(dropped, parents.condition(rules), f"{before} != {after}")
+    return _as_child(dropped, f"{before} != {after}", parents.condition(rules))
 
 
 def _as_child(body: str, *quick_tests: str) -> str:
@@ -97,5 +97,6 @@ def _as_child(body: str, *quick_tests: str) -> str:
         *quick_tests,
         negate(all_of(f"has({annotations})", is_left_alone)),
         "!has(request.subResource)",
-        in_request(all_of(negate(matches("resource", Globs(NEVER_CHILDREN))), body)),
+        negate(matches("resource", Globs(NEVER_CHILDREN))),
+        body,
     )

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
-from webhook.admission.cel import FALSE, TRUE, all_of, any_of, any_of_many, exists, literal, negate
+from webhook.admission.cel import FALSE, all_of, any_of, any_of_many, exists, literal, literals, negate
 from webhook.admission.check import Check, Write
 from webhook.admission.findings import Finding, Take
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
-from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, agree, in_request, text_of
+from webhook.admission.terms import FIELD_MANAGER, MAY_WRITE_MORE, NEW_ENTRIES, OLD_ENTRIES, agree, text_of
 from webhook.admission.verdict import Settings
 from webhook.fields import outlines, sets
 from webhook.fields.paths import Path
@@ -16,7 +16,7 @@ from webhook.fields.patterns import Pattern
 from webhook.fields.values import ABSENT, same
 from webhook.policy.rules import ProtectRule
 from webhook.protect import except_fields
-from webhook.protect.deployed import IS_CONTENT, deployers, is_deployed_under
+from webhook.protect.deployed import IS_CONTENT, among_deployers, deployers, is_deployed_under
 from webhook.protect.judging import Tools, judged
 from webhook.protect.objection import Objection
 from webhook.protect.ownership import Ownership
@@ -130,20 +130,21 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
         for pattern in (*rule.routine, *rule.except_fields):
             if pattern.steps and pattern.field_prefix == pattern.steps:
                 sets.add(uncounted, pattern.field_prefix)
-        return all_of(
-            is_deployed_under(rule), is_outsider_in_scope(rule, FALSE), negate(_lies_within("mine.fieldsV1", uncounted))
-        )
+        adds_what_counts = negate(_lies_within("mine.fieldsV1", uncounted))
+        return all_of(is_deployed_under(rule), is_outsider_in_scope(rule, FALSE), adds_what_counts)
 
-    is_wanted = "part != 'f:status'" if any(map(_names_metadata, rules)) else IS_CONTENT
-    return adds_to_entry(is_wanted, all_of("!has(request.subResource)", in_request(any_of_many(map(under, rules)))))
+    by_rule = all_of("!has(request.subResource)", among_deployers(any_of_many(map(under, rules))))
+    if any(map(_names_metadata, rules)):
+        return adds_to_entry("part != 'f:status'", by_rule)
+    return all_of(MAY_WRITE_MORE, adds_to_entry(IS_CONTENT, by_rule))
 
 
 def _lies_within(node: str, fields: sets.FieldSet) -> str:
     """CEL: every field in `node` is at or beneath a member of `fields`."""
-    if sets.is_member(fields):
-        return TRUE
-    steps = (
+    ends = [".", *(step for step, branch in fields.items() if sets.is_member(branch))]
+    deeper = (
         all_of(f"step == {literal(step)}", _lies_within(f"{node}[{literal(step)}]", branch))
         for step, branch in fields.items()
+        if step not in ends
     )
-    return all_of(f"size({node}) > 0", f"{node}.all(step, {any_of('step == ' + literal('.'), *steps)})")
+    return all_of(f"size({node}) > 0", f"{node}.all(step, {any_of(f'step in {literals(ends)}', *deeper)})")

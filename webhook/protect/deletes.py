@@ -8,10 +8,9 @@ from webhook.admission.check import Check, Write
 from webhook.admission.findings import Finding, Take
 from webhook.admission.questions import Asking, Found, ReadObject
 from webhook.admission.review import metadata_of
-from webhook.admission.terms import in_request
 from webhook.admission.verdict import Settings
 from webhook.policy.rules import ProtectRule
-from webhook.protect.deployed import deployers, is_deployed_under
+from webhook.protect.deployed import among_deployers, deployers, is_deployed_under
 from webhook.protect.judging import Tools, judged
 from webhook.protect.objection import Objection
 from webhook.protect.ownership import Ownership
@@ -43,4 +42,5 @@ def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[l
 
 
 def _condition(rules: Sequence[ProtectRule]) -> str:
-    return in_request(any_of_many(all_of(is_deployed_under(rule), is_outsider_in_scope(rule, FALSE)) for rule in rules))
+    by_rule = (all_of(is_deployed_under(rule), is_outsider_in_scope(rule, FALSE)) for rule in rules)
+    return among_deployers(any_of_many(by_rule))

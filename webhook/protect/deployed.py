@@ -2,17 +2,19 @@
 
 from collections.abc import Collection, Iterator
 
-from webhook.admission.cel import TRUE, all_of, any_of, exists
+from webhook.admission.cel import TRUE, all_of, any_of, exists, matches
 from webhook.admission.check import Write
 from webhook.admission.terms import OLD_ENTRIES
 from webhook.fields.entries import Entry
 from webhook.policy.rules import ProtectRule
 from webhook.protect.ownership import Ownership
-from webhook.protect.requester import is_managed_by, is_manager
+from webhook.protect.requester import is_manager
 
 NOT_CONTENT = ("f:metadata", "f:status")
 IS_CONTENT = "!(part in ['f:metadata','f:status'])"
 """CEL about `part`, a first step in an entry's fields."""
+HAS_CONTENT = exists("entry.?fieldsV1.orValue({})", "part", IS_CONTENT)
+"""CEL about `entry`."""
 
 
 def deployers(
@@ -33,10 +35,14 @@ def deployers(
                 yield rule, entry
 
 
-def is_deployed_under(rule: ProtectRule) -> str:
-    is_alone = (
-        TRUE if rule.preset else f"{OLD_ENTRIES}.all(other, has(other.subresource) || other.?manager == entry.?manager)"
-    )
+def among_deployers(body: str) -> str:
+    """Lets `body` use `is_deployed_under`. `deploying` are the entries with content, labels or annotations."""
     has_marks = exists("entry.?fieldsV1[?'f:metadata'].orValue({})", "part", "part in ['f:labels','f:annotations']")
-    deploys = any_of(exists("entry.?fieldsV1.orValue({})", "part", IS_CONTENT), all_of(has_marks, is_alone))
-    return exists(OLD_ENTRIES, "entry", all_of(is_managed_by([rule]), "!has(entry.subresource)", deploys))
+    deploys = all_of("has(entry.manager)", "!has(entry.subresource)", any_of(HAS_CONTENT, has_marks))
+    return exists(f"[{OLD_ENTRIES}.filter(entry, {deploys})]", "deploying", body)
+
+
+def is_deployed_under(rule: ProtectRule) -> str:
+    is_alone = f"{OLD_ENTRIES}.all(other, has(other.subresource) || other.?manager == entry.?manager)"
+    is_enough = TRUE if rule.preset else any_of(HAS_CONTENT, is_alone)
+    return exists("deploying", "entry", all_of(matches("entry.manager", rule.managers), is_enough))

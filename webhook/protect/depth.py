@@ -10,7 +10,7 @@ from webhook.admission.findings import Action, Finding
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.target import selects_namespace
-from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, agree, in_request, text_of
+from webhook.admission.terms import FIELD_MANAGER, MAY_WRITE_MORE, NEW_ENTRIES, OLD_ENTRIES, agree, text_of
 from webhook.fields import nesting
 from webhook.policy.rules import ProtectRule
 from webhook.protect.ownership import Ownership
@@ -57,17 +57,16 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
         # A second write within one second keeps the entry's time.
         f"({FIELD_MANAGER} == '' && {text_of('mine', 'operation')} == 'Update' && !(mine in {OLD_ENTRIES}))",
     )
-    in_scope = in_request(
-        if_short(
-            any_of_many(
-                all_of(is_outsider_in_scope(rule, FALSE), exists(OLD_ENTRIES, "entry", is_managed_by([rule])))
-                for rule in rules
-            )
+    in_scope = if_short(
+        any_of_many(
+            all_of(is_outsider_in_scope(rule, FALSE), exists(OLD_ENTRIES, "entry", is_managed_by([rule])))
+            for rule in rules
         )
     )
     # A manager's own entry is large, and its text is slow to make. So there the requester is looked at first.
     is_suspect = f"({is_managed.replace('entry.', 'mine.')} ? {in_scope} : true)"
     return all_of(
+        MAY_WRITE_MORE,
         exists(OLD_ENTRIES, "entry", is_managed),
         exists(NEW_ENTRIES, "mine", all_of(is_fresh, is_suspect, is_deep)),
     )

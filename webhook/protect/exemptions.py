@@ -2,7 +2,7 @@
 
 from webhook.admission.cel import all_of, any_of, literal, matches
 from webhook.admission.review import Review
-from webhook.admission.terms import REQUEST_NAMESPACE, in_request, is_among
+from webhook.admission.terms import REQUEST_NAMESPACE, is_among
 from webhook.admission.verdict import Settings
 from webhook.policy import exemptions
 from webhook.policy.globs import Globs
@@ -27,12 +27,10 @@ def condition(policy: Policy) -> str:
     """The system namespaces are missing here, as the webhook's `namespaceSelector` leaves them out."""
     accounts = Globs(exemptions.CONTROL_PLANE_ACCOUNTS)
     prefix = exemptions.ACCOUNT_PREFIX
-    return in_request(
-        any_of(
-            matches("user", Globs(exemptions.CONTROL_PLANE_NAMES)),
-            all_of(f"user.startsWith({literal(prefix)})", matches(f"user.substring({len(prefix)})", accounts)),
-            matches("resource", Globs(exemptions.UNPROTECTED_RESOURCES)),
-            all_of(f"{REQUEST_NAMESPACE} != ''", matches(REQUEST_NAMESPACE, policy.exempt_namespaces)),
-            is_among(policy.exempt),
-        )
+    return any_of(
+        matches("user", Globs(exemptions.CONTROL_PLANE_NAMES)),
+        all_of(f"user.startsWith({literal(prefix)})", matches(f"user.substring({len(prefix)})", accounts)),
+        matches("resource", Globs(exemptions.UNPROTECTED_RESOURCES)),
+        all_of(f"{REQUEST_NAMESPACE} != ''", matches(REQUEST_NAMESPACE, policy.exempt_namespaces)),
+        is_among(policy.exempt),
     )

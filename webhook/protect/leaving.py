@@ -7,7 +7,7 @@ from webhook.admission.check import Check, Write
 from webhook.admission.findings import Action, Finding
 from webhook.admission.questions import Asking
 from webhook.admission.target import selects_namespace
-from webhook.admission.terms import OLD_ENTRIES, in_request, selects
+from webhook.admission.terms import OLD_ENTRIES, selects
 from webhook.admission.verdict import Settings
 from webhook.fields import sets
 from webhook.fields.paths import LABELS, render_all
@@ -59,7 +59,7 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
         )
         for rule in rules
     )
-    return all_of("oldObject.metadata.?labels != object.metadata.?labels", in_request(if_short(any_of_many(leaves))))
+    return all_of("oldObject.metadata.?labels != object.metadata.?labels", if_short(any_of_many(leaves)))
 
 
 def _with_selectors(settings: Settings) -> list[ProtectRule]:

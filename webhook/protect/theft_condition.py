@@ -7,7 +7,7 @@ before and after. `option` is the request's fieldManager.
 from collections.abc import Sequence
 
 from webhook.admission.cel import FALSE, TRUE, all_of, any_of, any_of_many, bind, exists, literal, matches, negate
-from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, SUBRESOURCE, agree, in_request, text_of
+from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, SUBRESOURCE, agree, in_request, text_of
 from webhook.fields.paths import Path
 from webhook.policy.rules import ProtectRule
 from webhook.protect import except_fields
@@ -57,22 +57,19 @@ def condition(rules: Sequence[ProtectRule]) -> str:
     )
     checks_names = not all(rule.trusts_name for rule in rules)
     has_secrets = any("secrets" in rule.resources for rule in rules)
-    # Nearly every write ends at this line, so it binds no names: each would cost a loop.
+    # Nearly every write ends at this test, so it comes before the names below: each costs a loop.
     values_may_tell = any_of(
-        f"{FIELD_MANAGER} in [entry.manager, {_IS_UPDATER} ? '' : entry.manager]" if checks_names else FALSE,
+        f"(option == '' ? {_IS_UPDATER} : option == entry.manager)" if checks_names else FALSE,
         _IS_SECRET if has_secrets else FALSE,
     )
     in_detail = bind(
-        all_of("(lost || borrowed || secret)", in_request(by_rule)),
-        option=FIELD_MANAGER,
-        old=OLD_ENTRIES,
-        new=NEW_ENTRIES,
+        all_of("(lost || secret || borrowed)", by_rule),
         lost=any_of(negate(values_may_tell), "!(entry in new)"),
         borrowed=_IS_BORROWED if checks_names else FALSE,
         secret=_CHANGES_SECRET if has_secrets else FALSE,
     )
     is_suspect = any_of(values_may_tell, f"!(entry in {NEW_ENTRIES})")
-    return exists(OLD_ENTRIES, "entry", all_of(is_managed_by(rules), is_suspect, in_detail))
+    return exists(OLD_ENTRIES, "entry", all_of(is_managed_by(rules), is_suspect, in_request(in_detail)))
 
 
 def _takes_under(rule: ProtectRule) -> str:

@@ -4,8 +4,8 @@ It may call too often, never too seldom; the model-based test holds it to that. 
 write that an outage blocks, so it also leaves out all that it can tell is exempt.
 """
 
-from webhook.admission.cel import FALSE, all_of, any_of, bind, negate
-from webhook.admission.terms import OLD_ENTRIES
+from webhook.admission.cel import FALSE, all_of, any_of, any_of_gated, negate
+from webhook.admission.terms import OLD_ENTRIES, in_request
 from webhook.decision.checks import Duties
 from webhook.policy.rules import Policy
 from webhook.protect import exemptions
@@ -15,11 +15,14 @@ MAX_EXPRESSION = 100_000
 
 # Past this the condition could run out of budget, which is a denial under Fail. It calls us instead.
 _MANY_ENTRIES = 100
+# A name around the whole of an update's condition costs every innocent write a loop, so it must save this much text.
+_MUCH = 2000
 
 _IS_GOING = "oldObject.metadata.?deletionTimestamp.orValue(null) != null"
-_IS_STALE = bind(
-    "v.matches('^[1-9]') && v != oldObject.metadata.?resourceVersion.orValue('')",
-    v="object.metadata.?resourceVersion.orValue('')",
+# A version that starts with a zero may equal the stored one as a number.
+_IS_STALE = all_of(
+    "object.metadata.?resourceVersion != oldObject.metadata.?resourceVersion",
+    "object.metadata.?resourceVersion.orValue('') >= '1'",
 )
 
 
@@ -34,13 +37,12 @@ def condition(policy: Policy, duties: Duties, created_elsewhere: str = FALSE) ->
 
 def _joined(policy: Policy, duties: Duties, created_elsewhere: str) -> str:
     def shares(operation: str, is_protection: bool) -> str:
-        return any_of(
-            *(
-                check.condition(list(rules))
-                for check, rules in duties.items()
-                if rules and (check.operation, check.is_protection) == (operation, is_protection)
-            )
+        parts = (
+            check.condition(list(rules))
+            for check, rules in duties.items()
+            if rules and (check.operation, check.is_protection) == (operation, is_protection)
         )
+        return any_of_gated(parts, in_request)
 
     suspected = shares("UPDATE", True)
     if suspected != FALSE:
@@ -49,6 +51,7 @@ def _joined(policy: Policy, duties: Duties, created_elsewhere: str) -> str:
     on_update = all_of(on_update, negate(any_of(_IS_GOING, _IS_STALE)))
     on_create = all_of(shares("CREATE", False), negate(created_elsewhere))
     on_delete = all_of(shares("DELETE", True), negate(_IS_GOING), negate(exemptions.condition(policy)))
+    on_create, on_update, on_delete = in_request(on_create), in_request(on_update, _MUCH), in_request(on_delete)
     if on_delete != FALSE:
         on_update = f"object == null ? {on_delete} : {on_update}"
     return FALSE if on_update == on_create == FALSE else f"oldObject == null ? {on_create} : {on_update}"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from webhook.admission import cel
+from webhook.admission.terms import in_request
 from webhook.admission.verdict import ALL_JOBS, Job, Settings
 from webhook.decision.checks import CHECKS, Duties, duties_of
 from webhook.inherit.check import ON_CREATE
@@ -75,7 +76,7 @@ def _late_owners(settings: Settings, rules: Sequence[InheritRule]) -> Webhook | 
     The API server calls again only a webhook that it has called once. So this one takes the creates that name no owner,
     which is a cost that only `required` asks for. It fails open, as most of them never get one.
     """
-    expression = cel.all_of("oldObject == null", may_get_an_owner(rules))
+    expression = cel.all_of("oldObject == null", in_request(may_get_an_owner(rules)))
     hook = _guard(settings, "late-owners", "Ignore", [Job.INHERIT, Job.REQUIRE], {ON_CREATE: rules}, expression)
     return hook and hook | {"reinvocationPolicy": "IfNeeded"}
 

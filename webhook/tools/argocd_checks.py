@@ -3,19 +3,19 @@
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from webhook.admission.cel import TRUE, all_of, any_of, any_of_many, exists, if_short, literal, negate
+from webhook.admission.cel import all_of, any_of, any_of_many, exists, if_short, literal, negate
 from webhook.admission.check import Check, Watched, Write
 from webhook.admission.findings import Action, Finding, Take
 from webhook.admission.questions import Asking
 from webhook.admission.target import Target, read_target
-from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, in_request, text_of
+from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, text_of
 from webhook.admission.verdict import Settings
 from webhook.fields.compare import changed_paths
 from webhook.fields.paths import REPLICAS, Path
 from webhook.fields.values import ABSENT
 from webhook.policy.rules import ProtectRule
 from webhook.protect.additions import added_leaves, adds_to_entry
-from webhook.protect.deployed import IS_CONTENT
+from webhook.protect.deployed import HAS_CONTENT, IS_CONTENT
 from webhook.protect.judging import Tools, judged
 from webhook.protect.objection import Objection
 from webhook.protect.ownership import Ownership
@@ -26,6 +26,27 @@ from webhook.tools.services import outlasts_removal
 
 _REPLACED = "Argo CD replaces the whole object at its next sync. Put it in Git"
 _ZERO = r'":(0|false|""|\[\])[,}]'
+
+# CEL cannot parse the manifest, but it can search its text.
+_CHANGES_NAMED_KEY = exists(
+    "['labels','annotations']",
+    "name",
+    exists(
+        "dyn(oldObject.metadata[?name].orValue({}))",
+        "key",
+        all_of(
+            "object.metadata[?name][?key] != oldObject.metadata[?name][?key]",
+            """manifest.orValue('').contains('"' + key + '":')""",
+        ),
+    ),
+)
+# The server leaves out a declared zero, so it is nobody's. In a custom resource, an added list item is undone too.
+_SETS_MORE = adds_to_entry(
+    f"(manifest.hasValue() ? {IS_CONTENT} : part != 'f:status')",
+    any_of(
+        "!manifest.hasValue()", f"manifest.value().matches({literal(_ZERO)})", "request.resource.group.contains('.')"
+    ),
+)
 
 
 def checks(tools: Tools) -> tuple[Check[ProtectRule], ...]:
@@ -100,44 +121,29 @@ def _changed(write: Write) -> list[Path]:
 
 
 def _condition(rules: Sequence[ProtectRule]) -> str:
-    annotation = f"oldObject.metadata.?annotations[?{literal(ANNOTATION)}]"
-    is_client_side = exists(
+    """`manifest` is optional: a client-side sync leaves one, and a replace does not."""
+    is_updated = exists(
         OLD_ENTRIES, "entry", all_of(is_managed_by(rules), f"{text_of('entry', 'operation')} == 'Update'")
     )
     is_replaced = exists(OLD_ENTRIES, "entry", f"{text_of('entry', 'manager')} == {literal(REPLACING_MANAGER)}")
-    adds = adds_to_entry("part != 'f:status'", TRUE)
-    on_object = (
-        f"({annotation}.hasValue() ? {all_of(is_client_side, _may_change_declared(rules, f'{annotation}.value()'))}"
-        f" : {all_of(is_replaced, any_of(adds, _may_change_held(rules)))})"
+    may_be_undone = all_of(
+        any_of("manifest.hasValue()", is_replaced), any_of(_CHANGES_NAMED_KEY, _may_change_held(rules), _SETS_MORE)
     )
+    annotation = f"oldObject.metadata.?annotations[?{literal(ANNOTATION)}]"
+    on_object = all_of(is_updated, exists(f"[{annotation}]", "manifest", may_be_undone))
     # A Scale shows no annotations.
     on_scale = "request.subResource == 'scale' && oldObject.?spec != object.?spec"
     return all_of(
         f"(has(request.subResource) ? {on_scale} : {on_object})",
-        in_request(if_short(any_of_many(map(is_outsider_in_scope, rules)))),
+        if_short(any_of_many(map(is_outsider_in_scope, rules))),
     )
-
-
-def _may_change_declared(rules: Sequence[ProtectRule], manifest: str) -> str:
-    """CEL cannot parse the manifest, but it can search its text."""
-
-    def changes_named_key(name: str) -> str:
-        before, after = (f"{side}.metadata.?{name}" for side in ("oldObject", "object"))
-        is_named = f"{after}[?key] != {before}[?key] && {manifest}.contains('\"' + key + '\":')"
-        return exists(f"{before}.orValue({{}})", "key", is_named)
-
-    # The server leaves out a declared zero, so it is nobody's.
-    declares_a_zero = f"{manifest}.matches({literal(_ZERO)})"
-    # In a custom resource, an added list item is undone too.
-    sets_more = adds_to_entry(IS_CONTENT, any_of(declares_a_zero, "request.resource.group.contains('.')"))
-    return any_of(changes_named_key("labels"), changes_named_key("annotations"), _may_change_held(rules), sets_more)
 
 
 def _may_change_held(rules: Sequence[ProtectRule]) -> str:
     """After a hot-fix, a declared field is another manager's."""
     held_by_another = all_of(
         negate(is_managed_by(rules)),
-        exists("entry.?fieldsV1.orValue({})", "part", IS_CONTENT),
+        HAS_CONTENT,
         any_of(
             f"{FIELD_MANAGER} == ''", f"{FIELD_MANAGER} == {text_of('entry', 'manager')}", f"!(entry in {NEW_ENTRIES})"
         ),

@@ -21,7 +21,6 @@ from webhook.admission.terms import (
     NEW_ENTRIES,
     OLD_ENTRIES,
     agree,
-    in_request,
     reaches,
     selects,
     text_of,
@@ -140,9 +139,8 @@ def _kubectl_addition(rules: Sequence[ProtectRule]) -> str:
         f"{FIELD_MANAGER}.startsWith({literal(SWEPT_PREFIX)})",
         exists(OLD_ENTRIES, "entry", f"{text_of('entry', 'manager')} == {literal(KUSTOMIZE_MANAGER)}"),
         exists(NEW_ENTRIES, "mine", f"{text_of('mine', 'manager')} == {FIELD_MANAGER} && !{is_unchanged}"),
-        in_request(
-            all_of("subresource == ''", any_of_many(all_of(reaches(rule), selects(rule.selector)) for rule in rules))
-        ),
+        "subresource == ''",
+        any_of_many(all_of(reaches(rule), selects(rule.selector)) for rule in rules),
     )
 
 

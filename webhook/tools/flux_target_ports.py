@@ -11,7 +11,7 @@ from webhook.admission.check import Check, Write
 from webhook.admission.findings import Finding, Take
 from webhook.admission.questions import Asking, Found
 from webhook.admission.target import Target, read_target
-from webhook.admission.terms import OLD_ENTRIES, in_request, text_of
+from webhook.admission.terms import OLD_ENTRIES, text_of
 from webhook.fields import sets
 from webhook.fields.entries import Entry
 from webhook.fields.paths import Path, is_item, step_value
@@ -81,5 +81,5 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
         exists(OLD_ENTRIES, "entry", f"{text_of('entry', 'manager')} == {literal(HELM_MANAGER)}"),
         f"{before} != {after}",
         f"(size({before}) + size({after}) > 100 || {exists(before, 'was', exists(after, 'now', is_retargeted))})",
-        in_request(if_short(any_of_many(is_outsider_in_scope(rule, FALSE) for rule in rules))),
+        if_short(any_of_many(is_outsider_in_scope(rule, FALSE) for rule in rules)),
     )

@@ -8,7 +8,6 @@ from webhook.admission.check import Check, Watched, Write
 from webhook.admission.findings import Action, Finding, Take
 from webhook.admission.questions import Asking, Failed, ListAutoscalers
 from webhook.admission.target import Target, read_replicas_path
-from webhook.admission.terms import in_request
 from webhook.fields.entries import Entry
 from webhook.fields.paths import REPLICAS
 from webhook.fields.values import ABSENT, same
@@ -94,7 +93,6 @@ def _changes_replicas(rules: Sequence[ProtectRule]) -> str:
     return all_of(
         "oldObject.?spec.?replicas != object.?spec.?replicas",
         "oldObject.?spec.?replicas.orValue(0) != 0",
-        in_request(
-            all_of("subresource != 'status'", if_short(any_of_many(is_outsider_in_scope(rule, TRUE) for rule in rules)))
-        ),
+        "subresource != 'status'",
+        if_short(any_of_many(is_outsider_in_scope(rule, TRUE) for rule in rules)),
     )
