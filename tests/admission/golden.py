@@ -1,11 +1,11 @@
 """The condition for the README's policy, laid out for reading. `make golden` writes it beside this file."""
 
 import hashlib
-import json
 import re
 from pathlib import Path
 from unittest.mock import patch
 
+import msgspec
 from msgspec.structs import replace
 
 from tests.admission.cel_layout import laid_out
@@ -56,7 +56,7 @@ def golden_text():
 
 
 def _digest(value):
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
+    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:12]
 
 
 if __name__ == "__main__":

@@ -43,6 +43,8 @@ def _joined(operator: str, parts: Iterable[str], neutral: str, decisive: str) ->
 
 
 class _Conjunction(str):
+    """Remembers its terms, so that they can be shared. Only a plain `str` can be encoded as JSON."""
+
     terms: list[str]
 
 

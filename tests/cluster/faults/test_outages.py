@@ -121,7 +121,8 @@ def answering_429(bare):
     ours, holders = api_with(bare, token), []
 
     def is_jailed():
-        if ours.call("GET", "/api/v1/namespaces/default").code == 429:
+        # One 429 proves little, as a request of the server's own may have had the seat for a moment.
+        if holders and all(ours.call("GET", "/api/v1/namespaces/default").code == 429 for _ in range(5)):
             return True
         raw = socket.create_connection(("127.0.0.1", bare.plane.port))
         holders.append(
