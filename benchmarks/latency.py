@@ -10,7 +10,6 @@ from benchmarks.figures import difference, figure, heading, ratio
 from benchmarks.rig import Rig, everything_on, policy
 from benchmarks.writes import NONE, OURS, Case, Writes
 
-WRITES_PER_ROUND = 60
 ARMS = {
     "false": "a condition that is just `false`",
     "floor": "a webhook that knows its answer, with the same reads",
@@ -23,12 +22,12 @@ Ratios = dict[str, list[float]]
 
 
 def _round(rig: Rig, case: Case, rng: random.Random) -> dict[str, float]:
-    order = list(case.arms) * WRITES_PER_ROUND
+    order = list(case.arms) * case.per_round
     rng.shuffle(order)
     before = rig.reviews()
     taken = [(arm, case.write(arm)) for arm in order]
     calls = rig.reviews() - before
-    assert calls >= WRITES_PER_ROUND if case.calls else calls == 0, f"{case.name}: {calls} calls"
+    assert calls >= case.per_round if case.calls else calls == 0, f"{case.name}: {calls} calls"
     return {arm: median(seconds for where, seconds in taken if where == arm) for arm in case.arms}
 
 

@@ -11,6 +11,8 @@ from benchmarks.rig import GUARDED, Rig, Timer, deployment, new_image, policy
 
 SECONDS = 2
 CONNECTIONS = 16
+REVIEWS_TO_WARM_UP = 25_000
+"""By then the connections' buffers have all been used."""
 REVIEWS_FOR_MEMORY = 200_000
 FEW_OBJECTS = 500
 
@@ -67,13 +69,16 @@ def run(rig: Rig, rounds: int) -> None:
         assert rig.reviews() - rig.reviews(result="denied") - others <= CONNECTIONS
         return rate
 
-    denials_per_second()
-    first, first_count = rig.resident_mib(), rig.reviews()
-    for _ in range(500):
-        if rig.reviews() - first_count >= REVIEWS_FOR_MEMORY:
-            break
-        denials_per_second()
-    loaded, count = rig.resident_mib(), rig.reviews() - first_count
+    def resident_after(reviews: int) -> tuple[float, int]:
+        before = rig.reviews()
+        for _ in range(500):
+            if rig.reviews() - before >= reviews:
+                break
+            denials_per_second()
+        return rig.resident_mib(), rig.reviews() - before
+
+    first, _ = resident_after(REVIEWS_TO_WARM_UP)
+    loaded, count = resident_after(REVIEWS_FOR_MEMORY)
     figure("Resident memory after the load", f"{loaded:.1f} MiB", "at most 80", loaded <= 80)
     figure(f"  against what it was {count:,} reviews earlier", f"{loaded / first:.3f}", "flat", loaded / first < 1.02)
     _create_children(rig, range(FEW_OBJECTS))

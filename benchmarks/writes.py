@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from benchmarks import references
 from benchmarks.rig import GUARDED, UNSEEN, Object, Rig, deployment, new_image, path_of
@@ -24,6 +24,8 @@ class Case:
     arms: tuple[str, ...]
     calls: bool = False
     """Whether the write should reach fieldguard."""
+    per_round: int = 200
+    """In each arm. With fewer, chance moves a difference by as much as the targets allow."""
 
 
 def namespace_of(arm: str) -> str:
@@ -55,9 +57,10 @@ class Writes:
 
     def innocent(self) -> list[Case]:
         keys = _bare("v1", "ConfigMap", "keys", data={f"key-{index}": "1" for index in range(5000)})
+        large = self._patching("Innocent update of a ConfigMap of 5,000 keys", keys, FLUX, _note, "false")
         return [
             self._patching("Innocent update of a Deployment", deployment("innocent"), FLUX, _note, "false"),
-            self._patching("Innocent update of a ConfigMap of 5,000 keys", keys, FLUX, _note, "false"),
+            replace(large, per_round=60),
         ]
 
     def patched(self) -> list[Case]:
