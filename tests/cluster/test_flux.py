@@ -75,6 +75,16 @@ def test_in_audit_and_warn_nothing_is_moved(lab):
     assert [finding["outcome"] for finding in lab.findings(2)] == ["would-preserve"] * 2
 
 
+def test_each_denial_reads_the_kustomization_once_and_so_sees_a_suspend_at_once(lab):
+    lab.policy(PRESET)
+    apps, web = managed_web(lab)
+    for suspended in (False, True) * 3:
+        apps.patch({"spec": {"suspend": suspended}}).ok()
+        reads = lab.replica.metric("fieldguard_lookups_total")
+        assert web.patch(NEW_IMAGE, dryRun="All").code == (200 if suspended else 403)
+        assert lab.replica.metric("fieldguard_lookups_total") == reads + 1
+
+
 def test_suspending_where_git_sets_the_field_passes_with_a_warning(lab):
     lab.policy(PRESET)
     apps = in_git(lab, kustomization(suspend=False))

@@ -53,16 +53,20 @@ class Facts:
         seconds: Callable[[], float] | None = None,
         offload: Callable[..., Awaitable[tuple[Question | None, T | None]]] | None = None,
         answers: dict[Question, Answer] | None = None,
+        likely: Question | None = None,
     ) -> T:
         """Take a decision to its end.
 
         Its look-ups share `seconds`; only with those does it read ahead. `offload` runs its steps off the event loop.
-        `answers` lets decisions share look-ups.
+        `answers` lets decisions share look-ups. The API server works on `likely` while the first step runs.
         """
         began = time.monotonic()
         answers = {} if answers is None else answers
         answer: Answer = None
         early: dict[Question, asyncio.Task[Answer]] = {}
+        if likely and seconds:
+            early[likely] = self._start(likely, began, seconds())
+            await asyncio.sleep(0)
         while True:
             question, result = await offload(step, asking, answer) if offload else step(asking, answer)
             if question is None:

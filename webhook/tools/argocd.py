@@ -1,13 +1,15 @@
 """The argocd preset: a field is Argo CD's while its next sync would put it back."""
 
 from webhook.admission.findings import Action, Take
-from webhook.admission.questions import Asking, Failed
+from webhook.admission.questions import Asking, Failed, ReadObject
+from webhook.admission.review import Metadata
 from webhook.admission.target import Target
 from webhook.fields import sets
+from webhook.policy.rules import ProtectRule
 from webhook.protect.harmless import fills_a_blank
 from webhook.protect.objection import Objection, Tool
 from webhook.tools import argocd_checks
-from webhook.tools.argocd_application import Application, read_application, tracked_by
+from webhook.tools.argocd_application import Application, application_reads, read_application, tracked_by
 from webhook.tools.argocd_declared import REPLACING_MANAGER, Declared, Sync, sync_of
 
 
@@ -53,6 +55,9 @@ class ArgoCD(Tool):
                 f"pause {application.title} first: set spec.syncPolicy.automated.enabled to false"
             ),
         ]
+
+    def first_read(self, stored: Metadata, rule: ProtectRule, owner: str) -> ReadObject | None:
+        return next(application_reads(stored, rule), None)
 
 
 def _on_what_it_syncs(target: Target, objection: Objection) -> Objection:

@@ -1,6 +1,6 @@
 """The Application that deploys an object: where it is, whether it is paused, what it ignores, and whom it writes as."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -35,9 +35,19 @@ def _homes(rule: ProtectRule) -> list[str]:
     return [*(home for home in homes if home not in usual), *usual]
 
 
-def _read_first(plural: str, namespaces: list[str], name: str) -> Asking[dict[str, Any] | Failed | None]:
-    for namespace in namespaces:
-        answer = yield ReadObject(GROUP, plural, namespace, name, "v1alpha1", whole=True)
+def _reads(plural: str, namespaces: list[str], name: str) -> Iterator[ReadObject]:
+    return (ReadObject(GROUP, plural, namespace, name, "v1alpha1", whole=True) for namespace in namespaces)
+
+
+def application_reads(metadata: Metadata, rule: ProtectRule) -> Iterator[ReadObject]:
+    """The places where the object's Application may be, the likeliest first."""
+    namespace, _, name = tracked_by(metadata).rpartition("_")
+    return _reads("applications", [namespace] if namespace else _homes(rule), name) if name else iter(())
+
+
+def _read_first(reads: Iterator[ReadObject]) -> Asking[dict[str, Any] | Failed | None]:
+    for read in reads:
+        answer = yield read
         if answer is not None:
             return answer.value if isinstance(answer, Found) else answer
     return None
@@ -91,7 +101,7 @@ class Application:
 
     def writes_as(self, user: str, rule: ProtectRule) -> Asking[bool]:
         """Whether the user is one of its project's `destinationServiceAccounts`."""
-        project = yield from _read_first("appprojects", _homes(rule), self.spec.get("project") or "default")
+        project = yield from _read_first(_reads("appprojects", _homes(rule), self.spec.get("project") or "default"))
         accounts = (project.get("spec") or {}).get("destinationServiceAccounts") if isinstance(project, dict) else None
         destination = (self.spec.get("destination") or {}).get("namespace") or ""
         for each in accounts or ():
@@ -103,6 +113,5 @@ class Application:
 
 
 def read_application(metadata: Metadata, rule: ProtectRule) -> Asking[Application | Failed | None]:
-    namespace, _, name = tracked_by(metadata).rpartition("_")
-    found = (yield from _read_first("applications", [namespace] if namespace else _homes(rule), name)) if name else None
+    found = yield from _read_first(application_reads(metadata, rule))
     return Application(found["metadata"], found.get("spec") or {}) if isinstance(found, dict) else found

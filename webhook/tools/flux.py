@@ -6,10 +6,11 @@ from webhook.admission.findings import Action
 from webhook.admission.questions import Asking, Failed, Found, ReadObject
 from webhook.admission.review import Metadata, Review
 from webhook.admission.target import Target
+from webhook.policy.rules import ProtectRule
 from webhook.protect.objection import Objection, Tool
 from webhook.tools import flux_target_ports, helm
 from webhook.tools.flux_ignore import ignored_by
-from webhook.tools.flux_objects import HELM_MANAGER, HELM_RELEASE, KUSTOMIZATION, SUSPEND
+from webhook.tools.flux_objects import HELM_MANAGER, HELM_RELEASE, KUSTOMIZATION, SUSPEND, Reconciler
 from webhook.tools.flux_objects import KUSTOMIZE_MANAGER as KUSTOMIZE_MANAGER
 from webhook.tools.flux_sweep import SWEEP
 
@@ -25,7 +26,7 @@ class Flux(Tool):
 
     def judge(self, target: Target, objection: Objection) -> Asking[list[Objection]]:
         review = target.review
-        reconciler = HELM_RELEASE if objection.owner == HELM_MANAGER else KUSTOMIZATION
+        reconciler = _reconciler_of(objection.owner)
         if helm.is_release_record(target):
             return []
         owner = reconciler.named_by(target.stored)
@@ -69,6 +70,9 @@ class Flux(Tool):
             )
         return [*passing, _lenient_to_flux_diff(review, objection)]
 
+    def first_read(self, stored: Metadata, rule: ProtectRule, owner: str) -> ReadObject | None:
+        return _reconciler_of(owner).named_by(stored)
+
     def after_override(self, metadata: Metadata) -> list[str]:
         return [
             f"Flux will undo a hand edit. Run `{each.suspend_command(owner)}`, "
@@ -76,6 +80,10 @@ class Flux(Tool):
             for each in (KUSTOMIZATION, HELM_RELEASE)
             if (owner := each.named_by(metadata))
         ]
+
+
+def _reconciler_of(manager: str) -> Reconciler:
+    return HELM_RELEASE if manager == HELM_MANAGER else KUSTOMIZATION
 
 
 def _is_tenant(review: Review, owner: ReadObject, spec: dict[str, Any]) -> bool:

@@ -99,7 +99,10 @@ class Holdings:
 
 
 def _deployer(coverage: Coverage, rule: ProtectRule) -> Entry | None:
-    """As for `guards`: a manager that only set a finalizer or a status does not deploy the object."""
+    """As for `guards`: a manager that only set a finalizer or a status does not deploy the object.
+
+    Labels alone count there only from a sole manager. Here an outsider holds fields too, so an apply is the sign.
+    """
     for entry in sorted(coverage.entries.get(rule, ()), key=lambda entry: entry.operation):
         has_marks = any(sets.subtree(entry.fields, path) is not None for path in (LABELS, ANNOTATIONS))
         is_deployer = entry.fields.keys() - NOT_CONTENT or (has_marks and (rule.preset or entry.operation == "Apply"))
