@@ -12,13 +12,14 @@ from webhook.sandbox.binaries import SandboxError
 from webhook.sandbox.isolation import isolate
 
 SECTIONS = {
+    # First, as a command's peak memory counts that of this process, which later sections raise.
+    "scan": scan.run,
     "latency": latency.run,
     "load": load.run,
     "growth": growth.run,
     "burst": burst.run,
     "overload": overload.run,
     "policies": policies.run,
-    "scan": scan.run,
     "choices": choices.run,
 }
 

@@ -1,5 +1,6 @@
 """Whether two pieces of our own code pay for themselves: the patch builder, and outlines beside plain field sets."""
 
+import json
 import timeit
 from collections.abc import Callable
 
@@ -22,7 +23,7 @@ def _compare(name: str, other: Callable[[], object], ours: Callable[[], object],
 def run(rig: Rig, rounds: int) -> None:
     heading("Two choices, in one process: a changed image in a Deployment with 40 env vars")
     review = Review(rig.review(deployment("web"), new_image("app:2")))
-    old, new = review.objects
+    old, new = (json.loads(review.body)["request"][side] for side in ("oldObject", "object"))
     [(identity, before)] = review.old_entries.items()
     after = review.new_entries[identity]
     [take] = Ownership(review).taken_from(before, name_may_be_borrowed=False)

@@ -12,6 +12,7 @@ from benchmarks.writes import NONE, OURS, Case, Writes
 
 ARMS = {
     "false": "a condition that is just `false`",
+    "least": "one that only compares Flux's entry",
     "floor": "a webhook that knows its answer, with the same reads",
     "unread": "a webhook that knows its answer, with no read",
     "peer": references.PEER,

@@ -15,6 +15,11 @@ from webhook.sandbox.processes import free_port, is_free
 NAMESPACE, PEERS_NAMESPACE = "kube-node-lease", "fieldguard-system"
 """fieldguard guards neither. The peer lets everything in the first one pass."""
 PEER = "flux-drift-webhook"
+_LOSES_A_FIELD = (
+    "oldObject.metadata.managedFields.exists(entry, "
+    "entry.manager == 'kustomize-controller' && !(entry in object.metadata.managedFields))"
+)
+"""No condition that sees a theft can do less than compare one manager's entry."""
 
 
 def peer_program() -> Path | None:
@@ -28,9 +33,9 @@ def peer_program() -> Path | None:
 def register_floors(rig: Rig) -> None:
     """Under our own rules and condition: what the API server spends on a webhook, whoever answers."""
     ours, port = rig.api.get(REGISTRATION)["webhooks"][0], rig.start_baseline("floor")
-    never = {"matchConditions": [{"name": "never", "expression": "false"}]}
     webhooks = [
-        ours | _for_arm(rig, "false", port, "/") | never,
+        ours | _for_arm(rig, "false", port, "/") | _called_if("false"),
+        ours | _for_arm(rig, "least", port, "/") | _called_if(_LOSES_A_FIELD),
         ours | _for_arm(rig, "floor", port, "/"),
         ours | _for_arm(rig, "unread", port, "/unread"),
     ]
@@ -61,6 +66,10 @@ def start_peer(rig: Rig, program: Path) -> None:
     hook = {"admissionReviewVersions": ["v1"], "sideEffects": "None", "rules": [every_update]}
     configuration = {"metadata": {"name": "peer"}, "webhooks": [hook | _for_arm(rig, "peer", port, "/validate")]}
     rig.api.call("POST", WEBHOOK_CONFIGURATIONS.replace("mutating", "validating"), configuration).ok()
+
+
+def _called_if(expression: str) -> Object:
+    return {"matchConditions": [{"name": "only", "expression": expression}]}
 
 
 def _for_arm(rig: Rig, arm: str, port: int, path: str) -> Object:

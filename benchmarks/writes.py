@@ -57,9 +57,10 @@ class Writes:
 
     def innocent(self) -> list[Case]:
         keys = _bare("v1", "ConfigMap", "keys", data={f"key-{index}": "1" for index in range(5000)})
-        large = self._patching("Innocent update of a ConfigMap of 5,000 keys", keys, FLUX, _note, "false")
+        others = ("false", "least")
+        large = self._patching("Innocent update of a ConfigMap of 5,000 keys", keys, FLUX, _note, *others)
         return [
-            self._patching("Innocent update of a Deployment", deployment("innocent"), FLUX, _note, "false"),
+            self._patching("Innocent update of a Deployment", deployment("innocent"), FLUX, _note, *others),
             replace(large, per_round=60),
         ]
 

@@ -44,11 +44,6 @@ class Metadata(msgspec.Struct, rename="camel"):
     managed_fields: list[Entry] | None = None
 
 
-class _Head(msgspec.Struct):
-    metadata: Metadata | None = None
-    spec: msgspec.Raw = msgspec.Raw()
-
-
 class _Resource(msgspec.Struct):
     resource: Name
     version: Name
@@ -81,8 +76,8 @@ class _Request(msgspec.Struct, rename="camel"):
     namespace: Name = ""
     dry_run: bool | None = None
     options: _Options | None = None
-    object: _Head | None = None
-    old_object: _Head | None = None
+    object: parts.Parts | None = None
+    old_object: parts.Parts | None = None
 
 
 class _Envelope(msgspec.Struct, rename="camel"):
@@ -91,29 +86,20 @@ class _Envelope(msgspec.Struct, rename="camel"):
     request: _Request
 
 
-class _Objects(msgspec.Struct, rename="camel"):
-    object: parts.Parts | None = None
-    old_object: parts.Parts | None = None
-
-
-class _ObjectsEnvelope(msgspec.Struct):
-    request: _Objects
-
-
 _DEEPEST = nesting.MAX_DEPTH + 2
 """An object lies two levels down in its review."""
 _ENVELOPE = msgspec.json.Decoder(_Envelope).decode
-_OBJECTS = msgspec.json.Decoder(_ObjectsEnvelope).decode
+_METADATA = msgspec.json.Decoder(Metadata | None).decode
 
 
-def _decode(decode: Callable[[Any], T], text: object) -> T:
+def _decode(decode: Callable[[Any], T], text: object, root: str = "$") -> T:
     try:
         return decode(text)
     except msgspec.ValidationError as error:
-        cause, at, where = str(error).rpartition(" - at ")
+        cause, _, where = str(error).rpartition(" - at ") if " - at " in str(error) else (str(error), "", "`$`")
         if cause.startswith("Invalid enum value"):
             cause = "Unknown value"
-        raise BadReview(f"not an AdmissionReview: {cause}{at}{where}") from None
+        raise BadReview(f"not an AdmissionReview: {cause} - at {where.replace('$', root, 1)}") from None
     except msgspec.DecodeError as error:
         raise BadReview(f"the body is not JSON: {error}") from None
 
@@ -156,8 +142,9 @@ class Review:
         request = envelope.request
         if request.object is None and request.operation in ("CREATE", "UPDATE"):
             raise BadReview(f"not an AdmissionReview: a {request.operation} needs `object`")
-        new = request.object.metadata if request.object else None
-        old = request.old_object.metadata if request.old_object else None
+        sent, stored = request.object or {}, request.old_object or {}
+        new = _decode(_METADATA, sent.get("metadata", b"null"), "$.request.object.metadata")
+        old = _decode(_METADATA, stored.get("metadata", b"null"), "$.request.oldObject.metadata")
         if request.operation == "UPDATE" and (new is None or old is None):
             raise BadReview("not an AdmissionReview: an UPDATE needs `oldObject` and `object`, each with metadata")
 
@@ -188,7 +175,7 @@ class Review:
         self.request_namespace = request.namespace
         self.namespace = "" if self.resource == "namespaces" else request.namespace
         self.locator = Locator()
-        self._heads = (request.old_object, request.object)
+        self._parts = (stored, sent)
         self._lost: dict[Identity, list[sets.Member]] = {}
         self._gained: dict[Identity, list[sets.Member]] = {}
 
@@ -224,12 +211,11 @@ class Review:
     @lazy
     def objects(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The old and the new object. Their `managedFields` stay bytes."""
-        request = _decode(_OBJECTS, self.body).request
-        objects = []
-        for unparsed, spec in zip((request.old_object or {}, request.object or {}), self.specs, strict=True):
-            unparsed.pop("spec", None)
-            objects.append(_decode(parts.parsed, unparsed) | spec)
-        return objects[0], objects[1]
+        old, new = (
+            _decode(parts.parsed, {name: text for name, text in unparsed.items() if name != "spec"}) | spec
+            for unparsed, spec in zip(self._parts, self.specs, strict=True)
+        )
+        return old, new
 
     def values(self, path: Path) -> tuple[Any, Any]:
         """At this path of the old and the new object."""
@@ -239,7 +225,7 @@ class Review:
     @lazy
     def specs(self) -> list[dict[str, Any]]:
         """The two objects with only their `spec`, which is all that most decisions need."""
-        return [{"spec": _decode(parts.parse, head.spec)} if head and head.spec else {} for head in self._heads]
+        return [{"spec": _decode(parts.parse, each["spec"])} if "spec" in each else {} for each in self._parts]
 
     def lost(self, identity: Identity) -> list[sets.Member]:
         """What the entry of this identity held, and holds no more."""

@@ -18,6 +18,7 @@ from webhook.protect.revert.entries import Reverted, revert
 from webhook.protect.revert.values import Irreversible
 
 _GIVING_BACK = (Action.REVERT, Action.REPAIR)
+_UNWARNED = (Outcome.DENIED, Outcome.INHERITED)
 
 
 def as_sent(review: Review, settings: Settings, now: float) -> Write:
@@ -83,7 +84,7 @@ class Answer:
         reverts: list[str] = []
         others: list[str] = []
         for finding in records:
-            if finding.mode != "audit" and (outcome := finding.outcome) is not Outcome.DENIED:
+            if finding.mode != "audit" and (outcome := finding.outcome) not in _UNWARNED:
                 (reverts if outcome is Outcome.REVERTED else others).extend(wording.warnings(finding, messages))
         # Only so many warnings reach the client, and what was reverted must be among them.
         warnings = reverts + others

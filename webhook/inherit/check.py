@@ -109,7 +109,7 @@ def _findings(
     for ancestor, keys in inheritance.too_large.items():
         note = f"the object's {target.name} would pass the API server's size limit"
         problem = f'left out the {target.noun} {listed(keys, 80)} (rule "{rule.name}"): {note}'
-        paths = [render(target.path_of(key)) for key in keys]
+        paths = [target.spelled(key) for key in keys]
         yield Finding(
             rule.name,
             rule.mode,
@@ -124,16 +124,20 @@ def _findings(
     for ancestor, supplied in inheritance.by_ancestor.items():
         if not (values := {key: value for key, value in supplied.items() if current.get(key) != value}):
             continue
-        what = f'the {target.noun} {listed(list(values), 80)} from {plain(ancestor, 60)} (rule "{rule.name}")'
+        message = forecast = ""
+        if not creating or rule.mode != "enforce":
+            what = f'the {target.noun} {listed(list(values), 80)} from {plain(ancestor, 60)} (rule "{rule.name}")'
+            message = "" if creating else f'put back {what}; to drop it, annotate {OPT_OUT}="false"'
+            forecast = f"enforcing would {'copy' if creating else 'put back'} {what}"
         yield Finding(
             rule.name,
             rule.mode,
             Action.INHERIT if creating else Action.RESTORE,
             ancestor,
-            [render(target.path_of(key)) for key in values],
+            [target.spelled(key) for key in values],
             AddMetadata(target.name, values),
-            message="" if creating else f'put back {what}; to drop it, annotate {OPT_OUT}="false"',
-            forecast=f"enforcing would {'copy' if creating else 'put back'} {what}",
+            message=message,
+            forecast=forecast,
             is_inheritance=True,
         )
 

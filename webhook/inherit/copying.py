@@ -41,13 +41,12 @@ def inheritances(
     only: Set[str] | None = None,
 ) -> Asking[list[Inheritance]]:
     """Each rule in turn, for the keys that are not `closed`. What an enforcing rule supplies is closed to the rest."""
-    found = []
+    found: list[Inheritance] = []
     for rule in rules:
         if rule.keys[target.name].wanted:
-            each = yield from _from_ancestors(rule, target, child, current, closed, only)
-            found.append(each)
-            if rule.mode == "enforce":
-                current, closed = {**current, **each.values}, {*closed, *each.values, *each.left_out}
+            if found and (last := found[-1]).rule.mode == "enforce":
+                current, closed = {**current, **last.values}, {*closed, *last.values, *last.left_out}
+            found.append((yield from _from_ancestors(rule, target, child, current, closed, only)))
     return found
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from webhook.admission.review import Metadata
 from webhook.fields import outlines
 from webhook.fields.entries import Entry
-from webhook.fields.paths import Path
+from webhook.fields.paths import Path, render
 
 ANNOTATION_BYTES = 256 * 1024
 """The API server's limit on all of an object's annotation keys and values together."""
@@ -14,7 +15,7 @@ HEADROOM = 1024
 """Left free for what controllers add afterwards, such as a Deployment's revision or a claim's binding."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class MetadataMap:
     name: str
     noun: str
@@ -26,6 +27,10 @@ class MetadataMap:
 
     def path_of(self, key: str) -> Path:
         return (*self.path, f"f:{key}")
+
+    @lru_cache(maxsize=256)  # noqa: B019  # There are only two instances, and they live for ever.
+    def spelled(self, key: str) -> str:
+        return render(self.path_of(key))
 
     def of(self, metadata: Metadata) -> Mapping[str, str]:
         return getattr(metadata, self.name) or {}

@@ -12,6 +12,7 @@ custom resource gets an entry only in a version that an updater's entry has pinn
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
+from functools import lru_cache
 
 import msgspec
 
@@ -138,6 +139,7 @@ def _parsed(words: Iterable[str]) -> dict[str, str]:
     return {word.partition(".")[0]: word.partition(".")[2] for word in words}
 
 
+@lru_cache(maxsize=256)
 def _name(target: MetadataMap, key: str) -> str:
     return _digest(f"{target.name}/{key}")
 

@@ -93,6 +93,9 @@ def _restored_entries(review: Review, takes: list[Take], rollback: Rollback) -> 
         if before is not None and identity in lost and _lost_only(review, identity, lost[identity]):
             entries.append(before)
             continue
+        if before is not None and identity not in lost and _gained_only(review, identity, put_back):
+            entries.append(before)
+            continue
         was = before.fields if before else {}
         fields = after.copy_of_fields() if after else {}
         is_requesters_apply = identity not in lost and identity[:2] == (review.field_manager, "Apply")
@@ -139,6 +142,12 @@ def _lost_only(review: Review, identity: Identity, taken: list[Path]) -> bool:
     # Under another name, a write adds to this entry only by editing managedFields. That is undone too.
     is_others = review.field_manager not in ("", identity[0])
     return dict(review.lost(identity)).keys() <= set(taken) and (is_others or not review.gained(identity))
+
+
+def _gained_only(review: Review, identity: Identity, put_back: set[Path]) -> bool:
+    """The usual case for a requester that has written before."""
+    gained = review.gained(identity)
+    return bool(gained) and dict(gained).keys() <= put_back and not review.lost(identity)
 
 
 def _gained(review: Review, entries: list[Entry]) -> bool:
