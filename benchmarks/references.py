@@ -16,7 +16,7 @@ NAMESPACE, PEERS_NAMESPACE = "kube-node-lease", "fieldguard-system"
 """fieldguard guards neither. The peer lets everything in the first one pass."""
 PEER = "flux-drift-webhook"
 _LOSES_A_FIELD = (
-    "oldObject.metadata.managedFields.exists(entry, "
+    "oldObject != null && oldObject.metadata.managedFields.exists(entry, "
     "entry.manager == 'kustomize-controller' && !(entry in object.metadata.managedFields))"
 )
 """No condition that sees a theft can do less than compare one manager's entry."""
