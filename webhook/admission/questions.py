@@ -69,3 +69,11 @@ Question = ReadObject | ReadOwner | ListAutoscalers | MayOverride
 Answer = Found | Failed | None
 """None: there is no such object."""
 Asking = Generator[Question, Answer, T]
+
+
+def step(asking: Asking[T], answer: Answer) -> tuple[Question | None, T | None]:
+    """The next question, or the result. A StopIteration cannot cross a thread or a coroutine, so this catches it."""
+    try:
+        return asking.send(answer), None
+    except StopIteration as done:
+        return None, done.value

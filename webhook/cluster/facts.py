@@ -18,6 +18,7 @@ from webhook.admission.questions import (
     Question,
     ReadObject,
     ReadOwner,
+    step,
 )
 from webhook.cluster import urls
 from webhook.cluster.access import may_override
@@ -29,14 +30,6 @@ T = TypeVar("T")
 
 AGGREGATION_LABEL = "fieldguard.io/aggregate-to-fieldguard"
 UNHURRIED_SECONDS = 30
-
-
-def step(asking: Asking[T], answer: Answer) -> tuple[Question | None, T | None]:
-    """The next question, or the result. A StopIteration cannot cross a thread or a coroutine, so this catches it."""
-    try:
-        return asking.send(answer), None
-    except StopIteration as done:
-        return None, done.value
 
 
 class Facts:

@@ -3,7 +3,7 @@
 from collections.abc import Set
 
 from webhook.admission.findings import Finding
-from webhook.admission.questions import Asking
+from webhook.admission.questions import Asking, step
 from webhook.admission.review import Review
 from webhook.admission.verdict import Job, Settings, Verdict
 from webhook.decision.answer import Answer, as_sent
@@ -24,8 +24,12 @@ def _run_checks(review: Review, settings: Settings, jobs: frozenset[Job], now: f
     answer = Answer(as_sent(review, settings, now))
     for stage in stages_of(settings, jobs, review.operation, is_exempt(review, settings)):
         findings: list[Finding] = []
-        for check, rules in stage:
-            findings += yield from check.run(answer.write, rules)
+        # Each runs up to its first question before any waits, so their work overlaps with a read that is under way.
+        begun = [(asking := check.run(answer.write, rules), *step(asking, None)) for check, rules in stage]
+        for asking, question, found in begun:
+            while question is not None:
+                question, found = step(asking, (yield question))
+            findings += found or ()
         if findings:
             yield from answer.add(findings)
             if answer.denied:

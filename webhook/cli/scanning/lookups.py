@@ -4,14 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from webhook.admission.questions import Answer, Asking, Failed, Found, Question, ReadObject
+from webhook.admission.questions import Answer, Asking, Failed, Found, Question, ReadObject, step
 from webhook.cli import terminal
 from webhook.cli.failures import explain
 from webhook.cli.session import Session
 from webhook.cluster import urls
 from webhook.cluster.client import ApiError, Object
 from webhook.cluster.discovery import ApiResource
-from webhook.cluster.facts import step
 
 T = TypeVar("T")
 
