@@ -22,6 +22,14 @@ _SEPARATORS = (*_OPERATORS, " ? ", " : ", ", ", ",")
 _SHORTHANDS = {
     r"row\[\d+\](\[0\])?": "row[…]",
     r"(?<= in )\['[^\]]*\]|(?<=matches\()'[^']*'": "…",
+    r"startsWith\('(?!kubectl'|system:)[^']*'\)": "matches(…)",
+    # A name is bound under some policies, and written in place under others.
+    r"\bold_\b": "oldObject.managedFields",
+    r"\bnew_\b|\bobject\.\?metadata\.\?managedFields": "object.managedFields",
+    r"\boption_\b": "options.fieldManager",
+    r"\buser_\b": "userInfo.username",
+    r"\bsubresource_\b": "subResource",
+    r"\bresource_\b": "r",
     r"\.orValue\((''|\[\]|\{\})\)|\?(?=[\w'(])|\.metadata|request\.": "",
     r"resource\.resource \+ \(resource\.group == '' \? '' : '\.' \+ resource\.group\)": "r",
     r"(?<![\w\]])\(([\w.]+)\)": r"\1",
