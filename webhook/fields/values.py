@@ -65,12 +65,12 @@ class Locator:
         if step[0] == "i":
             position: int = step_value(step)
             return [position] if 0 <= position < len(items) else []
-        names, wanted = _short_key(step) if len(step) < _LONG_STEP else self._long_key(step)
+        names, wanted = self._key(step)
         return self._index(items, names).get(wanted, [])
 
     def has_new_keys(self, old: list[Any], new: list[Any], step: str) -> bool:
         """Whether `new` holds an item that `old` does not, by the key fields of `step`."""
-        names, _ = self._long_key(step)
+        names, _ = self._key(step)
         return bool(self._index(new, names).keys() - self._index(old, names).keys())
 
     def child(self, parent: Any, step: str) -> Any:
@@ -116,7 +116,9 @@ class Locator:
         self._indexes[id(items), names] = (items, index)
         return index
 
-    def _long_key(self, step: str) -> _Key:
+    def _key(self, step: str) -> _Key:
+        if len(step) < _LONG_STEP:
+            return _short_key(step)
         if step not in self._keys:
             self._keys[step] = _parse_key(step)
         return self._keys[step]

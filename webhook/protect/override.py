@@ -29,7 +29,7 @@ class Override:
 
 def read_override(review: Review, target: Target, now: float) -> Asking[Override | None]:
     incoming, stored = target.incoming.annotations, target.stored.annotations
-    annotations = incoming if _names_one(incoming) else stored if _names_one(stored) else None
+    annotations = next((each for each in (incoming, stored) if each and (REASON in each or UNTIL in each)), None)
     if review.field_manager == RELEASE_MANAGER and same_content(*review.objects):
         reason = "ownership released"
     elif annotations is None:
@@ -46,10 +46,6 @@ def read_override(review: Review, target: Target, now: float) -> Asking[Override
     if answer is None or not answer.value.get("allowed"):
         return Override(False, f"the override does not count: you lack the verb {VERB!r} on {review.resource}")
     return Override(True, reason)
-
-
-def _names_one(annotations: dict[str, str] | None) -> bool:
-    return annotations is not None and (REASON in annotations or UNTIL in annotations)
 
 
 def _problem(annotations: dict[str, str], now: datetime) -> str | None:

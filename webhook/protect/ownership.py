@@ -27,8 +27,6 @@ _GRANULAR_IN_BUILT_INS = frozenset(
 
 
 def was_folded(review: Review) -> bool:
-    if len(review.new_entries) < MAX_UPDATE_ENTRIES:
-        return False
     updates = [entry for entry in review.new_entries.values() if entry.operation == "Update"]
     return len(updates) >= MAX_UPDATE_ENTRIES and any(
         entry.manager == ANCIENT and entry != review.old_entries.get(entry.identity) for entry in updates
