@@ -80,11 +80,20 @@ def any_of_many(parts: Iterable[str]) -> str:
 
 
 def any_of_gated(parts: Iterable[str], wrap: Callable[[str], str]) -> str:
-    """As `any_of`. Parts that begin with the same test share it, and what follows that test goes through `wrap`."""
+    """As `any_of`. A part's first term is its gate, and what follows the gate goes through `wrap`.
+
+    The gates are first tested side by side. Spread over a long expression they lie far apart in the API server's
+    memory, and a write that passes none of them takes longer.
+    """
+    ungated: list[str] = []
     rests: dict[str, list[str]] = {}
     for gate, *rest in (_terms(part) or [TRUE] for part in parts):
-        rests.setdefault(gate, []).append(all_of(*rest))
-    return any_of(*(all_of(gate, wrap(any_of(*each))) for gate, each in rests.items()))
+        if rest:
+            rests.setdefault(gate, []).append(all_of(*rest))
+        else:
+            ungated.append(gate)
+    gated = any_of(*(all_of(gate, wrap(any_of(*each))) for gate, each in rests.items()))
+    return any_of(*ungated, all_of(if_short(any_of(*rests)) if len(rests) > 1 else TRUE, gated))
 
 
 def _factored(rows: list[list[str]]) -> str:
@@ -111,7 +120,7 @@ def _table(rows: list[list[str]]) -> str:
 
 
 def if_short(part: str) -> str:
-    """For a test that only spares a fail-open check some calls. A long one is left out, so that large policies fit."""
+    """For a test that only saves time, or calls that fail open. A long one is left out, so that large policies fit."""
     return part if len(part) <= _SHORT else TRUE
 
 

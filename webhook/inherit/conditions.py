@@ -10,6 +10,7 @@ from webhook.admission.cel import (
     any_of_many,
     bind,
     exists,
+    if_short,
     literal,
     literals,
     matches,
@@ -84,7 +85,15 @@ def _drops_from(target: MetadataMap, rules: Sequence[InheritRule]) -> str:
     dropped = exists(f"{before}.orValue({{}})", "k", all_of(f"!(k in {after}.orValue({{}}))", wanted, negate(is_owned)))
     if any(rule.keys[target.name].wanted.wildcards for rule in rules):
         dropped = any_of(f"size({before}.orValue({{}})) > {_MANY_KEYS}", dropped)
-    return _as_child(dropped, f"{before} != {after}", parents.condition(rules))
+    return _as_child(dropped, _may_be_named(rules), f"{before} != {after}", parents.condition(rules))
+
+
+def _may_be_named(rules: Sequence[InheritRule]) -> str:
+    """Goes by the plural alone, which is quicker than comparing an object's labels."""
+    if any(rule.resources.wildcards for rule in rules):
+        return TRUE
+    plurals = Globs(name.partition(".")[0] for rule in rules for name in rule.resources.exact)
+    return if_short(matches("request.resource.resource", plurals))
 
 
 def _as_child(body: str, *quick_tests: str) -> str:

@@ -130,10 +130,11 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
         any_of("manifest.hasValue()", is_replaced), any_of(_CHANGES_NAMED_KEY, _may_change_held(rules), _SETS_MORE)
     )
     annotation = f"oldObject.metadata.?annotations[?{literal(ANNOTATION)}]"
-    on_object = all_of(is_updated, exists(f"[{annotation}]", "manifest", may_be_undone))
+    on_object = exists(f"[{annotation}]", "manifest", may_be_undone)
     # A Scale shows no annotations.
     on_scale = "request.subResource == 'scale' && oldObject.?spec != object.?spec"
     return all_of(
+        any_of("has(request.subResource)", is_updated),
         f"(has(request.subResource) ? {on_scale} : {on_object})",
         if_short(any_of_many(map(is_outsider_in_scope, rules))),
     )
