@@ -29,8 +29,9 @@ def between(before: Any, after: Any, pointer: str = "") -> Patch:
 
 
 def _between_maps(before: dict[str, Any], after: dict[str, Any], pointer: str) -> Patch:
-    removed = () if before.keys() <= after.keys() else [key for key in before if key not in after]
-    patch: Patch = [{"op": "remove", "path": f"{pointer}/{pointer_token(key)}"} for key in removed]
+    patch: Patch = []
+    if not before.keys() <= after.keys():
+        patch += [{"op": "remove", "path": f"{pointer}/{pointer_token(key)}"} for key in before if key not in after]
     for key, value in after.items():
         if key not in before:
             patch.append({"op": "add", "path": f"{pointer}/{pointer_token(key)}", "value": value})

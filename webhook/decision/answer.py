@@ -18,7 +18,6 @@ from webhook.protect.revert.entries import Reverted, revert
 from webhook.protect.revert.values import Irreversible
 
 _GIVING_BACK = (Action.REVERT, Action.REPAIR)
-_UNWARNED = (Outcome.DENIED, Outcome.INHERITED)
 
 
 def as_sent(review: Review, settings: Settings, now: float) -> Write:
@@ -84,7 +83,7 @@ class Answer:
         reverts: list[str] = []
         others: list[str] = []
         for finding in records:
-            if finding.mode != "audit" and (outcome := finding.outcome) not in _UNWARNED:
+            if finding.mode != "audit" and (outcome := finding.outcome) is not Outcome.DENIED:
                 (reverts if outcome is Outcome.REVERTED else others).extend(wording.warnings(finding, messages))
         # Only so many warnings reach the client, and what was reverted must be among them.
         warnings = reverts + others
@@ -105,24 +104,20 @@ def _try_reverts(
 ) -> Asking[tuple[Reverted | None, Sequence[Finding]]]:
     """Reverts are made together. They become denials beside a denial, or if they cannot be made safely."""
     giving_back = _GIVING_BACK if enforcing else (Action.REVERT,)
+    actions = [each.action if (each.mode == "enforce") == enforcing else None for each in findings]
     takes: list[Take] = []
-    is_denied = False
-    for finding in findings:
-        if (finding.mode == "enforce") == enforcing:
-            is_denied |= finding.action is Action.DENY
-            if finding.action in giving_back and isinstance(finding.edit, GiveBack):
-                takes += finding.edit.takes
+    for finding, action in zip(findings, actions, strict=True):
+        if action in giving_back and isinstance(finding.edit, GiveBack):
+            takes += finding.edit.takes
     if not takes:
         return None, findings
     notes = []
-    if not is_denied:
+    if Action.DENY not in actions:
         try:
             return (yield from revert(review, takes)), findings
         except Irreversible as why:
             notes = [f"it cannot be reverted, because {why}"]
     return None, [
-        replace(each, action=Action.DENY, notes=(*each.notes, *notes))
-        if each.action is Action.REVERT and (each.mode == "enforce") == enforcing
-        else each
-        for each in findings
+        replace(each, action=Action.DENY, notes=(*each.notes, *notes)) if action is Action.REVERT else each
+        for each, action in zip(findings, actions, strict=True)
     ]

@@ -27,6 +27,7 @@ CHECKS: tuple[Check[Any], ...] = (
 
 Duties = Mapping[Check[Any], Collection[Any]]
 """The checks that one webhook runs, each with its rules."""
+Due = list[tuple[Check[Any], Collection[Any]]]
 
 
 def duties_of(settings: Settings, jobs: frozenset[Job]) -> Duties:
@@ -39,13 +40,11 @@ def duties_of(settings: Settings, jobs: frozenset[Job]) -> Duties:
 
 
 @lru_cache(maxsize=16)
-def stages_of(
-    settings: Settings, jobs: frozenset[Job], operation: str, is_exempt: bool
-) -> list[list[tuple[Check[Any], Collection[Any]]]]:
-    """The checks for one review. Each stage sees the edits of those before it."""
+def stages_of(settings: Settings, jobs: frozenset[Job], operation: str, is_exempt: bool) -> tuple[Due, Due]:
+    """The checks for one review: those that run together, and those that then each see the edits made so far."""
     due = [
         (check, rules)
         for check, rules in duties_of(settings, jobs).items()
         if check.operation == operation and not (is_exempt and check.is_protection)
     ]
-    return [[each for each in due if each[0].may_revert], *([each] for each in due if not each[0].may_revert)]
+    return [each for each in due if each[0].may_revert], [each for each in due if not each[0].may_revert]

@@ -50,7 +50,7 @@ def warnings(finding: Finding, messages: Mapping[str, str]) -> list[str]:
 
 
 def _warnings(finding: Finding) -> list[str]:
-    if finding.message or finding.forecast:
+    if finding.is_inheritance or finding.message or finding.forecast:
         text = finding.message if finding.mode == "enforce" else finding.forecast
         return [text] if text else []
     fields, whose = _shown(finding), _whose(finding)

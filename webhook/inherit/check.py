@@ -24,12 +24,11 @@ _OWNER_REFERENCES = ("f:metadata", "f:ownerReferences")
 def _run(write: Write, rules: Collection[InheritRule]) -> Asking[list[Finding]]:
     review = write.review
     creating = review.operation == "CREATE"
-    if review.subresource or not write.settings.policy.inheriting(review.resource, review.namespace):
-        return []
-    if not creating and (review.is_stale or review.old.deletion_timestamp):
-        return []
     child = Child(review.resource, review.namespace, review.new)
-    due = _with_rivals(rules_for(child, write.settings), rules)
+    reaching = rules_for(child, write.settings)
+    if not reaching or review.subresource or (not creating and (review.is_stale or review.old.deletion_timestamp)):
+        return []
+    due = _with_rivals(reaching, rules)
     findings: list[Finding] = []
     for target in MAPS:
         if not any(rule.keys[target.name].wanted for rule in due):
@@ -80,7 +79,7 @@ def _with_rivals(reaching: Sequence[InheritRule], own: Collection[InheritRule]) 
 def _provisional(target: MetadataMap, child: Metadata) -> set[str]:
     """What we copied earlier in this request, if another webhook may have added the owner since."""
     claims = (outlines.node_at(entry.outline, _OWNER_REFERENCES) for entry in child.managed_fields or ())
-    if not child.owner_references or any(claim is not None for claim in claims):
+    if not (child.owner_references and record.has_record(child)) or any(claim is not None for claim in claims):
         return set()
     return {key for key, origin in origins(target, child, target.of(child)).items() if origin is Origin.INHERITED}
 

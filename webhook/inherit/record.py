@@ -61,11 +61,15 @@ def origins(target: MetadataMap, metadata: Metadata, keys: Iterable[str]) -> dic
 def presumably_inherited(target: MetadataMap, metadata: Metadata, keys: Iterable[str]) -> set[str]:
     """The keys that are recorded, and those that the first release could have set: labels, on an object with owners."""
     could_be_older = target is LABELS and metadata.owner_references and metadata.managed_fields
-    managers = [entry.manager for entry in metadata.managed_fields or ()]
-    if not (could_be_older or RECORD_MANAGER in managers or BACKFILL_MANAGER in managers or own_note(metadata)):
+    if not (could_be_older or has_record(metadata)):
         return set()
     counted = (Origin.INHERITED, Origin.UNKNOWN) if could_be_older else (Origin.INHERITED,)
     return {key for key, origin in origins(target, metadata, keys).items() if origin in counted}
+
+
+def has_record(metadata: Metadata) -> bool:
+    managers = [entry.manager for entry in metadata.managed_fields or ()]
+    return RECORD_MANAGER in managers or BACKFILL_MANAGER in managers or bool(own_note(metadata))
 
 
 def can_record(metadata: Metadata) -> bool:

@@ -10,7 +10,7 @@ from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.terms import FIELD_MANAGER, MAY_WRITE_MORE, NEW_ENTRIES, OLD_ENTRIES, agree, text_of
 from webhook.admission.verdict import Settings
-from webhook.fields import outlines, sets
+from webhook.fields import sets
 from webhook.fields.paths import Path
 from webhook.fields.patterns import Pattern
 from webhook.fields.values import ABSENT, same
@@ -45,14 +45,9 @@ def _unowned_gains(review: Review, ownership: Ownership) -> list[Path]:
     for path, is_leaf in ownership.gained:
         if not is_leaf or path in taken:
             continue
-        if path[0] == "f:stringData" and review.resource == "secrets":
-            spellings = [("f:data", *path[1:]), path]
-        else:
-            spellings = [path, ("f:stringData", *path[1:])] if path[0] == "f:data" else [path]
-        if all(
-            outlines.node_at(old.outline, each) is None for old in review.old_entries.values() for each in spellings
-        ):
-            unowned.append(spellings[0])
+        stored = ownership.value_path(path)
+        if not any(old.reaches(stored) for old in review.old_entries.values()):
+            unowned.append(stored)
     return unowned
 
 

@@ -103,7 +103,7 @@ class Ownership:
         if changed:
             seen = {take.path for take in takes}
             fresh = (path for path in dict.fromkeys(changed) if path not in seen)
-            takes += [Take(entry, path, self._value_path(path)) for path in fresh if not self._is_granular(path)]
+            takes += [Take(entry, path, self.value_path(path)) for path in fresh if not self._is_granular(path)]
         return takes
 
     def _lost(self, entry: Entry) -> list[Take]:
@@ -123,7 +123,7 @@ class Ownership:
         takes = []
         for index, (path, is_leaf) in enumerate(lost):
             if is_leaf and not self._is_granular(path):
-                takes.append(Take(entry, path, self._value_path(path)))
+                takes.append(Take(entry, path, self.value_path(path)))
             elif index + 1 < len(lost) and lost[index + 1][0][: len(path)] == path:
                 continue  # What it held was lost too, and speaks for it.
             elif self._existence_unchanged(path):
@@ -182,8 +182,8 @@ class Ownership:
     def _secret_value_changed(self, path: Path) -> bool:
         return len(path) == 2 and path[0] in ("f:data", "f:stringData") and not same(*self._values(path))
 
-    def _value_path(self, path: Path) -> Path:
+    def value_path(self, path: Path) -> Path:
         return ("f:data", *path[1:]) if path[0] == "f:stringData" and self._review.resource == "secrets" else path
 
     def _values(self, path: Path) -> tuple[object, object]:
-        return self._review.values(self._value_path(path))
+        return self._review.values(self.value_path(path))

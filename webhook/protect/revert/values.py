@@ -27,12 +27,18 @@ class Rollback:
         """Maps and lists that were gone, and are back with part of what they held."""
         self._has_one_owner = has_one_owner
         self._locator = locator
+        self._mixed: list[tuple[Path, Any, Any, Any, bool]] = []
+        """Each map and list that was edited: its path, old, new and result, and whether that is half a swap."""
         plan: Plan = {}
         for path in paths:
             node = plan
             for step in path:
                 node = node.setdefault(step, {})
         self.result: dict[str, Any] = self._map(plan, old, new, ())
+        # What is all back as it was is valid. Asking that of the whole spares comparing it again at each level.
+        if self.result != old:
+            for each in self._mixed:
+                _require_valid(*each)
 
     def _value(self, plan: Plan, old: Any, new: Any, path: Path) -> Any:
         if isinstance(old, Duplicates) or isinstance(new, Duplicates):
@@ -79,11 +85,8 @@ class Rollback:
                 del result[name]
             else:
                 result[name] = value
-        if result is new or result == old:
-            return result
-        # A result that only respells what was sent is as valid as that.
-        if (hazard := hazards.in_map(path, old, new, result)) and not is_round_trip(result, new):
-            raise Irreversible(hazard)
+        if result is not new:
+            self._mixed.append((path, old, new, result, False))
         return result
 
     def _list(self, plan: Plan, old: Any, new: Any, path: Path) -> Any:
@@ -111,17 +114,25 @@ class Rollback:
         if added:
             kept = [item for index, item in enumerate(kept) if index not in added]
         result = _at_old_positions(kept, returning) if returning else kept
-        if result == old:
-            return result
         any_step = next(iter(plan))
         # Half a swap: an item returns beside its replacement, or an added one goes though it replaced another.
         swapped = any_step[0] == "k" and (
             (bool(returning) and self._locator.has_new_keys(old, result, any_step))
             or (bool(added) and self._locator.has_new_keys(result, old, any_step))
         )
+        self._mixed.append((path, old, new, result, swapped))
+        return result
+
+
+def _require_valid(path: Path, old: Any, new: Any, result: Any, swapped: bool) -> None:
+    if result == old:
+        return
+    if isinstance(result, list):
         if hazard := hazards.in_list(path, old, new, result, swapped):
             raise Irreversible(hazard)
-        return result
+    # A result that only respells what was sent is as valid as that.
+    elif (hazard := hazards.in_map(path, old, new, result)) and not is_round_trip(result, new):
+        raise Irreversible(hazard)
 
 
 def _at_old_positions(kept: list[Any], returning: dict[int, Any]) -> list[Any]:
