@@ -6,7 +6,7 @@ compiles each of its regular expressions again.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import chain
 
 from webhook.policy.globs import Globs
@@ -79,21 +79,12 @@ def any_of_many(parts: Iterable[str]) -> str:
     return any_of(_factored(others), *tables)
 
 
-def any_of_gated(parts: Iterable[str], wrap: Callable[[str], str]) -> str:
-    """As `any_of`. A part's first term is its gate, and what follows the gate goes through `wrap`.
-
-    The gates are first tested side by side. Spread over a long expression they lie far apart in the API server's
-    memory, and a write that passes none of them takes longer.
-    """
-    ungated: list[str] = []
+def any_of_gated(parts: Iterable[str]) -> str:
+    """As `any_of`. Parts that begin with the same test share it."""
     rests: dict[str, list[str]] = {}
     for gate, *rest in (_terms(part) or [TRUE] for part in parts):
-        if rest:
-            rests.setdefault(gate, []).append(all_of(*rest))
-        else:
-            ungated.append(gate)
-    gated = any_of(*(all_of(gate, wrap(any_of(*each))) for gate, each in rests.items()))
-    return any_of(*ungated, all_of(if_short(any_of(*rests)) if len(rests) > 1 else TRUE, gated))
+        rests.setdefault(gate, []).append(all_of(*rest))
+    return any_of(*(all_of(gate, any_of(*each)) for gate, each in rests.items()))
 
 
 def _factored(rows: list[list[str]]) -> str:
@@ -159,6 +150,14 @@ def matches(subject: str, globs: Globs) -> str:
         return any_of(is_named, *(f"{subject}.startsWith({literal(prefix)})" for prefix, _ in globs.wildcards))
     wildcards = "|".join(".*".join(map(_regex_text, parts)) for parts in globs.wildcards)
     return any_of(is_named, f"{subject}.matches({literal(f'(?s)^(?:{wildcards})$')})")
+
+
+def may_match(subject: str, globs: Globs) -> str:
+    """True wherever `matches` is. One search stands for all the wildcards, if they have a word in common."""
+    words = [set(re.findall(r"[a-z]{4,}", "*".join(parts))) for parts in globs.wildcards]
+    if len(words) < 2 or not (common := set.intersection(*words)):
+        return matches(subject, globs)
+    return any_of(matches(subject, Globs(globs.exact)), f"{subject}.contains({literal(min(common))})")
 
 
 def _regex_text(text: str) -> str:

@@ -13,6 +13,9 @@ from webhook.fields.sets import FieldSet
 
 Identity = tuple[str, str, str, str]
 
+MAX_UPDATE_ENTRIES = 10
+"""Past this many, the API server folds the oldest into one named `ancient-changes`."""
+
 _decode_fields = msgspec.json.Decoder(FieldSet | None).decode
 
 

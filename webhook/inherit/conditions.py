@@ -10,13 +10,12 @@ from webhook.admission.cel import (
     any_of_many,
     bind,
     exists,
-    if_short,
     literal,
     literals,
     matches,
     negate,
 )
-from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, reaches, text_of
+from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, Signs, reaches, text_of
 from webhook.inherit import parents
 from webhook.inherit.maps import MAPS, MetadataMap
 from webhook.inherit.parents import MIRROR_POD, OPT_OUT
@@ -49,6 +48,14 @@ def may_get_an_owner(rules: Sequence[InheritRule]) -> str:
 
 def drops_a_key(rules: Sequence[InheritRule]) -> str:
     return any_of(*(_drops_from(target, [rule for rule in rules if rule.keys[target.name].wanted]) for target in MAPS))
+
+
+def signs_of_a_drop(rules: Sequence[InheritRule]) -> Signs:
+    changes = (_differs(target) for target in MAPS if any(rule.keys[target.name].wanted for rule in rules))
+    plurals = Globs(name.partition(".")[0] for rule in rules for name in rule.resources.patterns)
+    # A star crosses dots, so a glob says nothing about the plural alone.
+    is_named = TRUE if plurals.wildcards else matches("request.resource.resource", plurals)
+    return Signs(all_of(is_named, any_of(*changes)))
 
 
 def _scope_among(rules: Sequence[InheritRule]) -> Callable[[InheritRule], str]:
@@ -85,15 +92,11 @@ def _drops_from(target: MetadataMap, rules: Sequence[InheritRule]) -> str:
     dropped = exists(f"{before}.orValue({{}})", "k", all_of(f"!(k in {after}.orValue({{}}))", wanted, negate(is_owned)))
     if any(rule.keys[target.name].wanted.wildcards for rule in rules):
         dropped = any_of(f"size({before}.orValue({{}})) > {_MANY_KEYS}", dropped)
-    return _as_child(dropped, _may_be_named(rules), f"{before} != {after}", parents.condition(rules))
+    return _as_child(dropped, _differs(target), parents.condition(rules))
 
 
-def _may_be_named(rules: Sequence[InheritRule]) -> str:
-    """Goes by the plural alone, which is quicker than comparing an object's labels."""
-    if any(rule.resources.wildcards for rule in rules):
-        return TRUE
-    plurals = Globs(name.partition(".")[0] for rule in rules for name in rule.resources.exact)
-    return if_short(matches("request.resource.resource", plurals))
+def _differs(target: MetadataMap) -> str:
+    return f"oldObject.metadata.?{target.name} != object.metadata.?{target.name}"
 
 
 def _as_child(body: str, *quick_tests: str) -> str:

@@ -3,12 +3,24 @@
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
-from webhook.admission.cel import FALSE, all_of, any_of, any_of_many, exists, literal, literals, negate
+from webhook.admission.cel import (
+    FALSE,
+    TRUE,
+    all_of,
+    any_of,
+    any_of_many,
+    exists,
+    if_short,
+    literal,
+    literals,
+    may_match,
+    negate,
+)
 from webhook.admission.check import Check, Write
 from webhook.admission.findings import Finding, Take
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
-from webhook.admission.terms import FIELD_MANAGER, MAY_WRITE_MORE, NEW_ENTRIES, OLD_ENTRIES, agree, text_of
+from webhook.admission.terms import FIELD_MANAGER, MAY_WRITE_MORE, NEW_ENTRIES, OLD_ENTRIES, Signs, agree, text_of
 from webhook.admission.verdict import Settings
 from webhook.fields import sets
 from webhook.fields.paths import Path
@@ -20,7 +32,7 @@ from webhook.protect.deployed import IS_CONTENT, among_deployers, deployers, is_
 from webhook.protect.judging import Tools, judged
 from webhook.protect.objection import Objection
 from webhook.protect.ownership import Ownership
-from webhook.protect.requester import allowances, is_outsider_in_scope
+from webhook.protect.requester import allowances, is_managed_by, is_outsider_in_scope
 
 
 def check(tools: Tools) -> Check[ProtectRule]:
@@ -31,6 +43,7 @@ def check(tools: Tools) -> Check[ProtectRule]:
         _condition,
         Settings.protect_job,
         may_revert=True,
+        signs=lambda rules: Signs(TRUE if any(map(_names_metadata, rules)) else FALSE),
     )
 
 
@@ -129,9 +142,11 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
         return all_of(is_deployed_under(rule), is_outsider_in_scope(rule, FALSE), adds_what_counts)
 
     by_rule = all_of("!has(request.subResource)", among_deployers(any_of_many(map(under, rules))))
+    # Comparing the requester's entry is slow, and most objects have no protected manager.
+    is_managed = exists(OLD_ENTRIES, "entry", if_short(is_managed_by(rules, may_match)))
     if any(map(_names_metadata, rules)):
-        return adds_to_entry("part != 'f:status'", by_rule)
-    return all_of(MAY_WRITE_MORE, adds_to_entry(IS_CONTENT, by_rule))
+        return all_of(is_managed, adds_to_entry("part != 'f:status'", by_rule))
+    return all_of(MAY_WRITE_MORE, is_managed, adds_to_entry(IS_CONTENT, by_rule))
 
 
 def _lies_within(node: str, fields: sets.FieldSet) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import msgspec
 
 from webhook.admission.cel import FALSE, all_of, any_of, any_of_many, exists, if_short, literal
-from webhook.admission.check import Check, Write
+from webhook.admission.check import Check, Write, no_signs
 from webhook.admission.findings import Action, Finding
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
@@ -72,4 +72,4 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
     )
 
 
-CHECK = Check("UPDATE", lambda settings: settings.policy.protect, _run, _condition)
+CHECK = Check("UPDATE", lambda settings: settings.policy.protect, _run, _condition, signs=no_signs)

@@ -6,16 +6,16 @@ Past ten updaters the API server folds the oldest into that one entry, which wou
 from collections.abc import Collection, Sequence
 
 from webhook.admission.cel import all_of, exists, if_short, literal
-from webhook.admission.check import Check, Write, asks_nothing
+from webhook.admission.check import Check, Write, asks_nothing, no_signs
 from webhook.admission.findings import Action, Finding, SetOwners
 from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, agree, text_of
 from webhook.admission.verdict import Settings
 from webhook.fields import entries as managed
 from webhook.fields import outlines, sets
-from webhook.fields.entries import Entry
+from webhook.fields.entries import MAX_UPDATE_ENTRIES, Entry
 from webhook.fields.paths import Path
 from webhook.policy.rules import ProtectRule
-from webhook.protect.ownership import ANCIENT, MAX_UPDATE_ENTRIES, was_folded
+from webhook.protect.ownership import ANCIENT, was_folded
 from webhook.protect.requester import is_managed_by
 
 ROOM = 2
@@ -75,4 +75,4 @@ def _enforcing(settings: Settings) -> list[ProtectRule]:
     return [rule for rule in settings.policy.protect if settings.mode_of(rule) == "enforce"]
 
 
-CHECK = Check("UPDATE", _enforcing, _run, _condition)
+CHECK = Check("UPDATE", _enforcing, _run, _condition, signs=no_signs)

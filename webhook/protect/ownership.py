@@ -9,15 +9,13 @@ from collections.abc import Set
 from webhook.admission.findings import Take
 from webhook.admission.review import Review
 from webhook.fields import outlines, sets
-from webhook.fields.entries import Entry
+from webhook.fields.entries import MAX_UPDATE_ENTRIES, Entry
 from webhook.fields.lazy import lazy
 from webhook.fields.paths import Path
 from webhook.fields.values import ABSENT, is_empty, same
 from webhook.protect import except_fields
 
 ANCIENT = "ancient-changes"
-MAX_UPDATE_ENTRIES = 10
-"""Past this many, the API server folds the oldest into one named `ancient-changes`."""
 
 # How paths end that are known to be granular, even if nobody owns a key in them.
 _GRANULAR = frozenset(("f:metadata", f"f:{name}") for name in ("labels", "annotations", "finalizers"))

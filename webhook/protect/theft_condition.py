@@ -6,8 +6,20 @@ before and after. `option` is the request's fieldManager.
 
 from collections.abc import Sequence
 
-from webhook.admission.cel import FALSE, TRUE, all_of, any_of, any_of_many, bind, exists, literal, matches, negate
-from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, SUBRESOURCE, agree, in_request, text_of
+from webhook.admission.cel import (
+    FALSE,
+    TRUE,
+    all_of,
+    any_of,
+    any_of_many,
+    bind,
+    exists,
+    literal,
+    matches,
+    may_match,
+    negate,
+)
+from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, SUBRESOURCE, Signs, agree, text_of
 from webhook.fields.paths import Path
 from webhook.policy.rules import ProtectRule
 from webhook.protect import except_fields
@@ -69,7 +81,13 @@ def condition(rules: Sequence[ProtectRule]) -> str:
         secret=_CHANGES_SECRET if has_secrets else FALSE,
     )
     is_suspect = any_of(values_may_tell, f"!(entry in {NEW_ENTRIES})")
-    return exists(OLD_ENTRIES, "entry", all_of(is_managed_by(rules), is_suspect, in_request(in_detail)))
+    return exists(OLD_ENTRIES, "entry", all_of(is_managed_by(rules, may_match), is_suspect, in_detail))
+
+
+def signs(rules: Sequence[ProtectRule]) -> Signs:
+    is_suspect = any_of("option == entry.manager", f"!(entry in {NEW_ENTRIES})")
+    has_secrets = any("secrets" in rule.resources for rule in rules)
+    return Signs(_IS_SECRET if has_secrets else FALSE, all_of(is_managed_by(rules, may_match), is_suspect))
 
 
 def _takes_under(rule: ProtectRule) -> str:

@@ -20,6 +20,7 @@ from webhook.admission.terms import (
     FIELD_MANAGER,
     NEW_ENTRIES,
     OLD_ENTRIES,
+    Signs,
     agree,
     reaches,
     selects,
@@ -39,6 +40,7 @@ LASTING_MANAGER = "flux-client-side-apply"
 
 _RESTARTED_AT: Path = ("f:spec", "f:template", *ANNOTATIONS, "f:kubectl.kubernetes.io/restartedAt")
 _ORDERS = (SUSPEND, _RESTARTED_AT)
+_IS_BY_KUBECTL = f"{FIELD_MANAGER}.startsWith({literal(SWEPT_PREFIX)})"
 _MODES_BY_STRENGTH = ("enforce", "warn", "audit")
 
 
@@ -136,7 +138,7 @@ def _strongest_rule(write: Write, rules: Collection[ProtectRule]) -> Asking[Prot
 def _kubectl_addition(rules: Sequence[ProtectRule]) -> str:
     is_unchanged = exists(OLD_ENTRIES, "other", agree("mine", "other", "manager", "fieldsV1"))
     return all_of(
-        f"{FIELD_MANAGER}.startsWith({literal(SWEPT_PREFIX)})",
+        _IS_BY_KUBECTL,
         exists(OLD_ENTRIES, "entry", f"{text_of('entry', 'manager')} == {literal(KUSTOMIZE_MANAGER)}"),
         exists(NEW_ENTRIES, "mine", f"{text_of('mine', 'manager')} == {FIELD_MANAGER} && !{is_unchanged}"),
         "subresource == ''",
@@ -144,4 +146,10 @@ def _kubectl_addition(rules: Sequence[ProtectRule]) -> str:
     )
 
 
-SWEEP = Check("UPDATE", lambda settings: settings.policy.guarding("changes", "flux"), _run, _kubectl_addition)
+SWEEP = Check(
+    "UPDATE",
+    lambda settings: settings.policy.guarding("changes", "flux"),
+    _run,
+    _kubectl_addition,
+    signs=lambda _rules: Signs(_IS_BY_KUBECTL),
+)

@@ -11,7 +11,7 @@ from webhook.admission.check import Check, Write
 from webhook.admission.findings import Finding, Take
 from webhook.admission.questions import Asking, Found
 from webhook.admission.target import Target, read_target
-from webhook.admission.terms import OLD_ENTRIES, text_of
+from webhook.admission.terms import OLD_ENTRIES, Signs, text_of
 from webhook.fields import sets
 from webhook.fields.entries import Entry
 from webhook.fields.paths import Path, is_item, step_value
@@ -25,6 +25,7 @@ from webhook.tools.flux_ignore import ignored_by
 from webhook.tools.flux_objects import HELM_MANAGER, HELM_RELEASE
 
 _PORTS: Path = ("f:spec", "f:ports")
+_IS_SERVICE = "request.resource.resource == 'services' && request.resource.group == ''"
 
 
 def check(tools: Tools) -> Check[ProtectRule]:
@@ -37,6 +38,7 @@ def check(tools: Tools) -> Check[ProtectRule]:
         partial(_run, tools),
         _condition,
         may_revert=True,
+        signs=lambda _rules: Signs(_IS_SERVICE),
     )
 
 
@@ -77,7 +79,7 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
     before, after = (f"{side}.?spec.?ports.orValue([])" for side in ("oldObject", "object"))
     is_retargeted = "was.?port == now.?port && was.?targetPort != now.?targetPort"
     return all_of(
-        "request.resource.resource == 'services' && request.resource.group == ''",
+        _IS_SERVICE,
         exists(OLD_ENTRIES, "entry", f"{text_of('entry', 'manager')} == {literal(HELM_MANAGER)}"),
         f"{before} != {after}",
         f"(size({before}) + size({after}) > 100 || {exists(before, 'was', exists(after, 'now', is_retargeted))})",

@@ -8,6 +8,7 @@ from webhook.admission.check import Check, Watched, Write
 from webhook.admission.findings import Action, Finding, Take
 from webhook.admission.questions import Asking, Failed, ListAutoscalers
 from webhook.admission.target import Target, read_replicas_path
+from webhook.admission.terms import Signs
 from webhook.fields.entries import Entry
 from webhook.fields.paths import REPLICAS
 from webhook.fields.values import ABSENT, same
@@ -22,6 +23,7 @@ OWNER = "HorizontalPodAutoscaler"
 """Stands in findings where the autoscaler has no entry."""
 
 _STOPPED = "an HPA leaves zero replicas alone, so autoscaling is off until you scale up again"
+_REPLICAS_DIFFER = "oldObject.?spec.?replicas != object.?spec.?replicas"
 
 
 class Autoscaler(Tool):
@@ -35,6 +37,7 @@ class Autoscaler(Tool):
                 _changes_replicas,
                 watches=_watches,
                 may_revert=True,
+                signs=lambda _rules: Signs(_REPLICAS_DIFFER),
             ),
         )
 
@@ -91,7 +94,7 @@ def _watches(rule: ProtectRule) -> Watched:
 
 def _changes_replicas(rules: Sequence[ProtectRule]) -> str:
     return all_of(
-        "oldObject.?spec.?replicas != object.?spec.?replicas",
+        _REPLICAS_DIFFER,
         "oldObject.?spec.?replicas.orValue(0) != 0",
         "subresource != 'status'",
         if_short(any_of_many(is_outsider_in_scope(rule, TRUE) for rule in rules)),
