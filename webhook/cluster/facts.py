@@ -68,7 +68,8 @@ class Facts:
             if question not in answers:
                 left = began + (seconds() if seconds else UNHURRIED_SECONDS) - time.monotonic()
                 later = question.meanwhile if isinstance(question, ReadObject | ReadOwner) else None
-                if seconds and later and later not in answers and later not in early:
+                # In a burst, a read that is made later serves more requests.
+                if seconds and later and later not in answers and later not in early and not self._reads.is_busy:
                     early[later] = self._start(later, began, left)
                 answers[question] = await (early.get(question) or self._answer(question, began, left))
             answer = answers[question]
