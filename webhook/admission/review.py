@@ -44,6 +44,11 @@ class Metadata(msgspec.Struct, rename="camel"):
     managed_fields: list[Entry] | None = None
 
 
+class _Head(msgspec.Struct):
+    metadata: Metadata | None = None
+    spec: msgspec.Raw = msgspec.Raw()
+
+
 class _Resource(msgspec.Struct):
     resource: Name
     version: Name
@@ -76,8 +81,8 @@ class _Request(msgspec.Struct, rename="camel"):
     namespace: Name = ""
     dry_run: bool | None = None
     options: _Options | None = None
-    object: parts.Parts | None = None
-    old_object: parts.Parts | None = None
+    object: _Head | None = None
+    old_object: _Head | None = None
 
 
 class _Envelope(msgspec.Struct, rename="camel"):
@@ -86,20 +91,29 @@ class _Envelope(msgspec.Struct, rename="camel"):
     request: _Request
 
 
+class _Objects(msgspec.Struct, rename="camel"):
+    object: parts.Parts | None = None
+    old_object: parts.Parts | None = None
+
+
+class _ObjectsEnvelope(msgspec.Struct):
+    request: _Objects
+
+
 _DEEPEST = nesting.MAX_DEPTH + 2
 """An object lies two levels down in its review."""
 _ENVELOPE = msgspec.json.Decoder(_Envelope).decode
-_METADATA = msgspec.json.Decoder(Metadata | None).decode
+_OBJECTS = msgspec.json.Decoder(_ObjectsEnvelope).decode
 
 
-def _decode(decode: Callable[[Any], T], text: object, root: str = "$") -> T:
+def _decode(decode: Callable[[Any], T], text: object) -> T:
     try:
         return decode(text)
     except msgspec.ValidationError as error:
-        cause, _, where = str(error).rpartition(" - at ") if " - at " in str(error) else (str(error), "", "`$`")
+        cause, at, where = str(error).rpartition(" - at ")
         if cause.startswith("Invalid enum value"):
             cause = "Unknown value"
-        raise BadReview(f"not an AdmissionReview: {cause} - at {where.replace('$', root, 1)}") from None
+        raise BadReview(f"not an AdmissionReview: {cause}{at}{where}") from None
     except msgspec.DecodeError as error:
         raise BadReview(f"the body is not JSON: {error}") from None
 
@@ -142,9 +156,8 @@ class Review:
         request = envelope.request
         if request.object is None and request.operation in ("CREATE", "UPDATE"):
             raise BadReview(f"not an AdmissionReview: a {request.operation} needs `object`")
-        sent, stored = request.object or {}, request.old_object or {}
-        new = _decode(_METADATA, sent.get("metadata", b"null"), "$.request.object.metadata")
-        old = _decode(_METADATA, stored.get("metadata", b"null"), "$.request.oldObject.metadata")
+        new = request.object.metadata if request.object else None
+        old = request.old_object.metadata if request.old_object else None
         if request.operation == "UPDATE" and (new is None or old is None):
             raise BadReview("not an AdmissionReview: an UPDATE needs `oldObject` and `object`, each with metadata")
 
@@ -175,7 +188,7 @@ class Review:
         self.request_namespace = request.namespace
         self.namespace = "" if self.resource == "namespaces" else request.namespace
         self.locator = Locator()
-        self._parts = (stored, sent)
+        self._heads = (request.old_object, request.object)
         self._lost: dict[Identity, list[sets.Member]] = {}
         self._gained: dict[Identity, list[sets.Member]] = {}
 
@@ -211,11 +224,12 @@ class Review:
     @lazy
     def objects(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The old and the new object. Their `managedFields` stay bytes."""
-        old, new = (
-            _decode(parts.parsed, {name: text for name, text in unparsed.items() if name != "spec"}) | spec
-            for unparsed, spec in zip(self._parts, self.specs, strict=True)
-        )
-        return old, new
+        request = _decode(_OBJECTS, self.body).request
+        objects = []
+        for unparsed, spec in zip((request.old_object or {}, request.object or {}), self.specs, strict=True):
+            unparsed.pop("spec", None)
+            objects.append(_decode(parts.parsed, unparsed) | spec)
+        return objects[0], objects[1]
 
     def values(self, path: Path) -> tuple[Any, Any]:
         """At this path of the old and the new object."""
@@ -225,7 +239,7 @@ class Review:
     @lazy
     def specs(self) -> list[dict[str, Any]]:
         """The two objects with only their `spec`, which is all that most decisions need."""
-        return [{"spec": _decode(parts.parse, each["spec"])} if "spec" in each else {} for each in self._parts]
+        return [{"spec": _decode(parts.parse, head.spec)} if head and head.spec else {} for head in self._heads]
 
     def lost(self, identity: Identity) -> list[sets.Member]:
         """What the entry of this identity held, and holds no more."""

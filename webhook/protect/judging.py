@@ -109,11 +109,10 @@ def _in_scope(objection: Objection, target: Target, settings: Settings) -> Askin
 
 
 def _apart_from_harmless(objection: Objection, target: Target, ownership: Ownership) -> list[Objection]:
-    if objection.guard == "deletes":
+    is_harmless = partial(changes_nothing, target, ownership)
+    if objection.guard == "deletes" or not any(map(is_harmless, objection.takes)):
         return [objection]
-    harmless, real = objection.split(partial(changes_nothing, target, ownership))
-    if not harmless.takes:
-        return [objection]
+    harmless, real = objection.split(is_harmless)
     parts = [real, harmless.but(action=Action.REPAIR)] if objection.guard == "changes" else [real]
     return [part for part in parts if part.takes]
 
