@@ -23,6 +23,10 @@ def agree(left: str, right: str, *keys: str) -> str:
     return all_of(*(f"{left}.?{key} == {right}.?{key}" for key in keys))
 
 
+def changes_metadata(name: str) -> str:
+    return f"oldObject.metadata.?{name} != object.metadata.?{name}"
+
+
 _HOLDS_ONLY_METADATA = "has(mine.fieldsV1) && size(mine.fieldsV1) == 1 && 'f:metadata' in mine.fieldsV1"
 MAY_WRITE_MORE = any_of(
     "option == ''",

@@ -15,7 +15,7 @@ from webhook.admission.cel import (
     matches,
     negate,
 )
-from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, Signs, reaches, text_of
+from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, Signs, changes_metadata, reaches, text_of
 from webhook.inherit import parents
 from webhook.inherit.maps import MAPS, MetadataMap
 from webhook.inherit.parents import MIRROR_POD, OPT_OUT
@@ -51,7 +51,7 @@ def drops_a_key(rules: Sequence[InheritRule]) -> str:
 
 
 def signs_of_a_drop(rules: Sequence[InheritRule]) -> Signs:
-    changes = (_differs(target) for target in MAPS if any(rule.keys[target.name].wanted for rule in rules))
+    changes = (changes_metadata(each.name) for each in MAPS if any(rule.keys[each.name].wanted for rule in rules))
     plurals = Globs(name.partition(".")[0] for rule in rules for name in rule.resources.patterns)
     # A star crosses dots, so a glob says nothing about the plural alone.
     is_named = TRUE if plurals.wildcards else matches("request.resource.resource", plurals)
@@ -92,11 +92,7 @@ def _drops_from(target: MetadataMap, rules: Sequence[InheritRule]) -> str:
     dropped = exists(f"{before}.orValue({{}})", "k", all_of(f"!(k in {after}.orValue({{}}))", wanted, negate(is_owned)))
     if any(rule.keys[target.name].wanted.wildcards for rule in rules):
         dropped = any_of(f"size({before}.orValue({{}})) > {_MANY_KEYS}", dropped)
-    return _as_child(dropped, _differs(target), parents.condition(rules))
-
-
-def _differs(target: MetadataMap) -> str:
-    return f"oldObject.metadata.?{target.name} != object.metadata.?{target.name}"
+    return _as_child(dropped, changes_metadata(target.name), parents.condition(rules))
 
 
 def _as_child(body: str, *quick_tests: str) -> str:

@@ -7,7 +7,7 @@ from webhook.admission.check import Check, Write
 from webhook.admission.findings import Action, Finding
 from webhook.admission.questions import Asking
 from webhook.admission.target import selects_namespace
-from webhook.admission.terms import OLD_ENTRIES, Signs, selects
+from webhook.admission.terms import OLD_ENTRIES, Signs, changes_metadata, selects
 from webhook.admission.verdict import Settings
 from webhook.fields import sets
 from webhook.fields.paths import LABELS, render_all
@@ -16,7 +16,7 @@ from webhook.protect.ownership import Ownership
 from webhook.protect.requester import allowances, is_managed_by, is_manager, is_outsider_in_scope
 
 _WHY = "the object leaves the rule's selector, so it is no longer guarded"
-_RELABELS = "oldObject.metadata.?labels != object.metadata.?labels"
+_RELABELS = changes_metadata("labels")
 
 
 def _run(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:

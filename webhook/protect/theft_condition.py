@@ -68,7 +68,7 @@ def condition(rules: Sequence[ProtectRule]) -> str:
         keeps="size(successors) == 0 ? {} : successors[size(successors) - 1]",
     )
     checks_names = not all(rule.trusts_name for rule in rules)
-    has_secrets = any("secrets" in rule.resources for rule in rules)
+    has_secrets = _reach_secrets(rules)
     # Nearly every write ends at this test, so it comes before the names below: each costs a loop.
     values_may_tell = any_of(
         f"(option == '' ? {_IS_UPDATER} : option == entry.manager)" if checks_names else FALSE,
@@ -86,8 +86,11 @@ def condition(rules: Sequence[ProtectRule]) -> str:
 
 def signs(rules: Sequence[ProtectRule]) -> Signs:
     is_suspect = any_of("option == entry.manager", f"!(entry in {NEW_ENTRIES})")
-    has_secrets = any("secrets" in rule.resources for rule in rules)
-    return Signs(_IS_SECRET if has_secrets else FALSE, all_of(is_managed_by(rules, may_match), is_suspect))
+    return Signs(_IS_SECRET if _reach_secrets(rules) else FALSE, all_of(is_managed_by(rules, may_match), is_suspect))
+
+
+def _reach_secrets(rules: Sequence[ProtectRule]) -> bool:
+    return any("secrets" in rule.resources for rule in rules)
 
 
 def _takes_under(rule: ProtectRule) -> str:
