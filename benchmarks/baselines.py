@@ -13,10 +13,10 @@ import orjson
 import uvloop
 from aiohttp import web
 
-from webhook.cluster.client import JSON, METADATA
 from webhook.fields.entries import to_json
 from webhook.inherit.maps import MAPS
 from webhook.inherit.record import recording
+from webhook.kube.client import JSON, METADATA
 
 _DEPLOYERS = {
     "flux": "/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/flux-system/kustomizations/apps",

@@ -9,7 +9,7 @@ from statistics import median
 from benchmarks.figures import figure, heading, ratio
 from benchmarks.rig import Object, Rig
 from webhook.admission.verdict import Settings
-from webhook.cluster.urls import WEBHOOK_CONFIGURATIONS
+from webhook.kube.urls import WEBHOOK_CONFIGURATIONS
 from webhook.registration.webhooks import accept_policy, build_webhooks
 from webhook.sandbox.installation import FIELDGUARD
 

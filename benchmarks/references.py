@@ -6,11 +6,11 @@ import shutil
 from pathlib import Path
 
 from benchmarks.rig import GUARDED, Object, Rig
-from webhook.cluster.registration import PATH as REGISTRATION
-from webhook.cluster.urls import WEBHOOK_CONFIGURATIONS
+from webhook.kube.urls import WEBHOOK_CONFIGURATIONS
 from webhook.sandbox.binaries import SandboxError
 from webhook.sandbox.isolation import require_isolation
 from webhook.sandbox.processes import free_port, is_free
+from webhook.state.registration import PATH as REGISTRATION
 
 NAMESPACE, PEERS_NAMESPACE = "kube-node-lease", "fieldguard-system"
 """fieldguard guards neither. The peer lets everything in the first one pass."""

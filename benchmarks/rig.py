@@ -13,11 +13,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from webhook.cluster.registration import PATH as REGISTRATION
 from webhook.sandbox.api import PATCH_TYPES
 from webhook.sandbox.control_plane import ControlPlane, control_plane
 from webhook.sandbox.installation import Installation
 from webhook.sandbox.processes import free_port, is_free
+from webhook.state.registration import PATH as REGISTRATION
 
 Object = dict[str, Any]
 

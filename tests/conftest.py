@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.lab import BareLab, Lab, Site, running_site
-from webhook.cluster.registration import PATH as REGISTRATION
 from webhook.sandbox.installation import CONFIG_MAPS, MANIFESTS
+from webhook.state.registration import PATH as REGISTRATION
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=300, suppress_health_check=list(HealthCheck)

@@ -12,7 +12,7 @@ from tests.support.forking import run_cli
 from tests.support.lab import ROOT, Lab, Thing, assert_untouched, running_site
 from tests.support.objects import deployment, in_container, make
 from webhook.cli.main import COMMANDS
-from webhook.policy import model
+from webhook.policy import model, sections
 from webhook.policy.markers import ANNOTATION_MARKERS, MARKERS
 from webhook.sandbox.processes import wait_for
 
@@ -87,18 +87,18 @@ def test_the_validating_policy(lab):
 
 
 @pytest.mark.parametrize(
-    ("name", "sections", "markers"),
+    ("name", "parts", "markers"),
     [
         ("policy", (model.Document, model.Protect), ()),
         ("inherit", (model.Inherit,), (*MARKERS.patterns, *ANNOTATION_MARKERS.patterns)),
     ],
     ids=["policy", "inherit"],
 )
-def test_the_reference_names_every_key_and_marker(name, sections, markers):
+def test_the_reference_names_every_key_and_marker(name, parts, markers):
     page = (ROOT / f"docs/{name}.md").read_text()
     # The keys that all rules share are explained once, in policy.md.
-    shared = model.Rule.model_fields if name == "inherit" else ()
-    keys = [field.alias for section in sections for key, field in section.model_fields.items() if key not in shared]
+    shared = sections.Rule.model_fields if name == "inherit" else ()
+    keys = [field.alias for section in parts for key, field in section.model_fields.items() if key not in shared]
     assert [key for key in keys if not re.search(rf"`{key}\b|^{key}:", page, re.MULTILINE)] == []
     assert [marker for marker in markers if f"`{marker}`" not in page] == []
 

@@ -6,7 +6,7 @@ import yaml
 from tests.support.charts import App
 from tests.support.lab import HPA, assert_untouched
 from tests.support.objects import config_map, deployment, make
-from webhook.cli.other_managers import unversioned
+from webhook.cli.init.other_managers import unversioned
 
 
 def test_a_starter_policy_is_valid_applies_and_only_audits(lab):

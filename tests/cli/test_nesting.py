@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.lab import rule
 from tests.support.objects import config_map, owned_by, widget
-from webhook.cluster import deep_json
+from webhook.kube import deep_json
 
 
 def nested(depth, sibling=""):

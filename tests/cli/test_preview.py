@@ -7,7 +7,7 @@ from tests.support.flux import labels_of
 from tests.support.lab import FLUX, policy_text, rule
 from tests.support.objects import IMAGE, config_map, crd, deployment, make
 from webhook.cli.failures import Failure
-from webhook.cli.manifests import read_manifests
+from webhook.cli.preview.manifests import read_manifests
 
 
 def preview(lab, *manifests, flags=(), namespaced=True):

@@ -2,9 +2,9 @@ import json
 
 from tests.support.lab import policy_text, rule
 from tests.support.objects import config_map, make, owned_by
-from webhook.cluster.registration import PATH as REGISTRATION
 from webhook.policy.load import digest_of
 from webhook.sandbox.processes import wait_for
+from webhook.state.registration import PATH as REGISTRATION
 
 
 def status(lab, *flags):

@@ -7,9 +7,9 @@ import yaml
 from tests.cli.test_report import report
 from tests.support.lab import assert_denied, assert_untouched, rule
 from tests.support.objects import config_map, make
-from webhook.cli.suggestions import suggest_allowances
-from webhook.cluster.findings import Row, StoredFindings, add_rows
+from webhook.cli.report.suggestions import suggest_allowances
 from webhook.sandbox.processes import wait_for
+from webhook.state.findings import Row, StoredFindings, add_rows
 
 ROTATOR, OTHER = "system:serviceaccount:data:rotator", "system:serviceaccount:data:other"
 

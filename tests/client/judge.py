@@ -6,8 +6,8 @@ import subprocess
 from contextlib import contextmanager
 
 from tests.client import certificates
-from webhook.cluster.client import ClusterError, connect
-from webhook.cluster.credentials import CredentialsError, Target
+from webhook.kube.client import ClusterError, connect
+from webhook.kube.credentials import CredentialsError, Target
 from webhook.sandbox.control_plane import control_plane
 
 REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"

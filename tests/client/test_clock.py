@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from webhook.cluster import clock
-from webhook.cluster.client import connect
-from webhook.cluster.credentials import Target
+from webhook.kube import clock
+from webhook.kube.client import connect
+from webhook.kube.credentials import Target
 
 EPOCH = 1_800_000_000
 

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from webhook.cli.failures import Failure
-from webhook.cli.manifests import read_manifests
+from webhook.cli.preview.manifests import read_manifests
 from webhook.sandbox import binaries
 
 DOCUMENTS = int(os.environ.get("FIELDGUARD_YAML_DOCUMENTS", 1500))

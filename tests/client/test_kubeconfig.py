@@ -10,8 +10,8 @@ import pytest
 
 from tests.client.certificates import issue
 from tests.client.judge import user_of
-from webhook.cluster.client import ClusterError, connect
-from webhook.cluster.credentials import Target, load_credentials
+from webhook.kube.client import ClusterError, connect
+from webhook.kube.credentials import Target, load_credentials
 
 
 def encoded(text):

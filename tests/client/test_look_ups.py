@@ -9,8 +9,8 @@ import pytest
 
 from tests.client.certificates import issue
 from tests.support.network import relay
-from webhook.cluster.client import JSON, METADATA, ApiError, Unreachable, connect
-from webhook.cluster.credentials import Target
+from webhook.kube.client import JSON, METADATA, ApiError, Unreachable, connect
+from webhook.kube.credentials import Target
 from webhook.sandbox.processes import free_port
 
 DEFAULT, PUBLIC = "/api/v1/namespaces/default", "/api/v1/namespaces/kube-public"
@@ -129,8 +129,8 @@ def test_a_plain_token_needs_no_kubernetes_library(judge):
     judge.write()
     script = """
 import asyncio, sys
-import webhook.cli.commands.serve
-from webhook.cluster.credentials import Target, load_credentials
+import webhook.cli.serve.command
+from webhook.kube.credentials import Target, load_credentials
 print(asyncio.run(load_credentials(Target())).headers[0][0], "kubernetes" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["Authorization", "False"]

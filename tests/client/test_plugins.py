@@ -10,9 +10,9 @@ import pytest
 
 from tests.client.certificates import issue
 from tests.client.judge import user_of
-from webhook.cluster import client as client_module
-from webhook.cluster.client import connect
-from webhook.cluster.credentials import Target
+from webhook.kube import client as client_module
+from webhook.kube.client import connect
+from webhook.kube.credentials import Target
 from webhook.sandbox.installation import FIELDGUARD
 
 VERSION = "client.authentication.k8s.io/v1"

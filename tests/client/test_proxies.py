@@ -10,9 +10,9 @@ import threading
 import pytest
 from yarl import URL
 
-from webhook.cluster.client import JSON, connect
-from webhook.cluster.credentials import CredentialsError, Target, load_credentials
-from webhook.cluster.proxies import proxy_for
+from webhook.kube.client import JSON, connect
+from webhook.kube.credentials import CredentialsError, Target, load_credentials
+from webhook.kube.proxies import proxy_for
 
 PASSWORD = base64.b64encode(b"me:SECRET")
 

@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from tests.client.judge import user_of
-from webhook.cluster import client as client_module
-from webhook.cluster.client import Unreachable, connect
-from webhook.cluster.credentials import Target
+from webhook.kube import client as client_module
+from webhook.kube.client import Unreachable, connect
+from webhook.kube.credentials import Target
 from webhook.sandbox.installation import Installation
 
 

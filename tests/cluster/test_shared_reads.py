@@ -2,7 +2,7 @@ import asyncio
 import itertools
 import time
 
-from webhook.cluster.shared_reads import KEPT, SharedReads
+from webhook.kube.shared_reads import KEPT, SharedReads
 
 
 def test_latecomers_share_the_next_read_and_survive_whoever_gives_up():

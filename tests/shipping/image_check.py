@@ -91,7 +91,7 @@ for folder, folders, files in os.walk("/"):
 
 def test_all_that_the_server_imports_has_bytecode(inside, container):
     script = """
-import os, sys, webhook.cli.main, webhook.cli.commands.serve, kubernetes.aio.config
+import os, sys, webhook.cli.main, webhook.cli.serve.command, kubernetes.aio.config
 cached = [module.__spec__.cached for module in list(sys.modules.values()) if getattr(module, "__spec__", None)]
 assert len(cached) > 100
 print([path for path in cached if path and not os.path.exists(path)])

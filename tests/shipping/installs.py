@@ -5,13 +5,13 @@ import itertools
 
 from tests.support.lab import Thing, assert_denied, policy_text, rule
 from tests.support.objects import config_map
-from webhook.cluster import urls
-from webhook.cluster.registration import PATH as REGISTRATION
+from webhook.kube import urls
 from webhook.policy.exemptions import DEFAULT_NAMESPACE
 from webhook.policy.load import digest_of
 from webhook.registration.webhooks import PROBE_NAME, SERVICE_PORT
 from webhook.sandbox.installation import FIELDGUARD, MANIFESTS, Installation, Replica
 from webhook.sandbox.processes import free_port, is_free, wait_for
+from webhook.state.registration import PATH as REGISTRATION
 
 POLICY = policy_text(rule())
 

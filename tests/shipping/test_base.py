@@ -5,9 +5,9 @@ from tests.shipping.installs import POLICY
 from tests.shipping.rendering import kustomized
 from tests.support.lab import ROOT
 from webhook import __version__
-from webhook.cluster.registration import PATH as REGISTRATION
 from webhook.sandbox.installation import CONFIG_MAPS, MANIFESTS
 from webhook.sandbox.processes import wait_for
+from webhook.state.registration import PATH as REGISTRATION
 
 OWN = "namespaces/fieldguard-system"
 PODS = f"/api/v1/{OWN}/pods"

@@ -2,8 +2,8 @@ from tests.shipping import keys
 from tests.shipping.installs import POLICY
 from tests.shipping.rendering import define_kinds, kustomized
 from tests.support.lab import ROOT, Thing
-from webhook.cluster.registration import PATH as REGISTRATION
-from webhook.cluster.registration import published_in
+from webhook.state.registration import PATH as REGISTRATION
+from webhook.state.registration import published_in
 
 HOST = "fieldguard.fieldguard-system.svc"
 

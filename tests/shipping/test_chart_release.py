@@ -7,11 +7,11 @@ from tests.shipping.helm import Helm
 from tests.shipping.installs import POLICY, Installs
 from tests.support.lab import Thing
 from tests.support.objects import make
-from webhook.cluster import urls
-from webhook.cluster.registration import PATH as REGISTRATION
-from webhook.cluster.registration import published_in
+from webhook.kube import urls
 from webhook.pki.identity import to_pem
 from webhook.sandbox.control_plane import control_plane
+from webhook.state.registration import PATH as REGISTRATION
+from webhook.state.registration import published_in
 
 CLIENTS = keys.authority()
 

@@ -7,9 +7,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.shipping.queries import ALERTS, PANEL_QUERIES
 from tests.support.lab import ROOT, Thing, policy_text, rule
 from tests.support.objects import config_map, owned_by
-from webhook.cluster.registration import PATH as REGISTRATION
 from webhook.sandbox.processes import wait_for
 from webhook.server.metrics import Metrics
+from webhook.state.registration import PATH as REGISTRATION
 
 MANUAL = ROOT / "docs/monitoring.md"
 STEAL = {"data": {"a": "stolen"}}

@@ -12,12 +12,12 @@ import yaml
 
 from tests.support import objects
 from tests.support.forking import run_cli
-from webhook.cluster.registration import PATH as REGISTRATION
 from webhook.registration.stamp import STAMP
 from webhook.sandbox.api import EDITORS
 from webhook.sandbox.control_plane import ControlPlane, control_plane
 from webhook.sandbox.installation import Installation, Replica
 from webhook.sandbox.processes import free_port, wait_for
+from webhook.state.registration import PATH as REGISTRATION
 
 ROOT = Path(__file__).parents[2]
 

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 from tests.support.objects import make
 from tests.support.other_webhook import serving
-from webhook.cluster.urls import WEBHOOK_CONFIGURATIONS
+from webhook.kube.urls import WEBHOOK_CONFIGURATIONS
 
 NAME = "a-listener"
 """Configurations are called in the order of their names, so this one sees a write before fieldguard changes it."""

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from tests.support.objects import config_map, make
 from tests.support.other_webhook import serving
-from webhook.cluster.urls import WEBHOOK_CONFIGURATIONS
+from webhook.kube.urls import WEBHOOK_CONFIGURATIONS
 from webhook.sandbox.processes import wait_for
 
 EARLIER, LATER = "a-mutator", "z-mutator"

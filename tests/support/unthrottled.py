@@ -6,7 +6,7 @@ first twenty would wait half a second. The servers that a test starts for itself
 
 import sys
 
-import webhook.cli.commands.serve
+import webhook.cli.serve.command
 import webhook.server.lifecycle  # noqa: F401
 from webhook.cli.main import main
 

@@ -14,7 +14,7 @@ from webhook.admission.terms import Signs
 from webhook.admission.verdict import Job, Settings
 from webhook.fields.entries import Entry
 from webhook.policy.globs import Globs
-from webhook.policy.rules import Rule
+from webhook.policy.scope import Rule
 
 P = ParamSpec("P")
 T = TypeVar("T")

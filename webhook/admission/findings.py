@@ -8,7 +8,7 @@ import msgspec
 
 from webhook.fields.entries import Entry
 from webhook.fields.paths import Path
-from webhook.policy.rules import Mode
+from webhook.policy.scope import Mode
 
 
 class Action(StrEnum):

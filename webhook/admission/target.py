@@ -8,7 +8,7 @@ from webhook.admission.questions import Asking, Failed, Found, ReadObject
 from webhook.admission.review import Metadata, Review, metadata_of
 from webhook.fields.lazy import lazy
 from webhook.fields.paths import REPLICAS, Path
-from webhook.policy.rules import Rule
+from webhook.policy.scope import Rule
 
 
 @dataclass

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from webhook.admission import cel
 from webhook.admission.cel import FALSE, TRUE, all_of, any_of, bind, exists, literal, matches, negate
 from webhook.fields.entries import MAX_UPDATE_ENTRIES
-from webhook.policy.rules import Rule, Selector, Subjects
+from webhook.policy.scope import Rule, Selector, Subjects
 
 # These are names, as are `resource` and `ns`. `in_request` gives them their values.
 OLD_ENTRIES, NEW_ENTRIES, FIELD_MANAGER, SUBRESOURCE, USER = "old", "new", "option", "subresource", "user"

@@ -9,7 +9,9 @@ import msgspec
 
 from webhook.admission.findings import Finding
 from webhook.policy.exemptions import DEFAULT_NAMESPACE
-from webhook.policy.rules import Mode, Policy, ProtectRule
+from webhook.policy.protect import ProtectRule
+from webhook.policy.rules import Policy
+from webhook.policy.scope import Mode
 
 Patch = list[dict[str, Any]]
 

@@ -10,9 +10,9 @@ from webhook.cli import terminal
 from webhook.cli.failures import Failure, explain
 from webhook.cli.flags import Format
 from webhook.cli.session import NESTED_TOO_DEEP, Session, describe, identify
-from webhook.cluster.client import MERGE_PATCH, METADATA, ApiError, Object
-from webhook.cluster.deep_json import TOO_DEEP
-from webhook.cluster.discovery import ApiResource
+from webhook.kube.client import MERGE_PATCH, METADATA, ApiError, Object
+from webhook.kube.deep_json import TOO_DEEP
+from webhook.kube.discovery import ApiResource
 
 ATTEMPTS = 10
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from webhook.admission.messages import plain
-from webhook.cluster.client import ApiError, ClusterError
-from webhook.cluster.credentials import CredentialsError
-from webhook.cluster.urls import BadName
+from webhook.kube.client import ApiError, ClusterError
+from webhook.kube.credentials import CredentialsError
+from webhook.kube.urls import BadName
 from webhook.pki.identity import BadCertificate
 from webhook.policy.problems import PolicyError
 

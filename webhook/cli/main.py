@@ -51,7 +51,7 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     )
     app.callback()(_root)
     for name in names:
-        app.command(name)(getattr(importlib.import_module(f"webhook.cli.commands.{name}"), name))
+        app.command(name)(getattr(importlib.import_module(f"webhook.cli.{name}.command"), name))
     return app
 
 

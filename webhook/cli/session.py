@@ -12,19 +12,20 @@ from webhook.admission.verdict import Settings
 from webhook.cli import terminal
 from webhook.cli.failures import Failure
 from webhook.cli.policy_file import read_policy_file
-from webhook.cluster import registration, urls
-from webhook.cluster.client import JSON, METADATA, METADATA_LIST, ApiError, Client, Object, connect
-from webhook.cluster.credentials import Target
-from webhook.cluster.deep_json import TOO_DEEP
-from webhook.cluster.discovery import ApiResource
-from webhook.cluster.facts import Facts
-from webhook.cluster.state import LAST_GOOD_POLICY, data_of
 from webhook.fields.nesting import MAX_DEPTH
+from webhook.kube import urls
+from webhook.kube.client import JSON, METADATA, METADATA_LIST, ApiError, Client, Object, connect
+from webhook.kube.credentials import Target
+from webhook.kube.deep_json import TOO_DEEP
+from webhook.kube.discovery import ApiResource
+from webhook.lookups.facts import Facts
 from webhook.policy.exemptions import DEFAULT_NAMESPACE, UNPROTECTED_RESOURCES
 from webhook.policy.load import POLICY_KEY, policy_text
 from webhook.policy.problems import PolicyError
 from webhook.registration.stamp import is_paused
 from webhook.registration.webhooks import NAME, accept_policy
+from webhook.state import registration
+from webhook.state.objects import LAST_GOOD_POLICY, data_of
 
 T = TypeVar("T")
 

@@ -16,7 +16,7 @@ from webhook.decision.answer import as_sent
 from webhook.decision.checks import THEFT
 from webhook.fields.entries import Entry, Identity
 from webhook.fields.paths import REPLICAS, Path, is_item
-from webhook.policy.rules import ProtectRule
+from webhook.policy.protect import ProtectRule
 from webhook.protect.exemptions import is_exempt
 from webhook.protect.judging import judged
 from webhook.protect.objection import Objection

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from webhook.admission.questions import Asking, Failed, Found, ReadObject, ReadOwner
 from webhook.admission.review import Metadata, OwnerReference, followed_owners, metadata_of
 from webhook.inherit.parents import NAMESPACE, STATEFUL_SET, Child
-from webhook.policy.rules import InheritRule
+from webhook.policy.inherit import InheritRule
 
 MAX_ANCESTORS = 32
 _LONGEST_SET_NAME = 63

@@ -16,7 +16,7 @@ from webhook.inherit.copying import Inheritance, inheritances
 from webhook.inherit.maps import ANNOTATIONS, MAPS, MetadataMap
 from webhook.inherit.parents import OPT_OUT, Child, rules_for
 from webhook.inherit.record import Origin, origins
-from webhook.policy.rules import InheritRule
+from webhook.policy.inherit import InheritRule
 
 _OWNER_REFERENCES = ("f:metadata", "f:ownerReferences")
 

@@ -22,7 +22,7 @@ from webhook.inherit.parents import MIRROR_POD, OPT_OUT
 from webhook.inherit.record import NOTE
 from webhook.policy.exemptions import NEVER_CHILDREN, NEVER_SENT
 from webhook.policy.globs import Globs
-from webhook.policy.rules import RECORD_MANAGER, InheritRule
+from webhook.policy.inherit import RECORD_MANAGER, InheritRule
 
 # Matching this many keys against the markers stays well within the API server's budget. Past it, we are called.
 _MANY_KEYS = 100

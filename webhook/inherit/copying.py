@@ -9,7 +9,7 @@ from webhook.inherit.ancestry import Ancestor, Ancestry
 from webhook.inherit.maps import ANNOTATIONS, MetadataMap
 from webhook.inherit.parents import Child
 from webhook.inherit.record import presumably_inherited
-from webhook.policy.rules import InheritRule
+from webhook.policy.inherit import InheritRule
 
 _REVISION = "deployment.kubernetes.io/revision"
 

@@ -11,7 +11,7 @@ from webhook.inherit.ancestry import Ancestry
 from webhook.inherit.copying import Inheritance, inheritances
 from webhook.inherit.maps import MAPS, MetadataMap
 from webhook.inherit.parents import NAMESPACE, OWNERS, Child, rules_for
-from webhook.policy.rules import InheritRule
+from webhook.policy.inherit import InheritRule
 
 
 class Gap(NamedTuple):

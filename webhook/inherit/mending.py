@@ -10,7 +10,7 @@ from webhook.inherit.maps import ANNOTATIONS, MAPS, MetadataMap
 from webhook.inherit.parents import Child
 from webhook.inherit.record import Origin
 from webhook.inherit.standing import Standing
-from webhook.policy.rules import BACKFILL_MANAGER
+from webhook.policy.inherit import BACKFILL_MANAGER
 
 Patch = dict[str, Any]
 """A merge patch of an object's metadata."""

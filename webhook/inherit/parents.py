@@ -10,7 +10,7 @@ from webhook.admission.review import Metadata, metadata_of
 from webhook.admission.terms import REQUEST_NAMESPACE
 from webhook.admission.verdict import Settings
 from webhook.policy.exemptions import NEVER_CHILDREN, SYSTEM_NAMESPACES
-from webhook.policy.rules import InheritRule
+from webhook.policy.inherit import InheritRule
 
 OPT_OUT = "fieldguard.io/inherit"
 MIRROR_POD = "kubernetes.io/config.mirror"

@@ -20,8 +20,8 @@ from webhook.admission.review import Metadata
 from webhook.fields import sets
 from webhook.fields.entries import Entry
 from webhook.inherit.maps import ANNOTATIONS, HEADROOM, LABELS, MetadataMap
+from webhook.policy.inherit import BACKFILL_MANAGER, RECORD_MANAGER
 from webhook.policy.resources import BUILT_IN_GROUPS
-from webhook.policy.rules import BACKFILL_MANAGER, RECORD_MANAGER
 
 NOTE = "fieldguard.io/inherited"
 """The real annotation. It holds `v1`, and then a word `KEY.VALUE` for each value."""

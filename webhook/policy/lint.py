@@ -5,7 +5,7 @@ from itertools import permutations
 
 from webhook.fields.paths import REPLICAS
 from webhook.fields.patterns import Pattern
-from webhook.policy import model
+from webhook.policy import sections
 from webhook.policy.exemptions import (
     CONTROL_PLANE_USERS,
     DEFAULT_NAMESPACE,
@@ -14,10 +14,13 @@ from webhook.policy.exemptions import (
     UNPROTECTED_RESOURCES,
 )
 from webhook.policy.globs import Globs
+from webhook.policy.inherit import Inherit
 from webhook.policy.lint_inherit import of_inherit
 from webhook.policy.problems import MATCHES_NOTHING, Location, Problem, Remark
+from webhook.policy.protect import Protect, ProtectRule
 from webhook.policy.resources import BUILT_IN, SCALABLE
-from webhook.policy.rules import Policy, ProtectRule, Rule, Selector
+from webhook.policy.rules import Policy
+from webhook.policy.scope import Rule, Selector
 
 _NEVER_OWNED = {
     ("f:apiVersion",),
@@ -70,14 +73,14 @@ def _sharing_a_manager(rules: Sequence[ProtectRule]) -> Iterator[tuple[ProtectRu
             yield rule, other
 
 
-def _of_any_rule(written: model.Rule, rule: Rule, exempt: Globs) -> Iterator[Remark]:
+def _of_any_rule(written: sections.Rule, rule: Rule, exempt: Globs) -> Iterator[Remark]:
     lists = ["namespaces", "managers", "guards", "resources", "fields", "parents", "children"]
-    if isinstance(written, model.Inherit) and not (written.labels or written.annotations):
+    if isinstance(written, Inherit) and not (written.labels or written.annotations):
         lists += ["labels", "annotations"]
     for key in lists:
         if getattr(written, key, None) == []:
             yield (key,), f"the list is empty, {MATCHES_NOTHING}"
-    key = "resources" if isinstance(written, model.Protect) else "children"
+    key = "resources" if isinstance(written, Protect) else "children"
     for index, name in enumerate(rule.resources.patterns):
         if name in NEVER_SENT:
             yield (key, index), f"the API server never sends a change of {name} to a webhook"
@@ -104,7 +107,7 @@ def _contradicts_itself(selector: Selector) -> bool:
     return False
 
 
-def _never_acts(written: model.Protect, rule: ProtectRule, policy: Policy) -> Iterator[Remark]:
+def _never_acts(written: Protect, rule: ProtectRule, policy: Policy) -> Iterator[Remark]:
     everyone = [(("exempt",), policy.exempt)] + [
         (("allow", index), each.subjects)
         for index, each in enumerate(rule.allow)

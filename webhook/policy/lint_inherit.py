@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from webhook.policy.exemptions import NEVER_CHILDREN
 from webhook.policy.globs import Globs
+from webhook.policy.inherit import InheritRule, Keys
 from webhook.policy.markers import marker_reason
 from webhook.policy.problems import MATCHES_NOTHING, Remark
-from webhook.policy.rules import InheritRule, Keys
 
 # `app.kubernetes.io/instance` is as usual, and is a marker.
 _SELECTOR_KEYS = ("app", "app.kubernetes.io/name", "app.kubernetes.io/component", "component", "k8s-app", "release")

@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from webhook.policy.model import Document, Section
+from webhook.policy.model import Document
 from webhook.policy.problems import Location, PolicyError, Problem
 from webhook.policy.rules import Policy
+from webhook.policy.sections import Section
 from webhook.policy.size import require_modest_size
 from webhook.policy.source import Source, normalise, read_sources
 

@@ -1,204 +1,16 @@
-"""The policy as people write it. The docstrings become the JSON Schema's descriptions."""
+"""The whole policy, as people write it."""
 
-import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
-from pydantic.alias_generators import to_camel
+from pydantic import ConfigDict
 
-from webhook.fields.patterns import parse_pattern
-from webhook.policy.presets import PRESETS
-from webhook.policy.resources import spelling_problem
-
-T = TypeVar("T")
-
-if TYPE_CHECKING:
-    PresetName = str
-else:
-    PresetName = Literal[tuple(PRESETS)]
-
-
-def _any_case(*choices: str) -> BeforeValidator:
-    spelled = {choice.lower(): choice for choice in choices}
-    return BeforeValidator(lambda value: spelled.get(value.lower(), value) if isinstance(value, str) else value)
-
-
-def _shaped(pattern: str, what: str) -> AfterValidator:
-    def problem(text: str) -> str | None:
-        if re.fullmatch(pattern, text):
-            return None
-        return f"{text!r} is not {what}" + ("; for several, write a list: [a, b]" if "," in text else "")
-
-    return _checked(problem)
-
-
-def _checked(problem: Callable[[str], str | None]) -> AfterValidator:
-    def check(text: str) -> str:
-        if found := problem(text):
-            raise ValueError(found)
-        return text
-
-    return AfterValidator(check)
-
-
-def _name_problem(text: str) -> str | None:
-    if not text.strip():
-        return "a name cannot be empty"
-    return None if text.isprintable() else f"{text!r} holds a control character"
-
-
-def _user_problem(text: str) -> str | None:
-    if (
-        text.startswith("system:serviceaccount:")
-        and "*" not in text
-        and not re.fullmatch(r"([a-z0-9.-]+:){3}[a-z0-9.-]+", text)
-    ):
-        return f"{text!r} is not one service account: write system:serviceaccount:NAMESPACE:NAME"
-    if text.startswith("system:serviceaccounts"):
-        return f"{text!r} is a group: list it under groups"
-    return None
-
-
-_LABEL_KEY = r"([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
-
-Many = Annotated[list[T], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
-Mode = Annotated[Literal["audit", "warn", "enforce"], _any_case("audit", "warn", "enforce")]
-Guard = Annotated[Literal["changes", "additions", "deletes"], _any_case("changes", "additions", "deletes")]
-Name = Annotated[str, Field(max_length=512), _checked(_name_problem)]
-User = Annotated[Name, _checked(_user_problem)]
-Namespace = Annotated[str, _shaped(r"[a-z0-9*]([a-z0-9*-]{0,61}[a-z0-9*])?", "a namespace name or glob")]
-Resource = Annotated[Name, _checked(spelling_problem)]
-FieldPath = Annotated[Name, AfterValidator(lambda text: parse_pattern(text).text)]
-LabelKey = Annotated[str, _shaped(_LABEL_KEY, "a label key")]
-LabelValue = Annotated[str, _shaped(r"([A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?)?", "a label value")]
-LabelGlob = Annotated[Name, _shaped(rf"{_LABEL_KEY}|(?=.*\*)[A-Za-z0-9_./*-]+", "a label key or glob")]
-AnnotationGlob = Annotated[Name, _shaped(rf"(?i:{_LABEL_KEY})|(?=.*\*)[A-Za-z0-9_./*-]+", "an annotation key or glob")]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", alias_generator=to_camel, use_attribute_docstrings=True, frozen=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _empty_means_left_out(cls, value: Any) -> Any:
-        if not isinstance(value, dict):
-            return value
-        known = {field.alias for field in cls.model_fields.values()}
-        return {key: item for key, item in value.items() if key not in known or item not in (None, {})}
-
-
-class Requirement(Section):
-    key: LabelKey
-    operator: Annotated[
-        Literal["In", "NotIn", "Exists", "DoesNotExist"], _any_case("In", "NotIn", "Exists", "DoesNotExist")
-    ]
-    values: Many[LabelValue] = []
-
-    @model_validator(mode="after")
-    def _values_fit_operator(self) -> Self:
-        if bool(self.values) != (self.operator in ("In", "NotIn")):
-            raise ValueError(f"operator {self.operator} {'takes no' if self.values else 'needs'} values")
-        return self
-
-
-class LabelSelector(Section):
-    match_labels: dict[LabelKey, LabelValue] = {}
-    match_expressions: Many[Requirement] = []
-
-
-class Subjects(Section):
-    users: Many[User] = []
-    groups: Many[Name] = []
+from webhook.policy.inherit import Inherit
+from webhook.policy.protect import Protect
+from webhook.policy.sections import Many, Mode, Namespace, Section, Subjects, any_case
 
 
 class Exempt(Subjects):
     namespaces: Many[Namespace] = []
-
-
-class Allow(Subjects):
-    managers: Many[Name] = []
-    """Field manager names. Any client can claim any name."""
-    fields: Many[FieldPath] | None = None
-    """What they may take. Default: everything under this rule."""
-    namespaces: Many[Namespace] | None = None
-    """Default: all, and cluster-scoped objects."""
-    resources: Many[Resource] | None = None
-    """Default: all."""
-    names: Many[Name] | None = None
-    """Of the objects. Default: all."""
-
-    @model_validator(mode="after")
-    def _names_someone(self) -> Self:
-        if not self.model_fields_set & {"users", "groups", "managers"}:
-            raise ValueError("an allow entry needs users, groups or managers")
-        return self
-
-
-class Rule(Section):
-    name: Annotated[str, _shaped(r"[A-Za-z0-9][A-Za-z0-9_. -]{0,62}", "a rule name (up to 63 of A-Z a-z 0-9 - _ .)")]
-    mode: Mode | None = None
-    """Default: the policy's mode."""
-    namespaces: Many[Namespace] | None = None
-    """Default: all, and cluster-scoped objects."""
-    except_namespaces: Many[Namespace] = []
-    namespace_selector: LabelSelector | None = None
-
-
-class Protect(Rule):
-    preset: Annotated[PresetName, _any_case(*PRESETS)] | None = None
-    managers: Many[Name] | None = None
-    """The field managers whose fields are protected."""
-    writers: Subjects | None = None
-    """Who really is that manager. Left out, the manager's name is trusted."""
-    action: Annotated[Literal["deny", "revert"], _any_case("deny", "revert")] | None = None
-    """Default: deny, or the preset's."""
-    guards: Many[Guard] = ["changes"]
-    """What outsiders may not do: change the manager's fields, add fields to its objects, or delete its objects."""
-    message: Name | None = None
-    """Ends every denial and warning of the rule, for example with a link to a runbook."""
-    resources: Many[Resource] | None = None
-    """As plural.group. Default: all."""
-    except_resources: Many[Resource] = []
-    selector: LabelSelector | None = None
-    """On the stored object's labels."""
-    fields: Many[FieldPath] | None = None
-    """Default: all but .status."""
-    except_fields: Many[FieldPath] = []
-    allow: Many[Allow] = []
-    """Others who may take these fields."""
-
-    @model_validator(mode="after")
-    def _protects_someone(self) -> Self:
-        if self.preset is None and self.managers is None:
-            raise ValueError("a protect rule needs managers or a preset")
-        if "deletes" in self.guards and self.writers is None and not (self.preset and PRESETS[self.preset].writers):
-            raise ValueError("guarding deletes needs writers, as a delete names no manager")
-        return self
-
-
-class Inherit(Rule):
-    model_config = ConfigDict(json_schema_extra={"anyOf": [{"required": ["labels"]}, {"required": ["annotations"]}]})
-
-    labels: Many[LabelGlob] | None = None
-    """Label keys to copy. A glob never copies a marker."""
-    except_labels: Many[LabelGlob] = []
-    annotations: Many[AnnotationGlob] | None = None
-    """Annotation keys to copy. A glob never copies a marker."""
-    except_annotations: Many[AnnotationGlob] = []
-    parents: Many[Resource] | None = None
-    """Whose keys count. Default: any owner's. Name `namespaces` to make the namespace the last ancestor."""
-    children: Many[Resource] | None = None
-    """Default: all. Name `persistentvolumeclaims` to make a StatefulSet the parent of its claims."""
-    except_children: Many[Resource] = []
-    required: bool = False
-    """Create no child until its ancestors can be read."""
-
-    @model_validator(mode="after")
-    def _copies_something(self) -> Self:
-        if self.labels is None and self.annotations is None:
-            raise ValueError("an inherit rule needs labels, annotations or both")
-        return self
 
 
 class Document(Section):
@@ -207,9 +19,9 @@ class Document(Section):
     model_config = ConfigDict(title="fieldguard policy")
 
     api_version: Literal["fieldguard.io/v1"] = "fieldguard.io/v1"
-    kind: Annotated[Literal["Policy"], _any_case("Policy")] = "Policy"
+    kind: Annotated[Literal["Policy"], any_case("Policy")] = "Policy"
     mode: Mode = "audit"
-    failure_policy: Annotated[Literal["Ignore", "Fail"], _any_case("Ignore", "Fail")] = "Ignore"
+    failure_policy: Annotated[Literal["Ignore", "Fail"], any_case("Ignore", "Fail")] = "Ignore"
     """What happens to a suspected theft under an enforcing rule while the server is down."""
     exempt: Exempt = Exempt()
     """Exempt from protection, on top of the built-in exemptions."""

@@ -2,7 +2,7 @@
 
 import re
 
-from webhook.policy.rules import Selector
+from webhook.policy.scope import Selector
 
 _WORD = r"[A-Za-z0-9_./-]"
 _REQUIREMENT = re.compile(

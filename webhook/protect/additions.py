@@ -26,7 +26,7 @@ from webhook.fields import sets
 from webhook.fields.paths import Path
 from webhook.fields.patterns import Pattern
 from webhook.fields.values import ABSENT, same
-from webhook.policy.rules import ProtectRule
+from webhook.policy.protect import ProtectRule
 from webhook.protect import except_fields
 from webhook.protect.deployed import IS_CONTENT, among_deployers, deployers, is_deployed_under
 from webhook.protect.judging import Tools, judged

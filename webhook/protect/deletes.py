@@ -9,7 +9,7 @@ from webhook.admission.findings import Finding, Take
 from webhook.admission.questions import Asking, Found, ReadObject
 from webhook.admission.review import metadata_of
 from webhook.admission.verdict import Settings
-from webhook.policy.rules import ProtectRule
+from webhook.policy.protect import ProtectRule
 from webhook.protect.deployed import among_deployers, deployers, is_deployed_under
 from webhook.protect.judging import Tools, judged
 from webhook.protect.objection import Objection

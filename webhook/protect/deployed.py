@@ -6,7 +6,7 @@ from webhook.admission.cel import TRUE, all_of, any_of, exists, matches
 from webhook.admission.check import Write
 from webhook.admission.terms import OLD_ENTRIES
 from webhook.fields.entries import Entry
-from webhook.policy.rules import ProtectRule
+from webhook.policy.protect import ProtectRule
 from webhook.protect.ownership import Ownership
 from webhook.protect.requester import is_manager
 

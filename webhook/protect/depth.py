@@ -12,7 +12,7 @@ from webhook.admission.review import Review
 from webhook.admission.target import selects_namespace
 from webhook.admission.terms import FIELD_MANAGER, MAY_WRITE_MORE, NEW_ENTRIES, OLD_ENTRIES, agree, text_of
 from webhook.fields import nesting
-from webhook.policy.rules import ProtectRule
+from webhook.policy.protect import ProtectRule
 from webhook.protect.ownership import Ownership
 from webhook.protect.requester import allowances, is_managed_by, is_manager, is_outsider_in_scope
 

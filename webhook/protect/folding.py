@@ -14,7 +14,7 @@ from webhook.fields import entries as managed
 from webhook.fields import outlines, sets
 from webhook.fields.entries import MAX_UPDATE_ENTRIES, Entry
 from webhook.fields.paths import Path
-from webhook.policy.rules import ProtectRule
+from webhook.policy.protect import ProtectRule
 from webhook.protect.ownership import ANCIENT, was_folded
 from webhook.protect.requester import is_managed_by
 

@@ -11,7 +11,7 @@ from webhook.admission.terms import OLD_ENTRIES, Signs, changes_metadata, select
 from webhook.admission.verdict import Settings
 from webhook.fields import sets
 from webhook.fields.paths import LABELS, render_all
-from webhook.policy.rules import ProtectRule
+from webhook.policy.protect import ProtectRule
 from webhook.protect.ownership import Ownership
 from webhook.protect.requester import allowances, is_managed_by, is_manager, is_outsider_in_scope
 

@@ -11,7 +11,8 @@ from webhook.admission.questions import Asking, ReadObject
 from webhook.admission.review import Metadata
 from webhook.admission.target import Target
 from webhook.admission.verdict import Settings
-from webhook.policy.rules import Mode, ProtectRule
+from webhook.policy.protect import ProtectRule
+from webhook.policy.scope import Mode
 
 
 class Objection(msgspec.Struct, frozen=True):

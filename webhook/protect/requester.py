@@ -22,7 +22,7 @@ from webhook.admission.terms import (
 from webhook.admission.verdict import Settings
 from webhook.fields.paths import REPLICAS
 from webhook.policy.globs import Globs
-from webhook.policy.rules import Allowance, ProtectRule
+from webhook.policy.protect import Allowance, ProtectRule
 from webhook.protect.ownership import Ownership
 
 

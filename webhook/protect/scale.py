@@ -25,8 +25,8 @@ from webhook.fields import sets
 from webhook.fields.entries import Entry
 from webhook.fields.paths import REPLICAS
 from webhook.policy.globs import Globs
+from webhook.policy.protect import ProtectRule
 from webhook.policy.resources import BUILT_IN, SCALABLE
-from webhook.policy.rules import ProtectRule
 from webhook.protect.requester import is_managed_by
 
 

@@ -8,7 +8,7 @@ from webhook.admission.findings import Finding, Take
 from webhook.admission.questions import Asking
 from webhook.admission.verdict import Settings
 from webhook.policy.globs import Globs
-from webhook.policy.rules import ProtectRule
+from webhook.policy.protect import ProtectRule
 from webhook.protect.judging import Tools, judged
 from webhook.protect.objection import Objection
 from webhook.protect.ownership import Ownership

@@ -21,7 +21,7 @@ from webhook.admission.cel import (
 )
 from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, SUBRESOURCE, Signs, agree, text_of
 from webhook.fields.paths import Path
-from webhook.policy.rules import ProtectRule
+from webhook.policy.protect import ProtectRule
 from webhook.protect import except_fields
 from webhook.protect.requester import is_managed_by, is_outsider_in_scope
 

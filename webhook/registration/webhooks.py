@@ -10,10 +10,12 @@ from webhook.decision.checks import CHECKS, Duties, duties_of
 from webhook.inherit.check import ON_CREATE
 from webhook.inherit.conditions import may_get_an_owner
 from webhook.policy.exemptions import SYSTEM_NAMESPACES
+from webhook.policy.inherit import InheritRule
 from webhook.policy.load import load_policy
 from webhook.policy.problems import PolicyError, Problem
 from webhook.policy.resources import BUILT_IN_GROUPS
-from webhook.policy.rules import InheritRule, Policy, Rule, Selector
+from webhook.policy.rules import Policy
+from webhook.policy.scope import Rule, Selector
 from webhook.registration.condition import MAX_EXPRESSION, condition
 
 Webhook = dict[str, Any]

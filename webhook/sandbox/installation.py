@@ -9,7 +9,7 @@ from typing import Any
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from webhook.cluster import urls
+from webhook.kube import urls
 from webhook.policy.exemptions import DEFAULT_NAMESPACE
 from webhook.policy.load import POLICY_KEY, digest_of
 from webhook.registration.webhooks import NAME, PROBE_NAME, SERVICE_PORT

@@ -6,10 +6,10 @@ import time
 import msgspec
 
 from webhook import __version__
-from webhook.cluster.client import ApiError, Client, ClusterError
-from webhook.cluster.replicas import HEARTBEAT_SECONDS, ReplicaReport, publish
+from webhook.kube.client import ApiError, Client, ClusterError
 from webhook.server.reconciler import Reconciler
 from webhook.server.telemetry import Telemetry
+from webhook.state.replicas import HEARTBEAT_SECONDS, ReplicaReport, publish
 
 CHECK_SECONDS = 0.2
 RETRY_SECONDS = 2

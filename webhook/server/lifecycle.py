@@ -15,9 +15,9 @@ import uvloop
 from aiohttp import web
 
 from webhook import __version__
-from webhook.cluster.client import Client, ClusterError, connect
-from webhook.cluster.facts import Facts
-from webhook.cluster.watch import SILENCE
+from webhook.kube.client import Client, ClusterError, connect
+from webhook.kube.watch import SILENCE
+from webhook.lookups.facts import Facts
 from webhook.registration.webhooks import TIMEOUT_SECONDS
 from webhook.server.heartbeat import Heartbeat
 from webhook.server.log import LibraryLog, Log

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
-from webhook.cluster.credentials import Target
+from webhook.kube.credentials import Target
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from webhook.admission.review import BadReview, Review
 from webhook.admission.verdict import Settings, Verdict
-from webhook.cluster.client import ClusterError
-from webhook.cluster.discovery import Discovery
-from webhook.cluster.installed import missing_resources
+from webhook.kube.client import ClusterError
+from webhook.kube.discovery import Discovery
+from webhook.lookups.installed import missing_resources
 from webhook.policy.lint import lint
 from webhook.policy.load import policy_text
 from webhook.policy.problems import PolicyError

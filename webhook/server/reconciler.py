@@ -10,14 +10,9 @@ from typing import Any
 from cryptography import x509
 
 from webhook.admission.verdict import Settings
-from webhook.cluster import urls
-from webhook.cluster.authority_store import AuthorityStore
-from webhook.cluster.client import ApiError, Client, ClusterError, Object
-from webhook.cluster.policy_store import PolicyStore
-from webhook.cluster.registration import Registration
-from webhook.cluster.state import CA_SECRET, LAST_GOOD_POLICY
-from webhook.cluster.takeover import Takeover
-from webhook.cluster.watch import OnChange, follow
+from webhook.kube import urls
+from webhook.kube.client import ApiError, Client, ClusterError, Object
+from webhook.kube.watch import OnChange, follow
 from webhook.pki.rotation import Rotation
 from webhook.policy.problems import PolicyError
 from webhook.registration.stamp import Term
@@ -25,6 +20,11 @@ from webhook.registration.webhooks import NAME
 from webhook.server.options import Options
 from webhook.server.telemetry import Telemetry
 from webhook.server.tls import TlsDirectory, serve_identity
+from webhook.state.authority_store import AuthorityStore
+from webhook.state.objects import CA_SECRET, LAST_GOOD_POLICY
+from webhook.state.policy_store import PolicyStore
+from webhook.state.registration import Registration
+from webhook.state.takeover import Takeover
 
 TICK_SECONDS = 0.5
 WRITE_BURST = 20

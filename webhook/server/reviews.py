@@ -16,9 +16,9 @@ from aiohttp import web
 from webhook.admission.response import encode_response
 from webhook.admission.review import BadReview, Review
 from webhook.admission.verdict import Verdict
-from webhook.cluster.clock import Clock
-from webhook.cluster.facts import Facts
 from webhook.decision.decide import decide
+from webhook.kube.clock import Clock
+from webhook.lookups.facts import Facts
 from webhook.registration.webhooks import TIMEOUT_SECONDS, jobs_of
 from webhook.server.large import LargeReviews
 from webhook.server.metrics import ShedReason

@@ -7,11 +7,11 @@ from webhook.admission.findings import ROUTINE_OUTCOMES, Finding
 from webhook.admission.messages import listed, short_path
 from webhook.admission.review import Review, followed_owners
 from webhook.admission.verdict import Verdict
-from webhook.cluster.client import Client, ClusterError
-from webhook.cluster.events import Events
-from webhook.cluster.findings_buffer import FindingsBuffer
+from webhook.kube.client import Client, ClusterError
 from webhook.server.log import Log
 from webhook.server.metrics import Metrics, ShedReason
+from webhook.state.events import Events
+from webhook.state.findings_buffer import FindingsBuffer
 
 MAX_LOGGED_FIELDS = 50
 CATCH_UP_SECONDS = 0.05

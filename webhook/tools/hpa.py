@@ -12,7 +12,7 @@ from webhook.admission.terms import Signs
 from webhook.fields.entries import Entry
 from webhook.fields.paths import REPLICAS
 from webhook.fields.values import ABSENT, same
-from webhook.policy.rules import ProtectRule
+from webhook.policy.protect import ProtectRule
 from webhook.protect.judging import judged
 from webhook.protect.objection import Objection, Tool
 from webhook.protect.ownership import Ownership

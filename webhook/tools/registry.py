@@ -6,8 +6,8 @@ from webhook.policy.globs import Globs
 from webhook.policy.presets import PRESETS
 from webhook.policy.rules import Policy
 from webhook.protect.objection import Tool
-from webhook.tools.argocd import ArgoCD
-from webhook.tools.flux import Flux
+from webhook.tools.argocd.tool import ArgoCD
+from webhook.tools.flux.tool import Flux
 from webhook.tools.helm import Helm
 from webhook.tools.hpa import Autoscaler
 

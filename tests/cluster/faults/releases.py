@@ -34,7 +34,7 @@ def release_with_manager(folder, manager):
 _WRONG_CLOCK = """
 import datetime, time
 from webhook.cli.main import main
-import webhook.cli.commands.report, webhook.cli.commands.serve, webhook.cli.commands.status, webhook.server.lifecycle
+import webhook.cli.report.command, webhook.cli.serve.command, webhook.cli.status.command, webhook.server.lifecycle
 import sys
 
 real_time, real_datetime = time.time, datetime.datetime

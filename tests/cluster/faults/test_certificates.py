@@ -11,12 +11,12 @@ from tests.support.lab import rule
 from tests.support.network import repeating, service
 from tests.support.objects import config_map
 from tests.support.reviews import SERVER_NAME, dial, post, published_trust, theft
-from webhook.cluster.registration import PATH as REGISTRATION
-from webhook.cluster.registration import published_in
 from webhook.pki.identity import to_pem
 from webhook.pki.issuing import new_authority, new_identity
 from webhook.sandbox.installation import MANIFESTS
 from webhook.sandbox.processes import wait_for
+from webhook.state.registration import PATH as REGISTRATION
+from webhook.state.registration import published_in
 
 SECRET = "/api/v1/namespaces/fieldguard-system/secrets/fieldguard-ca"
 DAY = timedelta(days=1)

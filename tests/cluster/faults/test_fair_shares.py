@@ -5,9 +5,9 @@ import json
 from tests.support.lab import assert_denied, rule
 from tests.support.objects import config_map
 from tests.support.reviews import post, published_trust, theft
-from webhook.cluster.events import BURST
-from webhook.cluster.findings import MAX_ROWS
 from webhook.sandbox.processes import wait_for
+from webhook.state.events import BURST
+from webhook.state.findings import MAX_ROWS
 
 STEAL = {"data": {"a": "x"}}
 

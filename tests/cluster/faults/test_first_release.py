@@ -14,14 +14,14 @@ from tests.cluster.faults.waiting import assert_registration_at_rest, stamp_of
 from tests.support.lab import assert_denied, rule
 from tests.support.objects import config_map
 from tests.support.reviews import dial, post, published_trust, theft
-from webhook.cluster.findings import encode_findings, read_findings
-from webhook.cluster.registration import PATH as REGISTRATION
-from webhook.cluster.registration import published_in
-from webhook.cluster.replicas import running_replicas
 from webhook.registration.stamp import REVISION, STAMP, intact_stamp
 from webhook.sandbox.installation import CONFIG_MAPS
 from webhook.sandbox.processes import wait_for
 from webhook.server.metrics import Metrics
+from webhook.state.findings import encode_findings, read_findings
+from webhook.state.registration import PATH as REGISTRATION
+from webhook.state.registration import published_in
+from webhook.state.replicas import running_replicas
 
 OWN = "fieldguard-system"
 SECRET = f"/api/v1/namespaces/{OWN}/secrets/fieldguard-ca"

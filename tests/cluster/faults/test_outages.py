@@ -9,12 +9,12 @@ import pytest
 from tests.support.lab import ALICE, KEDA, OPERATOR, assert_denied, assert_untouched, assert_warned, policy_text, rule
 from tests.support.network import relay, repeating
 from tests.support.objects import config_map, deployment, make, owned_by, widget
-from webhook.cluster import watch
-from webhook.cluster.client import connect
-from webhook.cluster.credentials import Target
-from webhook.cluster.registration import PATH as REGISTRATION
+from webhook.kube import watch
+from webhook.kube.client import connect
+from webhook.kube.credentials import Target
 from webhook.sandbox.api import Api
 from webhook.sandbox.processes import free_port, wait_for
+from webhook.state.registration import PATH as REGISTRATION
 
 STEAL = {"data": {"a": "x"}}
 TEAMS = {"name": "teams", "labels": ["team"]}

@@ -12,11 +12,11 @@ from tests.cluster.faults.waiting import assert_registration_at_rest, entries_of
 from tests.support.lab import assert_denied, assert_untouched, policy_text, rule
 from tests.support.network import relay, repeating
 from tests.support.objects import config_map
-from webhook.cluster.registration import PATH as REGISTRATION
-from webhook.cluster.registration import published_in
-from webhook.cluster.watch import SILENCE
+from webhook.kube.watch import SILENCE
 from webhook.policy.load import digest_of
 from webhook.sandbox.processes import free_port, wait_for
+from webhook.state.registration import PATH as REGISTRATION
+from webhook.state.registration import published_in
 
 STEAL = {"data": {"a": "x"}}
 NAMESPACE_NAME = "kubernetes.io/metadata.name"

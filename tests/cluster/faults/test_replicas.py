@@ -8,12 +8,12 @@ from tests.support.lab import policy_text, rule
 from tests.support.network import repeating, service
 from tests.support.objects import config_map
 from tests.support.reviews import dial, published_trust, read_response, theft
-from webhook.cluster.registration import PATH as REGISTRATION
-from webhook.cluster.registration import published_in
 from webhook.policy.load import digest_of
 from webhook.sandbox.installation import CONFIG_MAPS
 from webhook.sandbox.processes import is_free, wait_for
 from webhook.server.lifecycle import LAST_CONNECTIONS_SECONDS
+from webhook.state.registration import PATH as REGISTRATION
+from webhook.state.registration import published_in
 
 # It writes another registration, and understands a key that today's release refuses.
 NEWER_RELEASE = (

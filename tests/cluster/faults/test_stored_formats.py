@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 from tests.cluster.faults.waiting import assert_registration_at_rest, entries_of, stamp_of
 from tests.support.lab import assert_denied, policy_text, rule
 from tests.support.objects import config_map, make
-from webhook.cluster.registration import PATH as REGISTRATION
-from webhook.cluster.registration import published_in
 from webhook.pki.identity import to_pem
 from webhook.pki.issuing import key_to_pem, new_authority
 from webhook.registration.stamp import STAMP
 from webhook.sandbox.processes import wait_for
+from webhook.state.registration import PATH as REGISTRATION
+from webhook.state.registration import published_in
 
 OWN = "fieldguard-system"
 GOOD = policy_text(rule())

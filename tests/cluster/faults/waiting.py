@@ -3,10 +3,10 @@
 import json
 import time
 
-from webhook.cluster.takeover import CHECK_SECONDS
 from webhook.registration.stamp import STAMP
 from webhook.sandbox.installation import CONFIG_MAPS
 from webhook.sandbox.processes import wait_for
+from webhook.state.takeover import CHECK_SECONDS
 
 QUIET_SECONDS = 2 * CHECK_SECONDS + 1
 """Longer than a replica waits before it takes a registration over."""

@@ -4,7 +4,7 @@ from tests.cluster.model.worlds import EVERY_GUARD, SELECTOR
 from tests.support.lab import ALICE, policy_text, rule
 from tests.support.objects import config_map, make
 from webhook.admission.verdict import Settings
-from webhook.cluster.urls import WEBHOOK_CONFIGURATIONS
+from webhook.kube.urls import WEBHOOK_CONFIGURATIONS
 from webhook.policy.load import load_policy
 from webhook.policy.presets import PRESETS
 from webhook.registration.webhooks import build_webhooks

@@ -1,0 +1,158 @@
+"""A starter policy, from a survey of who manages what."""
+
+import json
+import re
+import textwrap
+from collections import Counter
+from functools import lru_cache
+
+from webhook.cli.init.other_managers import Candidate, OtherManagers
+from webhook.cli.terminal import counted
+from webhook.inherit.proposal import Proposal
+from webhook.kube.client import Object
+from webhook.policy.exemptions import NEVER_CHILDREN, SYSTEM_NAMESPACES
+from webhook.policy.globs import Globs
+from webhook.policy.presets import PRESETS
+from webhook.policy.resources import spelling_problem
+
+WIDTH = 76
+"""Inside its ConfigMap, the policy is indented by four."""
+MAX_NAMED = 50
+
+
+def _flow(names: list[str]) -> str:
+    return "[" + ", ".join(map(json.dumps, names)) + "]"
+
+
+def _key(key: str, values: list[str], indent: int = 4) -> list[str]:
+    lead = " " * indent
+    line = f"{lead}{key}: {_flow(values)}"
+    return [line] if len(line) <= WIDTH else [f"{lead}{key}:", *(f"{lead}  - {json.dumps(each)}" for each in values)]
+
+
+def _comment(text: str, indent: int = 2) -> list[str]:
+    lead = " " * indent + "# "
+    return textwrap.wrap(text, WIDTH, initial_indent=lead, subsequent_indent=lead, break_on_hyphens=False)
+
+
+def _fitted(line: str) -> list[str]:
+    return _comment(line.removeprefix("  # ")) if line.startswith("  # ") and len(line) > WIDTH else [line]
+
+
+def _guards(has_writers: bool) -> list[str]:
+    if has_writers:
+        return ["    # guards: [changes, additions, deletes]"]
+    return ["    # guards: [changes, additions]  # deletes too, once writers is set"]
+
+
+@lru_cache(maxsize=1024)
+def _presets_of(manager: str, subresource: str) -> list[str]:
+    known = (name for name, preset in PRESETS.items() if manager in Globs(preset.managers))
+    return [name for name in known if (PRESETS[name].only_through or "") == subresource]
+
+
+def _is_helm_record(resource: str, metadata: Object) -> bool:
+    is_marked = (metadata.get("labels") or {}).get("owner") == "helm" or metadata["name"].startswith("sh.helm.release.")
+    return is_marked and resource in ("secrets", "configmaps")
+
+
+class Survey:
+    def __init__(self, own_namespace: str, only_namespace: str | None) -> None:
+        self._skipped = (own_namespace, *SYSTEM_NAMESPACES)
+        self._scope = [f"    namespaces: {_flow([only_namespace])}"] if only_namespace else []
+        self._presets: Counter[str] = Counter()
+        self._others = OtherManagers()
+        self._accounts: list[str] = []
+        self.inheritance = Proposal(own_namespace)
+
+    def add(self, resource: str, metadata: Object) -> None:
+        if resource == "serviceaccounts":
+            self._accounts.append(f"system:serviceaccount:{metadata['namespace']}:{metadata['name']}")
+        if metadata.get("namespace") in self._skipped or resource in NEVER_CHILDREN:
+            return
+        presets: set[str] = {"hpa"} if resource == "horizontalpodautoscalers.autoscaling" else set()
+        others = []
+        for entry in metadata.get("managedFields") or ():
+            known = _presets_of(entry.get("manager", ""), entry.get("subresource", ""))
+            presets.update(known)
+            others += [] if known else [entry]
+        is_record = _is_helm_record(resource, metadata)
+        self._others.add(resource, others, is_record)
+        if not is_record:
+            self._presets.update(presets)
+            self.inheritance.add(resource, metadata)
+
+    def policy(self) -> str:
+        protect = [line for name in PRESETS if self._presets[name] for line in self._preset_rule(name)]
+        taken: set[str] = set(PRESETS)
+        candidates, left_out = self._others.proposal()
+        for candidate in candidates:
+            protect += self._manager_rule(candidate, taken)
+        lines = [
+            "apiVersion: fieldguard.io/v1",
+            "kind: Policy",
+            *_comment(
+                "audit changes nothing and records what enforce would do; read that with `fieldguard report`.", 0
+            ),
+            "mode: audit",
+            "",
+            "protect:",
+            *(
+                protect
+                or ["  # No deploy tool or operator was found. For example:", "  # - {name: flux, preset: flux}"]
+            ),
+            *self._left_out(left_out),
+            "",
+            "inherit:",
+            *(each for line in self.inheritance.lines(self._scope) for each in _fitted(line)),
+        ]
+        return "\n".join(lines) + "\n"
+
+    def _left_out(self, by_reason: dict[str, list[str]]) -> list[str]:
+        in_use = Globs(manager for name in self._presets for manager in PRESETS[name].managers)
+        lines = []
+        for why, names in by_reason.items():
+            shown = [json.dumps(name) for name in names if name not in in_use]
+            more = f" and {len(shown) - MAX_NAMED} more" if len(shown) > MAX_NAMED else ""
+            lines += _comment(f"Left out ({why}): {', '.join(shown[:MAX_NAMED])}{more}") if shown else []
+        return ["", *lines] if lines else []
+
+    def _preset_rule(self, name: str) -> list[str]:
+        lines = [f"  # Seen on {counted(self._presets[name], 'object')}.", f"  - name: {name}", f"    preset: {name}"]
+        if elsewhere := self._accounts_like(PRESETS[name].writers or ()):
+            lines += [
+                *_comment("Installed outside its usual namespace. Check that these accounts really are the tool's.", 4),
+                "    writers:",
+                *_key("users", elsewhere, 6),
+            ]
+        allow = []
+        for companion in PRESETS[name].companions:
+            if users := [user for user in self._accounts_like(companion.users) if user not in elsewhere]:
+                keys = {"resources": companion.resources, "names": companion.names, "fields": companion.fields}
+                first, *rest = _key("users", users, 8)
+                allow += [f"      - {first.lstrip()}", *rest]
+                allow += [line for key, values in keys.items() if values for line in _key(key, list(values), 8)]
+        lines += ["    allow:", *allow] if allow else []
+        return lines + self._scope + ([] if PRESETS[name].only_through else _guards(bool(PRESETS[name].writers)))
+
+    def _accounts_like(self, usual: tuple[str, ...]) -> list[str]:
+        names = {user.rpartition(":")[2] for user in usual}
+        return sorted(user for user in self._accounts if user not in usual and user.rpartition(":")[2] in names)
+
+    def _manager_rule(self, candidate: Candidate, taken: set[str]) -> list[str]:
+        manager, seen = re.sub(r"(?<=[^a-z])v\*$", "", min(candidate.names)), candidate.seen
+        name = stem = re.sub(r"[^a-z0-9]+", "-", manager.lower()).strip("-")[:55] or "manager"
+        while name in taken:
+            name = f"{stem}-{len(taken)}" if name == stem else f"{name}0"
+        taken.add(name)
+        return [
+            *_comment(
+                f"Seen on {counted(seen.total(), 'object')}. Anyone can use this name, until writers says who it is."
+            ),
+            f"  - name: {json.dumps(name)}",
+            *_key("managers", sorted(candidate.names)),
+            '    # writers: {users: ["system:serviceaccount:NAMESPACE:NAME"]}',
+            *_key("resources", sorted(resource for resource in seen if not spelling_problem(resource))),
+            *self._scope,
+            *_guards(has_writers=False),
+        ]

@@ -1,0 +1,150 @@
+import time
+from dataclasses import dataclass
+from itertools import cycle
+
+from webhook.admission.verdict import Settings
+from webhook.cli import terminal
+from webhook.cli.failures import Failure
+from webhook.cli.flags import (
+    AllNamespaces,
+    Context,
+    Format,
+    Kubeconfig,
+    Namespace,
+    Objects,
+    Output,
+    PolicyFile,
+    Selector,
+)
+from webhook.cli.owners.annotated import Line, lines_of, masked
+from webhook.cli.session import Scope, Session, run
+from webhook.decision.simulate import protected_fields
+from webhook.fields.entries import Entry
+from webhook.fields.paths import Path, render
+from webhook.inherit.maps import MAPS
+from webhook.inherit.parents import Child
+from webhook.inherit.record import Origin, origins, presumably_inherited
+from webhook.inherit.standing import standings
+from webhook.kube.client import ApiError, Object
+from webhook.kube.credentials import Target
+from webhook.kube.discovery import ApiResource
+
+_COLOURS = ("cyan", "magenta", "green", "blue", "bright_cyan", "bright_magenta", "bright_green", "bright_blue")
+_WIDEST_ALIGNED = 56
+_ROOM_FOR_COMMENTS = 48
+
+
+@dataclass(frozen=True)
+class Field:
+    line: Line
+    managers: list[str]
+    rules: list[str]
+    is_inherited: bool
+
+
+def owners(
+    objects: Objects,
+    namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
+    selector: Selector = None,
+    policy: PolicyFile = None,
+    output: Output = Format.TEXT,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Show an object with each field's managers, and what is protected, shared or inherited."""
+    scope = Scope(objects, namespace, all_namespaces, selector)
+
+    async def look(session: Session) -> list[tuple[Object, list[Field]]]:
+        found = [each async for each in session.select(scope, whole=True)]
+        try:
+            settings = await session.settings(policy)
+        except ApiError as error:
+            if error.code != 403:
+                raise
+            terminal.warn("you may not read the policy, so protected fields are not marked; pass it with --policy")
+            settings = None
+        return [(obj, await _fields(session, resource, obj, settings)) for resource, obj in found]
+
+    shown = run(Target(kubeconfig, context), look)
+    if not shown:
+        raise Failure("no objects were found")
+    if output is Format.JSON:
+        terminal.print_json({"objects": [{"object": masked(obj), "fields": _as_json(fields)} for obj, fields in shown]})
+        return
+    managers = dict.fromkeys(name for _, fields in shown for field in fields for name in field.managers)
+    for index, (_, fields) in enumerate(shown):
+        if index:
+            terminal.say("---")
+        _print(fields, dict(zip(managers, cycle(_COLOURS))))
+
+
+async def _fields(session: Session, resource: ApiResource, obj: Object, settings: Settings | None) -> list[Field]:
+    guarded = {}
+    if settings is not None:
+        guarded = await session.facts.run(protected_fields(resource.plural, obj, settings, time.time()))
+    paths = await _inherited(session, Child.of(resource.name, obj), settings)
+    return [
+        Field(
+            line,
+            sorted({_name(entry) for entry, _ in line.claims}),
+            list(
+                dict.fromkeys(rule for entry, path in line.claims for rule in guarded.get((entry.identity, path), ()))
+            ),
+            line.path in paths,
+        )
+        for line in lines_of(obj)
+    ]
+
+
+async def _inherited(session: Session, child: Child, settings: Settings | None) -> set[Path]:
+    """What is on record. The first release kept none, so its labels count where an ancestor has the same value."""
+    paths: set[Path] = set()
+    unknown: set[Path] = set()
+    for target in MAPS:
+        by_key = origins(target, child.metadata, target.of(child.metadata))
+        for key in presumably_inherited(target, child.metadata, by_key):
+            (paths if by_key[key] is Origin.INHERITED else unknown).add(target.path_of(key))
+    if unknown and settings is not None:
+        for standing in await session.facts.run(standings(child, settings)):
+            supplied = (pair for each in standing.by_rule for pair in each.values.items())
+            paths |= unknown & {
+                standing.target.path_of(key) for key, value in supplied if standing.current.get(key) == value
+            }
+    return paths
+
+
+def _name(entry: Entry) -> str:
+    return f"{entry.manager} (/{entry.subresource})" if entry.subresource else entry.manager
+
+
+def _as_json(fields: list[Field]) -> list[dict[str, object]]:
+    return [
+        {
+            "path": render(field.line.path),
+            "managers": sorted({entry.manager for entry, _ in field.line.claims}),
+            "protectedBy": field.rules,
+            "shared": len(field.managers) > 1,
+            "inherited": field.is_inherited,
+        }
+        for field in fields
+        if field.managers or field.is_inherited
+    ]
+
+
+def _print(fields: list[Field], colours: dict[str, str]) -> None:
+    marked = [len(field.line.text) for field in fields if field.managers or field.is_inherited]
+    # The output is YAML, so no line can be broken. On a narrow terminal the comments move left instead.
+    widest = min(_WIDEST_ALIGNED, terminal.width() - _ROOM_FOR_COMMENTS)
+    width = max((length for length in marked if length <= widest), default=0)
+    for field in fields:
+        spans: list[terminal.Span] = []
+        for manager in field.managers:
+            spans += [", " if spans else "", (manager, colours[manager])]
+        if len(field.managers) > 1:
+            spans.append((" [shared]", "yellow"))
+        if field.rules:
+            spans.append((f" [protected by {', '.join(field.rules)}]", "red"))
+        if field.is_inherited:
+            spans.append(("[inherited]", "yellow"))
+        terminal.say(*([field.line.text.ljust(width), ("  # ", "dim"), *spans] if spans else [field.line.text]))

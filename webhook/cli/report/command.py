@@ -1,0 +1,126 @@
+import asyncio
+from contextlib import suppress
+from datetime import timedelta
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from webhook.admission.findings import Outcome
+from webhook.cli import terminal
+from webhook.cli.failures import Failure
+from webhook.cli.flags import AllNamespaces, Context, Kubeconfig, OnlyNamespace, duration_option
+from webhook.cli.report.suggestions import as_yaml, suggest_allowances
+from webhook.cli.report.views import as_json, grouped, print_fitting, print_wide
+from webhook.cli.session import Session, own_namespace_in, run
+from webhook.kube import urls
+from webhook.kube.client import MERGE_PATCH, Client, Object
+from webhook.kube.clock import RESOLUTION
+from webhook.kube.credentials import Target
+from webhook.policy.globs import Globs
+from webhook.state.findings import (
+    DAMAGED_KEY,
+    FORMAT,
+    KEY,
+    DamagedFindings,
+    Row,
+    StoredFindings,
+    encode_findings,
+    read_findings,
+)
+from webhook.state.objects import FINDINGS, timestamp
+
+
+class View(StrEnum):
+    TEXT = "text"
+    WIDE = "wide"
+    JSON = "json"
+
+
+def report(
+    since: timedelta | None = duration_option(help="Only what was caught in this last stretch, such as 24h."),
+    reset: Annotated[bool, typer.Option("--reset", help="Forget all findings, and start a new window.")] = False,
+    suggest: Annotated[
+        bool, typer.Option("--suggest", help="Print allow entries for the service accounts seen so far.")
+    ] = False,
+    rule: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this rule.")] = None,
+    outcome: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this outcome, such as would-deny.")
+    ] = None,
+    user: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this user.")] = None,
+    namespace: OnlyNamespace = None,
+    all_namespaces: AllNamespaces = False,
+    output: Annotated[View, typer.Option("--output", "-o", help="The output format.")] = View.TEXT,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Show what the rules caught.
+
+    --rule, --outcome and --user take globs, and can be repeated.
+    """
+    if reset and (since is not None or suggest or namespace or rule or outcome or user):
+        raise Failure("--reset forgets everything, so it takes no --suggest and no filter")
+    rules, users = Globs(rule or ["*"]), Globs(user or ["*"])
+    outcomes = Globs(name.strip() for names in outcome or ["*"] for name in names.split(","))
+    for name in outcomes.patterns:
+        if not Globs([name]).any_of(Outcome):
+            raise typer.BadParameter(f"{name!r} is none of {', '.join(Outcome)}", param_hint="--outcome")
+
+    async def read(session: Session) -> tuple[str, StoredFindings, float]:
+        own_namespace = own_namespace_in(await session.configuration())
+        path = f"{urls.config_maps(own_namespace)}/{FINDINGS}"
+        stored = await session.client.find(path)
+        if stored is not None and reset:
+            stored = await _reset(session.client, path, stored)
+        if (findings := read_findings(stored)) is None:
+            raise Failure(f"nothing has been recorded in {own_namespace}; see whether it runs with `fieldguard status`")
+        return own_namespace, findings, session.client.clock.now()
+
+    own_namespace, stored, now = run(Target(kubeconfig, context), read)
+    start = stored.since if since is None else max(stored.since, now - since.total_seconds())
+    # Our own namespace has no findings, so whoever names it means the installation.
+    everywhere = all_namespaces or namespace in (None, own_namespace)
+    rows = [row for row in stored.rows if row.last >= start and (everywhere or row.namespace == namespace)]
+    shown = [row for row in rows if row.rule in rules and row.outcome in outcomes and row.user in users]
+    window, groups = {"from": timestamp(start), "to": timestamp(now)}, grouped(shown, start)
+    if suggest:
+        _print_suggestions(shown, stored.dropped, output)
+    elif output is View.JSON:
+        terminal.print_json({"window": window, "dropped": stored.dropped, "findings": list(map(as_json, groups))})
+    else:
+        _print_window(window, stored.dropped)
+        if groups and output is View.WIDE:
+            print_wide(groups)
+        elif groups:
+            print_fitting(groups, fold_routine=not outcome)
+        elif rows:
+            terminal.say("No findings match, though there are others.")
+        else:
+            terminal.say_wrapped(
+                "Reset." if reset else "No findings. `fieldguard status` shows whether the webhook is reached."
+            )
+
+
+async def _reset(client: Client, path: str, stored: Object) -> Object:
+    with suppress(DamagedFindings):
+        read_findings(stored)  # Raises for a later format, which must not be overwritten.
+    empty = encode_findings(StoredFindings(FORMAT, client.clock.now()))
+    stored = await client.send("PATCH", path, {"data": {KEY: empty, DAMAGED_KEY: None}}, content_type=MERGE_PATCH)
+    # Our reading of the API server's clock may be this far ahead. The user's next write must fall inside the window.
+    await asyncio.sleep(RESOLUTION)
+    return stored
+
+
+def _print_window(window: dict[str, str], dropped: int) -> None:
+    lost = f"{terminal.counted(dropped, 'finding')} did not fit and went unlisted" if dropped else "nothing was dropped"
+    terminal.say_wrapped((f"From {window['from']} to {window['to']}; {lost}.", "yellow" if dropped else "dim"))
+
+
+def _print_suggestions(rows: list[Row], dropped: int, output: View) -> None:
+    suggested = suggest_allowances(rows)
+    if dropped:
+        terminal.warn(f"{terminal.counted(dropped, 'finding')} did not fit, so this may be incomplete")
+    if output is View.JSON:
+        terminal.print_json({"protect": [{"name": rule, "allow": entries} for rule, entries in suggested.items()]})
+    else:
+        print(*as_yaml(suggested) if suggested else ["# No service account would be stopped."], sep="\n")

@@ -1,0 +1,61 @@
+"""Which protect rules cover an object, by the server's own tests."""
+
+from dataclasses import dataclass, field
+
+from webhook.admission.findings import Action
+from webhook.admission.review import Metadata, metadata_of
+from webhook.admission.target import selects_namespace
+from webhook.admission.verdict import Settings
+from webhook.cli.scan.lookups import Lookups
+from webhook.decision.simulate import stance, stranger_at
+from webhook.fields.entries import Entry
+from webhook.kube.client import Object
+from webhook.kube.discovery import ApiResource
+from webhook.policy.exemptions import NEVER_SENT
+from webhook.policy.protect import ProtectRule
+from webhook.protect.exemptions import is_exempt
+
+
+@dataclass
+class Coverage:
+    resource: ApiResource
+    obj: Object
+    metadata: Metadata
+    entries: dict[ProtectRule, list[Entry]] = field(default_factory=dict)
+    """For each rule that covers the object, the entries that it protects. An autoscaler may have none."""
+    waivers: dict[ProtectRule, str] = field(default_factory=dict)
+    """Why a rule lets hand edits pass for now."""
+
+    @property
+    def namespace(self) -> str:
+        return str(self.obj["metadata"].get("namespace", ""))
+
+
+async def coverage_of(resource: ApiResource, obj: Object, settings: Settings, lookups: Lookups) -> Coverage:
+    coverage = Coverage(resource, obj, metadata_of(obj))
+    metadata, namespace, name = coverage.metadata, coverage.namespace, resource.name
+    candidates: dict[ProtectRule, list[Entry]] = {}
+    for entry in metadata.managed_fields or ():
+        for rule in settings.policy.protecting(entry.manager, entry.subresource, name, namespace):
+            if not rule.only_through and (entry.subresource != "status" or rule.guards_status):
+                candidates.setdefault(rule, []).append(entry)
+    for rule in settings.policy.guarding("changes") if namespace else ():
+        if rule.only_through and await lookups.is_autoscaled(resource, obj) and rule.reaches(name, namespace):
+            candidates[rule] = []
+    if not candidates or metadata.deletion_timestamp or name in NEVER_SENT:
+        return coverage
+    review = stranger_at(resource.plural, obj)
+    for rule, entries in () if is_exempt(review, settings) else candidates.items():
+        if rule.selector and not rule.selector.matches(metadata.labels or {}):
+            continue
+        if rule.namespace_selector and not await lookups.run(selects_namespace(rule, namespace)):
+            continue
+        if not entries:
+            coverage.entries[rule] = []
+        for entry in entries:
+            for objection in await lookups.run(stance(review, metadata, rule, entry, settings)):
+                if objection.takes:
+                    coverage.entries.setdefault(rule, []).append(entry)
+                    if objection.action is Action.WAIVE:
+                        coverage.waivers[rule] = objection.notes[0]
+    return coverage

@@ -1,0 +1,140 @@
+"""Fields of a guarded object that an outsider holds. A rule guards only what its manager owns, so these are open."""
+
+from collections.abc import Iterator, Sequence
+
+from webhook.admission.verdict import Settings
+from webhook.cli.manager_names import CONTROL_PLANE, account_name, is_named_after
+from webhook.cli.scan.coverage import Coverage
+from webhook.cli.scan.lookups import Lookups
+from webhook.cli.scan.problems import Problem
+from webhook.cli.session import Session, as_arguments
+from webhook.decision.simulate import guarded_if_owned
+from webhook.fields import sets
+from webhook.fields.entries import Entry
+from webhook.fields.paths import ANNOTATIONS, LABELS, REPLICAS, Path, render_all
+from webhook.policy.globs import Globs
+from webhook.policy.markers import MARKERS
+from webhook.policy.protect import ProtectRule
+from webhook.policy.resources import SCALABLE
+from webhook.protect.deployed import NOT_CONTENT
+
+NOBODY = ""
+MAX_NAMED_FIELDS = 3
+
+_NO_OUTSIDERS = Globs([*CONTROL_PLANE.patterns, "fieldguard-*"])
+_BOOKKEEPING = Globs(
+    [*MARKERS.patterns, "fieldguard.io/*", "*.kubernetes.io/revision", "kubectl.kubernetes.io/*", "*/requestedAt"]
+)
+"""Labels and annotations that steer a tool or record its work. They are not part of what it deploys."""
+
+
+class Holdings:
+    def __init__(self, session: Session, settings: Settings, lookups: Lookups) -> None:
+        self._session = session
+        self._settings = settings
+        self._lookups = lookups
+
+    async def problems(self, coverage: Coverage, rules: Sequence[ProtectRule]) -> list[Problem]:
+        """A field is named once, under the first of `rules` that would guard it."""
+        held = await self._held(coverage)
+        problems = []
+        for rule in rules if held else ():
+            heir = _deployer(coverage, rule)
+            for manager, paths in held.items() if heir and "changes" in rule.guards else ():
+                assert heir is not None
+                paths = self._not_allowed(coverage, rule, manager, paths)
+                asking = guarded_if_owned(coverage.resource.plural, coverage.obj, rule, heir, paths, self._settings)
+                if paths and (paths := await self._lookups.run(asking)):
+                    problems.append(self._problem(coverage, rule, manager, paths, heir))
+                    named = set(paths)
+                    held[manager] = [path for path in held[manager] if path not in named]
+        return problems
+
+    async def _held(self, coverage: Coverage) -> dict[str, list[Path]]:
+        protected = [entry for entries in coverage.entries.values() for entry in entries]
+        entries = coverage.metadata.managed_fields or []
+        held: dict[str, list[Path]] = {}
+        for entry in entries:
+            if not (entry in protected or entry.subresource == "status" or entry.manager in _NO_OUTSIDERS):
+                paths = (path for path in sets.leaves(entry.fields) if _is_deployable(path))
+                if open_paths := [path for path in paths if not any(each.reaches(path) for each in protected)]:
+                    held.setdefault(entry.manager or "unknown", []).extend(open_paths)
+        if _lost_its_replicas(coverage, protected) and not await self._lookups.is_autoscaled(
+            coverage.resource, coverage.obj
+        ):
+            held[NOBODY] = [REPLICAS]
+        if any(rule.only_through for rule in coverage.entries):  # It guards replicas, whoever holds them.
+            scaled = {path for entry in entries if entry.subresource == "scale" for path in sets.leaves(entry.fields)}
+            held = {name: [path for path in paths if path not in (REPLICAS, *scaled)] for name, paths in held.items()}
+        return held
+
+    def _not_allowed(self, coverage: Coverage, rule: ProtectRule, manager: str, paths: list[Path]) -> list[Path]:
+        writers = map(account_name, rule.writers.users.patterns)
+        if manager in writers or is_named_after(manager, self._settings.policy.exempt.users.patterns):
+            return []
+        # Nothing says which user holds a field. So an entry that names fields counts for any holder.
+        allowances = [
+            each
+            for each in (*rule.allow, *rule.companions)
+            if each.reaches(coverage.resource.name, coverage.namespace, coverage.metadata.name)
+            and (
+                manager in each.managers
+                or is_named_after(manager, each.subjects.users.patterns)
+                or (each.fields is not None and each in rule.allow and (each.subjects.users or each.subjects.groups))
+            )
+        ]
+        covers = [each.covers for each in allowances] + [each.covers for each in rule.routine]
+        return [path for path in paths if not any(test(path) for test in covers)]
+
+    def _problem(self, coverage: Coverage, rule: ProtectRule, manager: str, paths: list[Path], heir: Entry) -> Problem:
+        name, *where = as_arguments(coverage.resource, coverage.obj)
+        words = ["release", name, *where, *(["--manager", manager] if manager else ["--unowned"])]
+        theirs = [entry for entry in coverage.metadata.managed_fields or () if entry.manager == manager]
+        spared = {path for entry in theirs for path in sets.leaves(entry.fields) if not heir.reaches(path)} - set(paths)
+        if spared or not manager:
+            words += [word for path in render_all(_covering(paths, spared)) for word in ("--field", path)]
+        command = self._session.command(*words, "--to", heir.manager, "--apply")
+        summary = f'by "{manager}"' if manager else "by nobody, since a scale to zero"
+        return Problem("held", rule.name, manager, render_all(paths), summary, command)
+
+
+def _deployer(coverage: Coverage, rule: ProtectRule) -> Entry | None:
+    """As for `guards`: a manager that only set a finalizer or a status does not deploy the object.
+
+    Labels alone count there only from a sole manager. Here an outsider holds fields too, so an apply is the sign.
+    """
+    for entry in sorted(coverage.entries.get(rule, ()), key=lambda entry: entry.operation):
+        has_marks = any(sets.subtree(entry.fields, path) is not None for path in (LABELS, ANNOTATIONS))
+        is_deployer = entry.fields.keys() - NOT_CONTENT or (has_marks and (rule.preset or entry.operation == "Apply"))
+        if is_deployer and not entry.subresource:
+            return entry
+    return None
+
+
+def _is_deployable(path: Path) -> bool:
+    if path[0] != "f:metadata":
+        return path[0] != "f:status"
+    return len(path) == 3 and path[:2] in (LABELS, ANNOTATIONS) and path[2][2:] not in _BOOKKEEPING
+
+
+def _lost_its_replicas(coverage: Coverage, protected: list[Entry]) -> bool:
+    """Through `/scale`, zero takes replicas from their owner, and the way back gives them to nobody.
+
+    That shows only beside a client-side create, which always owns replicas: by its manifest, or as a default.
+    """
+    if coverage.resource.name not in SCALABLE or not (
+        protected and all(each.operation == "Update" for each in protected)
+    ):
+        return False
+    entries = coverage.obj["metadata"]["managedFields"]
+    if any("f:replicas" in (entry.get("fieldsV1") or {}).get("f:spec", ()) for entry in entries):
+        return False
+    return any(sets.subtree(entry.fields, ("f:spec", "f:selector")) is not None for entry in protected)
+
+
+def _covering(paths: list[Path], spared: set[Path]) -> Iterator[Path]:
+    """The paths themselves or, if they are many, their outermost parents that hold nothing spared."""
+    mixed = {path[:depth] for path in spared for depth in range(len(path))}
+    for path in paths:
+        depths = range(1, len(path)) if len(paths) > MAX_NAMED_FIELDS else ()
+        yield next((path[:depth] for depth in depths if path[:depth] not in mixed), path)

@@ -1,0 +1,66 @@
+"""The look-ups of one scan. Each is made once, however many objects need it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+from webhook.admission.questions import Answer, Asking, Failed, Found, Question, ReadObject, step
+from webhook.cli import terminal
+from webhook.cli.failures import explain
+from webhook.cli.session import Session
+from webhook.kube import urls
+from webhook.kube.client import ApiError, Object
+from webhook.kube.discovery import ApiResource
+
+T = TypeVar("T")
+
+
+class Lookups:
+    def __init__(self, session: Session, namespace: str) -> None:
+        """`namespace` is empty for all."""
+        self._session = session
+        self._namespace = namespace
+        self._answers: dict[Question, Answer] = {}
+        self._warned: set[str] = set()
+        self._autoscaled: set[tuple[str, str, str, str]] | None = None
+
+    async def run(self, asking: Asking[T], known: Callable[[Question], Answer] = lambda _question: None) -> T:
+        """`known` answers what it can with no read."""
+        answer: Answer = None
+        while True:
+            question, result = step(asking, answer)
+            if question is None:
+                assert result is not None
+                return result
+            answer = known(question) or await self._answer(question)
+
+    async def _answer(self, question: Question) -> Answer:
+        if question not in self._answers:
+            [answer] = await self._session.facts.run(_asking(question))
+            if isinstance(answer, Failed) and isinstance(question, ReadObject) and question.plural not in self._warned:
+                self._warned.add(question.plural)
+                why = f"you may not get {answer.forbidden}" if answer.forbidden else answer.reason
+                terminal.warn(f"what depends on {question.plural} may be missing or wrong: {why}")
+            # An Application's status can be a hundred times its spec, and no decision reads it.
+            self._answers[question] = (
+                replace(answer, value=answer.value | {"status": {}}) if isinstance(answer, Found) else answer
+            )
+        return self._answers[question]
+
+    async def is_autoscaled(self, resource: ApiResource, obj: Object) -> bool:
+        if self._autoscaled is None:
+            self._autoscaled = set()
+            path = urls.resource_path("autoscaling", "v2", "horizontalpodautoscalers", self._namespace, None)
+            try:
+                async for each in self._session.client.pages(path):
+                    target = each["spec"]["scaleTargetRef"]
+                    group = target.get("apiVersion", "").rpartition("/")[0]
+                    self._autoscaled.add((each["metadata"]["namespace"], group, target["kind"], target["name"]))
+            except ApiError as error:
+                terminal.warn(f"what depends on autoscalers may be missing or wrong: {explain(error)}")
+        metadata = obj["metadata"]
+        return (metadata.get("namespace", ""), resource.group, resource.kind, metadata["name"]) in self._autoscaled
+
+
+def _asking(question: Question) -> Asking[list[Answer]]:
+    return [(yield question)]

@@ -1,0 +1,131 @@
+"""Whether the policy is live, and if not, why."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from webhook.cli.session import Session, own_namespace_in
+from webhook.cli.status.parent_rights import check_parent_rights
+from webhook.kube import urls
+from webhook.kube.client import ApiError, ClusterError, Object
+from webhook.lookups.facts import AGGREGATION_LABEL
+from webhook.lookups.installed import missing_resources
+from webhook.policy.load import policy_text
+from webhook.policy.problems import PolicyError
+from webhook.policy.rules import Policy
+from webhook.registration.stamp import PAUSED, STAMP, Term, added_terms, has_later_stamp, intact_stamp, is_paused
+from webhook.registration.webhooks import NAME, PROBE_NAME, accept_policy
+from webhook.state import registration
+from webhook.state.objects import REPLICAS
+from webhook.state.replicas import ReplicaReport, later_replicas, running_replicas
+
+
+@dataclass
+class Health:
+    reasons: list[str] = field(default_factory=list)
+    """Why it is not ready."""
+    warnings: list[str] = field(default_factory=list)
+    policy: Policy | None = None
+    round_trip: bool = False
+    replicas: dict[str, ReplicaReport] = field(default_factory=dict)
+    unreadable_parents: list[str] = field(default_factory=list)
+    added_terms: list[Term] = field(default_factory=list)
+    """What the platform added to the webhooks' namespace selectors."""
+
+    @property
+    def grant(self) -> str:
+        """The ClusterRole that would make the parents readable."""
+        groups: dict[str, list[str]] = {}
+        for name in self.unreadable_parents:
+            groups.setdefault(name.partition(".")[2], []).append(name.partition(".")[0])
+        # Named for what it grants, so that a later one does not replace it.
+        metadata = {"name": f"{NAME}-read-{self.unreadable_parents[0]}", "labels": {AGGREGATION_LABEL: "true"}}
+        rules = [{"apiGroups": [group], "resources": plurals, "verbs": ["get"]} for group, plurals in groups.items()]
+        role: dict[str, Any] = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole"}
+        return yaml.safe_dump(role | {"metadata": metadata, "rules": rules}, sort_keys=False, default_flow_style=False)
+
+
+async def examine(session: Session, namespace: str | None) -> Health:
+    health, client = Health(), session.client
+    configuration = await client.find(registration.PATH)
+    if configuration is None:
+        health.reasons.append(f"there is no MutatingWebhookConfiguration {NAME}: kubectl apply -k manifests/")
+        return health
+    namespace = own_namespace_in(configuration) if configuration.get("webhooks") or not namespace else namespace
+    config_maps = urls.config_maps(namespace)
+    if is_paused(configuration):
+        health.reasons.append(f"protection is capped at audit: remove {PAUSED} from the webhook configuration")
+    try:
+        health.policy = accept_policy(policy_text(await client.find(f"{config_maps}/{NAME}")))
+    except PolicyError as error:
+        health.reasons.append(f"the policy is not valid, so the last good one holds: {error}")
+    digest = health.policy.digest if health.policy else None
+
+    await _round_trip(session, config_maps, digest, _check_stamp(configuration, health), health)
+    entries = await client.find(f"{config_maps}/{REPLICAS}")
+    health.replicas = running_replicas(entries, client.clock.datetime())
+    unknown = sorted(later_replicas(entries) - health.replicas.keys())
+    health.warnings += [f"replica {name} is of a newer release; this command cannot tell its state" for name in unknown]
+    staying = {name: report for name, report in health.replicas.items() if not report.stopping}
+    if not staying and not unknown:
+        health.reasons.append(f"no replica is running: kubectl -n {namespace} get pods")
+    for name, report in staying.items():
+        health.reasons += [f"replica {name} is not ready: {problem}" for problem in report.problems[:1]]
+        if digest and report.policy != digest:
+            why = f": {report.policy_error}" if report.policy_error else ""
+            health.reasons.append(f"replica {name} serves policy {report.policy}, not {digest}{why}")
+
+    if health.policy is not None:
+        if not health.policy.protect and not health.policy.inherit:
+            health.warnings.append("there are no rules; `fieldguard init` writes a starter policy")
+        health.warnings += map(str, await missing_resources(health.policy, session.discovery))
+        try:
+            rights = await check_parent_rights(session, namespace, health.policy)
+        except ClusterError as error:
+            health.warnings.append(f"could not check that parents can be read: {error}")
+        else:
+            health.reasons += rights.reasons
+            health.warnings += rights.warnings
+            health.unreadable_parents = rights.to_grant
+    return health
+
+
+def _check_stamp(configuration: Object, health: Health) -> bool:
+    """Returns whether a replica has filled in the webhooks."""
+    if has_later_stamp(configuration):
+        health.warnings.append(
+            "a newer release wrote the webhook configuration, and this one leaves it alone. After a rollback: "
+            f"kubectl annotate mutatingwebhookconfiguration {NAME} {STAMP}-"
+        )
+        return bool(configuration.get("webhooks"))
+    if intact_stamp(configuration) is None:
+        return False
+    health.added_terms = added_terms(configuration)
+    health.warnings += [
+        f"no rule applies in namespaces where {term['key']} is {' or '.join(term['values'])}: "
+        "the platform, or someone else, added that to the webhooks' namespaceSelector"
+        for term in health.added_terms
+    ]
+    return True
+
+
+async def _round_trip(session: Session, config_maps: str, digest: str | None, is_intact: bool, health: Health) -> None:
+    """Send a dry run through the webhook, which answers with the policies that it serves and is registered for."""
+    try:
+        probe = await session.client.send(
+            "POST", config_maps, {"metadata": {"name": PROBE_NAME}}, params={"dryRun": "All"}
+        )
+    except ApiError as error:
+        health.reasons.append(f"the dry run that proves the webhook was refused: {error}")
+        return
+    answer = probe.get("data")
+    health.round_trip = bool(answer)
+    if not is_intact:
+        health.reasons.append("no replica has filled in the webhook configuration")
+    elif not answer:
+        health.reasons.append("the API server cannot reach the webhook: check the Pods, and firewalls on port 8443")
+    elif digest and answer.get("registered") != digest:
+        health.reasons.append(f"the API server still filters by policy {answer.get('registered')}, not {digest}")
+    elif digest and answer.get("serving") != digest:
+        health.reasons.append(f"the replica that answered serves policy {answer.get('serving')}, not {digest}")

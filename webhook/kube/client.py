@@ -1,0 +1,222 @@
+"""A small client for the API server. Objects stay plain dicts: the typed classes would cost 25 MiB."""
+
+import asyncio
+import re
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from webhook import __version__
+from webhook.kube import deep_json
+from webhook.kube.bare_get import BareGet
+from webhook.kube.clock import Clock
+from webhook.kube.credentials import Credentials, CredentialsError, Target, load_credentials
+
+Object = dict[str, Any]
+
+JSON = "application/json"
+MERGE_PATCH = "application/merge-patch+json"
+APPLY_PATCH = "application/apply-patch+yaml"
+METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+
+PAGE_SIZE = 500
+BUSY_RETRIES = 2
+CHECK_SECONDS = 1.0
+"""How often, at most, a request first looks whether the CA, the token or the client certificate has changed."""
+
+
+class ClusterError(Exception):
+    """One line that says what went wrong."""
+
+
+class Unreachable(ClusterError):
+    pass
+
+
+class ApiError(ClusterError):
+    def __init__(self, code: int, status: Object) -> None:
+        super().__init__(status.get("message") or f"the API server answered {code}")
+        self.code = code
+        self.details: Object = status.get("details") or {}
+
+
+class Client:
+    def __init__(self, target: Target, credentials: Credentials, session: aiohttp.ClientSession) -> None:
+        self.credentials = credentials
+        self.clock = Clock()
+        # A reload keeps to this context, though someone may make another one current meanwhile.
+        self._target = replace(target, context=credentials.context or None)
+        self._session = session
+        self._bare_get = BareGet(session, credentials)
+        self._reloading = asyncio.Lock()
+        self._next_check = time.monotonic() + CHECK_SECONDS
+
+    async def get(self, path: str, params: Mapping[str, str] | None = None, accept: str = JSON) -> Object:
+        return await self.send("GET", path, params=params, accept=accept)
+
+    async def look_up(self, path: str, accept: str) -> Object:
+        """As `get`, in less time. The caller sets the time limit, and the object's `managedFields` may stay bytes."""
+        if time.monotonic() >= self._next_check:
+            await self._renew_credentials()
+        bare_get, sent = self._bare_get, time.monotonic()
+        if not bare_get.credentials.proxy and (reply := await bare_get(path, accept)):
+            code, headers = reply.head.code, reply.head.headers
+            self.clock.observe(headers.get("Date"), sent)
+            if code < 300:
+                return self._decoded(reply.body, keep_entries_raw=True)
+            await self._recover(ApiError(code, _status(reply.body)), headers, 0, bare_get.credentials)
+        return await self.get(path, accept=accept)
+
+    async def find(self, path: str) -> Object | None:
+        try:
+            return await self.get(path)
+        except ApiError as error:
+            if error.code == 404:
+                return None
+            raise
+
+    async def pages(
+        self, path: str, params: Mapping[str, str] | None = None, accept: str = JSON
+    ) -> AsyncIterator[Object]:
+        """The items of a list, fetched a page at a time."""
+        query = {**(params or {}), "limit": str(PAGE_SIZE)}
+        while True:
+            page = await self.get(path, query, accept)
+            for item in page.get("items") or ():
+                yield item
+            query["continue"] = page["metadata"].get("continue")
+            if not query["continue"]:
+                return
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        params: Mapping[str, str] | None = None,
+        content_type: str = JSON,
+        accept: str = JSON,
+        warnings: list[str] | None = None,
+    ) -> Object:
+        async with self.open(method, path, body, params=params, content_type=content_type, accept=accept) as response:
+            if warnings is not None:
+                warnings += map(_warning_text, response.headers.getall("Warning", []))
+            return self._decoded(await response.read())
+
+    def _decoded(self, body: bytes, keep_entries_raw: bool = False) -> Object:
+        try:
+            return deep_json.decode(body, keep_entries_raw)
+        except msgspec.DecodeError:
+            raise ClusterError(f"{self.credentials.host} does not answer like an API server") from None
+
+    @asynccontextmanager
+    async def open(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        params: Mapping[str, str] | None = None,
+        content_type: str = JSON,
+        accept: str = JSON,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        data = None if body is None else msgspec.json.encode(body)
+        if time.monotonic() >= self._next_check:
+            await self._renew_credentials()
+        try:
+            for attempt in range(BUSY_RETRIES + 1):
+                credentials = self.credentials
+                sent = time.monotonic()
+                async with self._session.request(
+                    method,
+                    URL(credentials.host + path, encoded=True),
+                    params=params,
+                    data=data,
+                    headers=[("Accept", accept), ("Content-Type", content_type), *credentials.headers],
+                    ssl=credentials.tls,
+                    server_hostname=credentials.server_name,
+                    proxy=credentials.proxy,
+                    allow_redirects=False,
+                ) as response:
+                    self.clock.observe(response.headers.get("Date"), sent)
+                    if response.status < 300:
+                        yield response
+                        return
+                    error = ApiError(response.status, _status(await response.read()))
+                await self._recover(error, response.headers, attempt, credentials)
+        except (aiohttp.ClientError, OSError) as failure:
+            raise Unreachable(_unreachable(self.credentials, failure)) from None
+
+    async def _recover(self, error: ApiError, headers: Mapping[str, str], attempt: int, used: Credentials) -> None:
+        """Prepares for another attempt, or raises the error."""
+        if error.code == 401 and attempt == 0:
+            await self._reload_credentials(used)
+        elif error.code == 429 and attempt < BUSY_RETRIES:
+            pause = headers.get("Retry-After", "")
+            await asyncio.sleep(min(int(pause), 5) if pause.isdigit() else 1)
+        else:
+            raise error
+
+    async def _renew_credentials(self) -> None:
+        self._next_check = time.monotonic() + CHECK_SECONDS
+        if self.credentials.has_expired():
+            await self._reload_credentials(self.credentials)
+        elif self.credentials.have_files_changed():
+            # A file may be half written. What we have goes on working until the next check.
+            with suppress(ClusterError):
+                await self._reload_credentials(self.credentials)
+
+    async def _reload_credentials(self, old: Credentials) -> None:
+        """Requests that wait here together share one reload, so a plugin asks its user once."""
+        async with self._reloading:
+            if self.credentials is not old:
+                return
+            try:
+                new = await load_credentials(self._target)
+            except CredentialsError as error:
+                raise ClusterError(str(error)) from None
+            if new.host != old.host:
+                raise ClusterError(f"the kubeconfig now names {new.host} in place of {old.host}: start again")
+            self.credentials, self._bare_get = new, BareGet(self._session, new)
+
+
+def _unreachable(credentials: Credentials, failure: Exception) -> str:
+    cause = str(failure)
+    if isinstance(failure, TimeoutError):
+        cause = "it did not answer in time"
+    elif isinstance(failure, aiohttp.ClientResponseError):  # Its text has the proxy's URL, password and all.
+        cause = f"{failure.status} {failure.message}"
+    through = f" through the proxy {credentials.proxy.origin()}" if credentials.proxy else ""
+    return f"cannot reach the API server at {credentials.host}{through}: {cause}"
+
+
+def _status(body: bytes) -> Object:
+    try:
+        return msgspec.json.decode(body, type=Object)
+    except msgspec.DecodeError:
+        return {}
+
+
+def _warning_text(header: str) -> str:
+    return re.sub(r"\\(.)", r"\1", header.partition('"')[2].removesuffix('"'))
+
+
+@asynccontextmanager
+async def connect(target: Target, silence: float = 30) -> AsyncIterator[Client]:
+    """`silence`: the seconds without a byte after which a connection counts as dead."""
+    credentials = await load_credentials(target)
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=64, keepalive_timeout=60),
+        timeout=aiohttp.ClientTimeout(sock_connect=5, sock_read=silence),
+        headers={"User-Agent": f"fieldguard/{__version__}"},
+        cookie_jar=aiohttp.DummyCookieJar(),
+    ) as session:
+        yield Client(target, credentials, session)

@@ -1,0 +1,1 @@
+"""Answers the checks' questions from the cluster."""

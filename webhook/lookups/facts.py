@@ -1,0 +1,148 @@
+"""Answers a decision's questions from the live cluster.
+
+There is no informer: a cache would race with the controller that creates a child, and grow with the cluster.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from webhook.admission.questions import (
+    Answer,
+    Asking,
+    Failed,
+    Found,
+    ListAutoscalers,
+    MayOverride,
+    Question,
+    ReadObject,
+    ReadOwner,
+    step,
+)
+from webhook.kube import urls
+from webhook.kube.client import JSON, METADATA, ApiError, Client, ClusterError, Object
+from webhook.kube.discovery import Discovery
+from webhook.kube.shared_reads import SharedReads
+from webhook.lookups.access import may_override
+
+T = TypeVar("T")
+
+AGGREGATION_LABEL = "fieldguard.io/aggregate-to-fieldguard"
+UNHURRIED_SECONDS = 30
+
+
+class Facts:
+    def __init__(self, client: Client, count_read: Callable[[str], None] = lambda result: None) -> None:
+        self.discovery = Discovery(client)
+        self._client = client
+        self._count_read = count_read
+        self._reads: SharedReads[Object] = SharedReads()
+        self._early: set[asyncio.Task[Answer]] = set()
+
+    async def run(
+        self,
+        asking: Asking[T],
+        seconds: Callable[[], float] | None = None,
+        offload: Callable[..., Awaitable[tuple[Question | None, T | None]]] | None = None,
+        answers: dict[Question, Answer] | None = None,
+        likely: Question | None = None,
+    ) -> T:
+        """Take a decision to its end.
+
+        Its look-ups share `seconds`; only with those does it read ahead. `offload` runs its steps off the event loop.
+        `answers` lets decisions share look-ups. The API server works on `likely` while the first step runs.
+        """
+        began = time.monotonic()
+        answers = {} if answers is None else answers
+        answer: Answer = None
+        early: dict[Question, asyncio.Task[Answer]] = {}
+        if likely and seconds:
+            early[likely] = self._start(likely, began, seconds())
+            await asyncio.sleep(0)
+        while True:
+            question, result = await offload(step, asking, answer) if offload else step(asking, answer)
+            if question is None:
+                assert result is not None
+                return result
+            if question not in answers:
+                left = began + (seconds() if seconds else UNHURRIED_SECONDS) - time.monotonic()
+                later = question.meanwhile if isinstance(question, ReadObject | ReadOwner) else None
+                # In a burst, a read that is made later serves more requests.
+                if seconds and later and later not in answers and later not in early and not self._reads.is_busy:
+                    early[later] = self._start(later, began, left)
+                answers[question] = await (early.get(question) or self._answer(question, began, left))
+            answer = answers[question]
+
+    def _start(self, question: Question, began: float, seconds: float) -> asyncio.Task[Answer]:
+        """If it turns out not to be needed it still runs to its end, as cancelling it would close its connection."""
+        task = asyncio.create_task(self._answer(question, began, seconds))
+        self._early.add(task)
+        task.add_done_callback(self._early.discard)
+        return task
+
+    async def _answer(self, question: Question, began: float, seconds: float) -> Answer:
+        try:
+            async with asyncio.timeout(seconds):
+                return await self._look_up(question, began)
+        except urls.BadName:
+            return None
+        except TimeoutError:
+            self._count_read("timeout")
+            return Failed("the API server did not answer in time")
+        except ApiError as error:
+            return Failed(f"the API server answered {error.code}")
+        except ClusterError as error:
+            return Failed(str(error))
+
+    async def _look_up(self, question: Question, began: float) -> Answer:
+        match question:
+            case ReadOwner(api_version, kind, namespace, name):
+                group, _, version = api_version.rpartition("/")
+                return await self._read(group, version, kind, namespace, name, METADATA, began)
+            case ReadObject(group, plural, namespace, name, version, whole):
+                return await self._read(group, version, plural, namespace, name, JSON if whole else METADATA, began)
+            case ListAutoscalers(namespace):
+                return await self._read("autoscaling", "v2", "horizontalpodautoscalers", namespace, None, JSON, began)
+            case MayOverride(group, plural, namespace, name, user):
+                return Found({"allowed": await may_override(self._client, group, plural, namespace, name, user)})
+
+    async def _read(
+        self, group: str, version: str, what: str, namespace: str, name: str | None, accept: str, began: float
+    ) -> Answer:
+        for _ in range(2):
+            resource = await self.discovery.resolve(group, version, what)
+            if resource is None or (resource.namespaced and not namespace):
+                return None
+            try:
+                found = await self._shared_get(resource.path(namespace, name), accept, began)
+            except ApiError as error:
+                if error.code == 403:
+                    return Failed(_how_to_grant(resource.name, "list" if name is None else "get"), resource.name)
+                if error.code != 404:
+                    raise
+                if error.details.get("name"):
+                    return None
+                self.discovery.forget(resource)  # Not the object is gone, but this version of its API.
+            else:
+                return Found(found, resource.name, resource.kind)
+        return None
+
+    async def _shared_get(self, path: str, accept: str, began: float) -> Object:
+        async def fetch() -> Object:
+            try:
+                found = await self._client.look_up(path, accept)
+            except ClusterError as error:
+                code = error.code if isinstance(error, ApiError) else 0
+                self._count_read({403: "forbidden", 404: "gone"}.get(code, "error"))
+                raise
+            self._count_read("found")
+            return found
+
+        return await self._reads.read((path, accept), fetch, began)
+
+
+def _how_to_grant(resource: str, verb: str) -> str:
+    if resource == "secrets":
+        return "fieldguard may not get secrets; if it must, grant that with a Role in this namespace alone"
+    return f"fieldguard may not {verb} {resource}; grant that in a ClusterRole labelled {AGGREGATION_LABEL}=true"

@@ -1,0 +1,1 @@
+"""What replicas share: the policy, the CA, the registration and the findings."""

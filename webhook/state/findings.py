@@ -1,0 +1,155 @@
+"""What the rules caught, summed over all replicas in one bounded ConfigMap. `fieldguard report` reads it."""
+
+from collections import Counter
+
+import msgspec
+
+from webhook.admission.findings import ROUTINE_OUTCOMES
+from webhook.kube.client import ClusterError, Object
+from webhook.state.objects import FINDINGS, data_of, format_of
+
+FORMAT = 1
+KEY = "findings.json"
+DAMAGED_KEY = "findings.damaged"
+MAX_ROWS = 2000
+MAX_BYTES = 600_000
+"""A ConfigMap holds 1 MiB, and a damaged copy may be kept beside the findings."""
+MAX_EXAMPLES = 5
+HOURS_KEPT = 48
+"""Counts are kept by the hour for this long, and by the day before that, for `report --since`."""
+DAYS_KEPT = 30
+HOUR, DAY = 3600, 86400
+
+Key = tuple[str, str, str, str, str, str, str, str]
+
+
+class Example(msgspec.Struct, frozen=True):
+    namespace: str
+    name: str
+
+
+class Row(msgspec.Struct, omit_defaults=True):
+    rule: str
+    mode: str
+    outcome: str
+    user: str
+    resource: str
+    field: str
+    owner: str
+    namespace: str
+    count: int
+    first: float
+    last: float
+    name: str
+    """The name of one of the objects."""
+    detail: str
+    inheritance: bool
+    periods: dict[int, int]
+    """The count for each hour or day, by the time at which that begins."""
+    forbidden: str = ""
+    """The resource of an owner that RBAC kept fieldguard from reading."""
+    examples: tuple[Example, ...] = ()
+    """Some of the objects, recent ones first. The first release neither writes nor keeps this key or `forbidden`."""
+    more_objects: bool = False
+    """There were more objects than examples."""
+    deletes: bool = False
+
+    @property
+    def names_every_object(self) -> bool:
+        return not self.more_objects and (bool(self.examples) or self.count == 1)
+
+    @property
+    def objects(self) -> tuple[Example, ...]:
+        """The examples, also for a row that was stored without them."""
+        return self.examples or (Example(self.namespace, self.name),)
+
+    @property
+    def key(self) -> Key:
+        return (self.rule, self.mode, self.outcome, self.user, self.resource, self.field, self.owner, self.namespace)
+
+
+class StoredFindings(msgspec.Struct):
+    version: int
+    since: float
+    rows: list[Row] = []
+    dropped: int = 0
+    """Findings that did not fit."""
+    batches: list[str] = []
+    """The latest batches added, so that one whose write seemed to fail is not counted twice."""
+
+
+class DamagedFindings(ClusterError):
+    pass
+
+
+def read_findings(config_map: Object | None) -> StoredFindings | None:
+    text = data_of(config_map).get(KEY)
+    if text is None:
+        return None
+    if (version := format_of(text)) > FORMAT:
+        raise ClusterError(f"the ConfigMap {FINDINGS} has format {version}, from a newer fieldguard")
+    try:
+        return msgspec.json.decode(text, type=StoredFindings)
+    except msgspec.DecodeError:
+        raise DamagedFindings(f"the ConfigMap {FINDINGS} is damaged") from None
+
+
+def encode_findings(findings: StoredFindings) -> str:
+    """Drops rows until the rest fit, always from the user who takes the most room.
+
+    Of one user's rows the routine ones go first, then those last seen longest ago.
+    """
+    taken: Counter[str] = Counter()
+    ranked = []
+    for row in sorted(findings.rows, key=lambda row: (row.outcome in ROUTINE_OUTCOMES, -row.last)):
+        size = len(msgspec.json.encode(row)) + 1
+        ranked.append((taken[row.user], size, row))
+        taken[row.user] += size
+    ranked.sort(key=lambda item: item[0])
+    findings.rows, total = [], 0
+    for _, size, row in ranked:
+        total += size
+        if len(findings.rows) < MAX_ROWS and total <= MAX_BYTES:
+            findings.rows.append(row)
+        else:
+            findings.dropped += row.count
+    return msgspec.json.encode(findings).decode()
+
+
+def add_rows(findings: StoredFindings, rows: list[Row]) -> None:
+    known = {row.key: row for row in findings.rows}
+    for row in rows:
+        if row.last < findings.since:
+            continue  # Caught before a reset.
+        earlier = known.get(row.key)
+        periods = dict(earlier.periods) if earlier else {}
+        hour = int(row.last // HOUR * HOUR)
+        periods[hour] = periods.get(hour, 0) + row.count
+        latest_first = sorted(filter(None, (row, earlier)), key=lambda each: -each.last)
+        examples = dict.fromkeys(example for each in latest_first for example in each.objects)
+        known[row.key] = msgspec.structs.replace(
+            latest_first[0],
+            count=sum(each.count for each in latest_first),
+            first=min(each.first for each in latest_first),
+            periods=_thinned(periods, row.last),
+            examples=tuple(examples)[:MAX_EXAMPLES],
+            more_objects=len(examples) > MAX_EXAMPLES or not all(each.names_every_object for each in latest_first),
+        )
+    findings.rows = list(known.values())
+
+
+def count_since(row: Row, start: float) -> int:
+    """Counts the whole of the hour, or day, in which `start` falls."""
+    if start <= row.first:
+        return row.count
+    length = HOUR if start > row.last - (HOURS_KEPT - 1) * HOUR else DAY
+    return sum(count for begins, count in row.periods.items() if begins >= start // length * length)
+
+
+def _thinned(periods: dict[int, int], now: float) -> dict[int, int]:
+    thinned: dict[int, int] = {}
+    for start, count in periods.items():
+        if start > now - DAYS_KEPT * DAY:
+            start = start if start > now - HOURS_KEPT * HOUR else start // DAY * DAY
+            thinned[start] = thinned.get(start, 0) + count
+    return thinned

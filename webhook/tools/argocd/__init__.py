@@ -1,0 +1,1 @@
+"""The argocd preset: Applications, and the three ways in which they sync."""

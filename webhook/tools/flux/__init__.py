@@ -1,0 +1,1 @@
+"""The flux preset: Kustomizations and HelmReleases."""
