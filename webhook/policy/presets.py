@@ -6,6 +6,8 @@ from typing import Literal
 import msgspec
 import yaml
 
+from webhook.policy.globs import Globs
+
 
 class Companion(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A controller that is meant to change some of the tool's fields. It works as an `allow` entry."""
@@ -38,4 +40,6 @@ class Preset(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="ca
     companions: tuple[Companion, ...] = ()
 
 
-PRESETS = msgspec.convert(yaml.safe_load((files(__package__) / "presets.yaml").read_text()), dict[str, Preset])
+_DATA = yaml.safe_load((files(__package__) / "presets.yaml").read_text())
+PEOPLES_TOOLS = Globs(_DATA.pop("people"))
+PRESETS = msgspec.convert(_DATA, dict[str, Preset])

@@ -1,5 +1,8 @@
 # What each preset amounts to. `Preset` in presets.py explains the keys, and CONTRIBUTING.md how to add one.
 
+# The manager names of the tools with which people write by hand.
+people: [kubectl*, k9s, lens, node-fetch, Mozilla, curl, flux, flux-client-side-apply]
+
 flux:
   managers: [kustomize-controller, helm-controller]
   writers:

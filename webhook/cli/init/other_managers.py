@@ -8,13 +8,13 @@ from functools import lru_cache
 from webhook.cli.manager_names import CONTROL_PLANE, account_name, is_named_after
 from webhook.kube.client import Object
 from webhook.policy.globs import Globs
-from webhook.policy.presets import PRESETS
+from webhook.policy.presets import PEOPLES_TOOLS, PRESETS
 
 MAX_RULES = 20
 
 _PEOPLE = Globs(
     [
-        *("kubectl*", "k9s", "lens", "node-fetch", "Mozilla", "curl", "flux", "flux-client-side-apply"),
+        *PEOPLES_TOOLS.patterns,
         *("Go-http-client", "OpenAPI-Generator", "Python-urllib", "python-requests", "unknown", ""),
     ]
 )
