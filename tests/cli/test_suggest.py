@@ -7,7 +7,7 @@ import yaml
 from tests.cli.test_report import report
 from tests.support.lab import assert_denied, assert_untouched, rule
 from tests.support.objects import config_map, make
-from webhook.cli.report.suggestions import suggest_allowances
+from webhook.cli.report.suggestions import as_json, as_yaml, suggest_allowances, suggest_writers
 from webhook.sandbox.processes import wait_for
 from webhook.state.findings import Row, StoredFindings, add_rows
 
@@ -88,3 +88,17 @@ def test_a_row_of_the_first_release_may_stand_for_more_objects_than_it_names():
     assert "names" not in suggest_allowances(stored.rows)["ops"][0]
     add_rows(stored, [row(1)])
     assert "names" not in suggest_allowances(stored.rows)["ops"][0]
+
+
+def test_whoever_was_stopped_under_a_protected_name_is_offered_as_a_writer():
+    def row(user, borrowed, outcome="denied"):
+        what = ("secrets", ".data.a", "argocd-controller", "shop")
+        return Row("argo", "enforce", outcome, user, *what, 1, 1, 1, "db", "", False, {}, borrowed_name=borrowed)
+
+    stored = StoredFindings(1, 0)
+    add_rows(stored, [row("arn:aws:iam::1:role/argo", True), row("alice", False), row("bob", True, "waived")])
+    add_rows(stored, [row("arn:aws:iam::1:role/argo", False), row("any*", True)])
+    writers = suggest_writers(stored.rows)
+    expected = {"name": "argo", "writers": {"users": ["arn:aws:iam::1:role/argo"]}}
+    assert yaml.safe_load("\n".join(as_yaml({}, writers))) == {"protect": [expected]}
+    assert as_json({}, writers) == [expected | {"allow": []}]

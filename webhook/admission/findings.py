@@ -117,6 +117,8 @@ class Finding(msgspec.Struct, frozen=True):
     is_inheritance: bool = False
     forbidden: str = ""
     """The resource of an ancestor that RBAC kept us from reading."""
+    borrowed_name: bool = False
+    """The requester wrote under a protected manager's name, but is none of the rule's `writers`."""
 
     @property
     def outcome(self) -> Outcome:

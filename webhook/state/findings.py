@@ -53,6 +53,8 @@ class Row(msgspec.Struct, omit_defaults=True):
     more_objects: bool = False
     """There were more objects than examples."""
     deletes: bool = False
+    borrowed_name: bool = False
+    """At least one of the writes was made under a protected manager's name."""
 
     @property
     def names_every_object(self) -> bool:
@@ -134,6 +136,7 @@ def add_rows(findings: StoredFindings, rows: list[Row]) -> None:
             periods=_thinned(periods, row.last),
             examples=tuple(examples)[:MAX_EXAMPLES],
             more_objects=len(examples) > MAX_EXAMPLES or not all(each.names_every_object for each in latest_first),
+            borrowed_name=any(each.borrowed_name for each in latest_first),
         )
     findings.rows = list(known.values())
 

@@ -64,6 +64,8 @@ class FindingsBuffer:
                 self._rows_by_user.setdefault(user, rows)[key] = row
             else:
                 self._dropped += 1
+                continue
+            row.borrowed_name |= finding.borrowed_name
 
     def _make_room(self, rows_of_user: int) -> bool:
         """When the buffer is full, the user with the most rows gives one up."""

@@ -10,7 +10,7 @@ from webhook.admission.findings import Outcome
 from webhook.cli import terminal
 from webhook.cli.failures import Failure
 from webhook.cli.flags import AllNamespaces, Context, Kubeconfig, OnlyNamespace, duration_option
-from webhook.cli.report.suggestions import as_yaml, suggest_allowances
+from webhook.cli.report import suggestions
 from webhook.cli.report.views import as_json, grouped, print_fitting, print_wide
 from webhook.cli.session import Session, own_namespace_in, run
 from webhook.kube import urls
@@ -117,10 +117,12 @@ def _print_window(window: dict[str, str], dropped: int) -> None:
 
 
 def _print_suggestions(rows: list[Row], dropped: int, output: View) -> None:
-    suggested = suggest_allowances(rows)
+    allowances, writers = suggestions.suggest_allowances(rows), suggestions.suggest_writers(rows)
     if dropped:
         terminal.warn(f"{terminal.counted(dropped, 'finding')} did not fit, so this may be incomplete")
     if output is View.JSON:
-        terminal.print_json({"protect": [{"name": rule, "allow": entries} for rule, entries in suggested.items()]})
+        terminal.print_json({"protect": suggestions.as_json(allowances, writers)})
+    elif allowances or writers:
+        print(*suggestions.as_yaml(allowances, writers), sep="\n")
     else:
-        print(*as_yaml(suggested) if suggested else ["# No service account would be stopped."], sep="\n")
+        print("# No service account would be stopped.")

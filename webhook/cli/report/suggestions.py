@@ -1,4 +1,4 @@
-"""The narrowest `allow` entries that would let the service accounts in a report go on working."""
+"""The narrowest `allow` entries and the `writers` that would let the programs in a report go on working."""
 
 import json
 from collections.abc import Iterator
@@ -12,6 +12,16 @@ _ANY_NAME = "*"
 _WHOLE = parse_pattern(".")
 
 Allow = dict[str, list[str]]
+
+
+def suggest_writers(rows: list[Row]) -> dict[str, list[str]]:
+    """By rule: who was stopped while writing under a protected manager's name. A cloud identity counts too."""
+    users: dict[str, set[str]] = {}
+    for row in rows:
+        # In a policy, a name with a star would let other users in.
+        if row.borrowed_name and row.outcome in STOPPED and "*" not in row.user:
+            users.setdefault(row.rule, set()).add(row.user)
+    return {rule: sorted(users[rule]) for rule in sorted(users)}
 
 
 def suggest_allowances(rows: list[Row]) -> dict[str, list[Allow]]:
@@ -39,13 +49,27 @@ def suggest_allowances(rows: list[Row]) -> dict[str, list[Allow]]:
     return suggested
 
 
-def as_yaml(suggested: dict[str, list[Allow]]) -> Iterator[str]:
-    yield "# Add each allow list to the rule of that name, if these accounts should"
-    yield "# make these writes."
+def as_json(allowances: dict[str, list[Allow]], writers: dict[str, list[str]]) -> list[dict[str, object]]:
+    return [
+        {"name": rule, "allow": allowances.get(rule, [])}
+        | ({"writers": {"users": writers[rule]}} if rule in writers else {})
+        for rule in sorted({*allowances, *writers})
+    ]
+
+
+def as_yaml(allowances: dict[str, list[Allow]], writers: dict[str, list[str]]) -> Iterator[str]:
+    yield "# Add each list to the rule of that name, if these accounts should make"
+    yield "# these writes."
     yield "protect:"
-    for rule, entries in suggested.items():
-        yield from (f"  - name: {json.dumps(rule)}", "    allow:")
-        for entry in entries:
+    for rule in sorted({*allowances, *writers}):
+        yield f"  - name: {json.dumps(rule)}"
+        if rule in writers:
+            yield "    # They wrote under a protected manager's name, which anyone can claim. Add"
+            yield "    # only those who really are that tool. They need no allow entry then."
+            yield from ("    writers:", "      users:", *(f"        - {_quoted(user)}" for user in writers[rule]))
+        if rule in allowances:
+            yield "    allow:"
+        for entry in allowances.get(rule, ()):
             if "names" not in entry:
                 yield "      # More objects than the report can name: add names, perhaps as a glob."
             if "fields" not in entry:
