@@ -11,8 +11,11 @@ from itertools import chain
 
 from webhook.policy.globs import Globs
 
+Terms = tuple[str, ...]
+"""Tests that must all hold. They are kept apart so that rules can share the ones that they have in common."""
+
 TRUE, FALSE = "true", "false"
-WORTH_A_LOOP = 150
+_WORTH_A_LOOP = 150
 """The characters that a name must save."""
 _FEW_ALIKE = 3
 _FEW_PREFIXES = 3
@@ -42,49 +45,28 @@ def _joined(operator: str, parts: Iterable[str], neutral: str, decisive: str) ->
     return neutral if not terms else terms[0] if len(terms) == 1 else "(" + operator.join(terms) + ")"
 
 
-class _Conjunction(str):
-    """Remembers its terms, so that they can be shared. Only a plain `str` can be encoded as JSON."""
-
-    terms: list[str]
-
-
-def _terms(part: str) -> list[str]:
-    return part.terms if isinstance(part, _Conjunction) else [part]
-
-
 def all_of(*parts: str) -> str:
-    terms = [term for part in parts for term in _terms(part) if term != TRUE]
-    joined = _Conjunction(_joined(" && ", terms, TRUE, FALSE))
-    joined.terms = [FALSE] if joined == FALSE else list(dict.fromkeys(terms))
-    return joined
+    return _joined(" && ", parts, TRUE, FALSE)
 
 
 def any_of(*parts: str) -> str:
     return _joined(" || ", parts, FALSE, TRUE)
 
 
-def any_of_many(parts: Iterable[str]) -> str:
-    """As `any_of`, for one part a rule. Parts that differ only in their literals become one loop over a table.
+def any_of_many(rows: Iterable[Terms]) -> str:
+    """True if all the terms of any row are, for one row a rule.
 
-    The time that the API server takes to compile an expression grows with the square of its operators, but only
-    linearly with its literals.
+    Rows that differ only in their literals become one loop over a table. The time that the API server takes to compile
+    an expression grows with the square of its operators, but only linearly with its literals.
     """
-    by_shape: dict[tuple[str, ...], dict[str, list[str]]] = {}
-    for part in parts:
-        pieces = _LITERAL.split(part)
+    by_shape: dict[tuple[str, ...], dict[Terms, list[str]]] = {}
+    for row in rows:
+        pieces = _LITERAL.split(all_of(*row))
         shape = (*pieces[::2], *(text[0] for text in pieces[1::2]))
-        by_shape.setdefault(shape, {})[part] = pieces
+        by_shape.setdefault(shape, {})[row] = pieces
     tables = [_table(list(alike.values())) for alike in by_shape.values() if len(alike) >= _FEW_ALIKE]
-    others = [_terms(part) for alike in by_shape.values() if len(alike) < _FEW_ALIKE for part in alike]
-    return any_of(_factored(others), *tables)
-
-
-def any_of_gated(parts: Iterable[str]) -> str:
-    """As `any_of`. Parts that begin with the same test share it."""
-    rests: dict[str, list[str]] = {}
-    for gate, *rest in (_terms(part) or [TRUE] for part in parts):
-        rests.setdefault(gate, []).append(all_of(*rest))
-    return any_of(*(all_of(gate, any_of(*each)) for gate, each in rests.items()))
+    others = [row for alike in by_shape.values() if len(alike) < _FEW_ALIKE for row in alike if FALSE not in row]
+    return any_of(_factored([[term for term in dict.fromkeys(row) if term != TRUE] for row in others]), *tables)
 
 
 def _factored(rows: list[list[str]]) -> str:
@@ -104,6 +86,8 @@ def _factored(rows: list[list[str]]) -> str:
 def _table(rows: list[list[str]]) -> str:
     """Every cell is a list, as the API server refuses a literal of mixed types."""
     body, varying = list(rows[0]), [index for index in range(len(rows[0])) if len({row[index] for row in rows}) > 1]
+    if not varying:
+        return "".join(body)
     for column, index in enumerate(varying):
         body[index] = f"row[{column}]" + ("" if body[index][0] == "[" else "[0]")
     cells = ((row[index] if row[index][0] == "[" else f"[{row[index]}]" for index in varying) for row in rows)
@@ -123,7 +107,7 @@ def exists(items: str, name: str, condition: str) -> str:
     return FALSE if condition == FALSE else f"{items}.exists({name}, {condition})"
 
 
-def bind(body: str, least_saved: int = WORTH_A_LOOP, /, **values: str) -> str:
+def bind(body: str, /, **values: str) -> str:
     """Names for values, each of which may use those before it.
 
     The API server's CEL has no `cel.bind`. A loop over a list of one does the same, but costs more than reading a field
@@ -133,7 +117,7 @@ def bind(body: str, least_saved: int = WORTH_A_LOOP, /, **values: str) -> str:
         # Each use becomes a None. A literal is matched whole, so that a name inside one is left alone.
         pieces: list[str | None] = re.split(rf"{_LITERAL.pattern}|(?<![\w.?]){name}\b", body)
         is_costly = re.search(r" in |\.(exists|all|filter|matches)\(", value)
-        is_bound = (pieces.count(None) - 1) * len(value) > (0 if is_costly else least_saved)
+        is_bound = (pieces.count(None) - 1) * len(value) > (0 if is_costly else _WORTH_A_LOOP)
         # A variable is spelled apart, so that a `bind` of the same name around this one leaves it alone.
         written = f"{name}_" if is_bound else f"({value})"
         body = "".join([written if piece is None else piece for piece in pieces])

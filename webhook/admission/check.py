@@ -6,11 +6,9 @@ from typing import Generic, Literal, ParamSpec, TypeVar
 
 import msgspec
 
-from webhook.admission.cel import TRUE
 from webhook.admission.findings import Finding
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
-from webhook.admission.terms import Signs
 from webhook.admission.verdict import Job, Settings
 from webhook.fields.entries import Entry
 from webhook.policy.globs import Globs
@@ -53,11 +51,6 @@ def advisory(_settings: Settings, _rule: Rule) -> Job:
     return Job.ADVISE
 
 
-def no_signs(_rules: Sequence[Rule]) -> Signs:
-    """For a check that finds nothing in a quiet write."""
-    return Signs()
-
-
 @dataclass(frozen=True, eq=False)
 class Check(Generic[R]):
     operation: Literal["CREATE", "UPDATE", "DELETE"]
@@ -75,5 +68,3 @@ class Check(Generic[R]):
     """Such checks run first and are acted on together, as a write can be reverted only once."""
     simplified: Callable[[R], R] = lambda rule: rule
     """A rule for which the condition is shorter, and true more often. It is used if the exact one does not fit."""
-    signs: Callable[[Sequence[R]], Signs] = lambda _rules: Signs(TRUE)
-    """A quiet write with no check's signs skips the whole condition. The default lets none skip it."""

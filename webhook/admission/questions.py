@@ -23,8 +23,6 @@ class ReadObject:
     """Empty for the version that the cluster prefers."""
     whole: bool = False
     """Metadata is enough unless this is set."""
-    meanwhile: "ReadObject | None" = field(default=None, compare=False)
-    """A read that is likely to be asked for later, and may start now."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,6 @@ class ReadOwner:
     kind: str
     namespace: str
     name: str
-    meanwhile: ReadObject | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,7 @@
 """The pieces of CEL that checks share: parts of the request, and a rule's scope."""
 
-from typing import NamedTuple
-
 from webhook.admission import cel
-from webhook.admission.cel import FALSE, TRUE, all_of, any_of, bind, exists, literal, matches, negate
-from webhook.fields.entries import MAX_UPDATE_ENTRIES
+from webhook.admission.cel import TRUE, all_of, any_of, bind, exists, literal, matches, negate
 from webhook.policy.scope import Rule, Selector, Subjects
 
 # These are names, as are `resource` and `ns`. `in_request` gives them their values.
@@ -34,23 +31,12 @@ MAY_WRITE_MORE = any_of(
     exists("new", "mine", all_of("has(mine.manager)", "mine.manager == option", negate(_HOLDS_ONLY_METADATA))),
 )
 """False if the requester gave its name and holds nothing but metadata, and there are as many entries as before."""
-IS_NOT_QUIET = any_of("has(request.subResource)", f"size(old) >= {MAX_UPDATE_ENTRIES}", MAY_WRITE_MORE)
-"""A quiet write is an update for which this is false, such as a new annotation."""
 
 
-class Signs(NamedTuple):
-    """CEL, of which one part holds for each quiet write in which a check could find something."""
-
-    in_write: str = FALSE
-    in_entry: str = FALSE
-    """About `entry`, one of the old entries."""
-
-
-def in_request(body: str, least_saved: int = cel.WORTH_A_LOOP) -> str:
+def in_request(body: str) -> str:
     """Gives the names their values. The whole condition goes through this."""
     return bind(
         body,
-        least_saved,
         old="oldObject.metadata.?managedFields.orValue([])",
         new="object.?metadata.?managedFields.orValue([])",
         option="request.?options.?fieldManager.orValue('')",
@@ -61,11 +47,11 @@ def in_request(body: str, least_saved: int = cel.WORTH_A_LOOP) -> str:
     )
 
 
-def reaches(rule: Rule) -> str:
+def reaches(rule: Rule) -> cel.Terms:
     """As `Rule.reaches`."""
     namespaced = all_of(matches("ns", rule.namespaces), negate(matches("ns", rule.except_namespaces)))
     scope = all_of("ns != ''", namespaced) if rule.skips_cluster_scope else any_of("ns == ''", namespaced)
-    return all_of(matches("resource", rule.resources), negate(matches("resource", rule.except_resources)), scope)
+    return matches("resource", rule.resources), negate(matches("resource", rule.except_resources)), scope
 
 
 def is_among(subjects: Subjects) -> str:

@@ -57,7 +57,7 @@ class Ancestry:
             return None
         self._seen.add(owner.uid)
         name = f"{owner.kind}/{owner.name}"
-        question = ReadOwner(owner.api_version, owner.kind, self._child.namespace, owner.name, self._namespace)
+        question = ReadOwner(owner.api_version, owner.kind, self._child.namespace, owner.name)
         found = yield from self._read(name, question)
         if found and (metadata := metadata_of(found.value)).uid == owner.uid:
             return Ancestor(name, found.resource, metadata)
@@ -70,7 +70,7 @@ class Ancestry:
             template, name = "-".join(words[:cut]), "-".join(words[cut:])
             if not 0 < len(name) <= _LONGEST_SET_NAME:
                 continue
-            question = ReadObject("apps", "statefulsets", claim.namespace, name, "v1", True, self._namespace)
+            question = ReadObject("apps", "statefulsets", claim.namespace, name, "v1", whole=True)
             found = yield from self._read(f"StatefulSet/{name}", question)
             if found and _makes(found.value["spec"], template, claim.metadata):
                 return Ancestor(f"StatefulSet/{name}", found.resource, metadata_of(found.value))

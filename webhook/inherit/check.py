@@ -11,7 +11,7 @@ from webhook.admission.verdict import Job, Settings
 from webhook.fields import outlines
 from webhook.fields.paths import render
 from webhook.inherit import record
-from webhook.inherit.conditions import drops_a_key, lacks_a_key, signs_of_a_drop
+from webhook.inherit.conditions import drops_a_key, lacks_a_key
 from webhook.inherit.copying import Inheritance, inheritances
 from webhook.inherit.maps import ANNOTATIONS, MAPS, MetadataMap
 from webhook.inherit.parents import OPT_OUT, Child, rules_for
@@ -154,12 +154,4 @@ def _creation_job(_settings: Settings, rule: InheritRule) -> Job:
 
 
 ON_CREATE = Check("CREATE", _rules, _run, lacks_a_key, _creation_job, is_protection=False)
-ON_UPDATE = Check(
-    "UPDATE",
-    _rules,
-    _run,
-    drops_a_key,
-    lambda _settings, _rule: Job.INHERIT,
-    is_protection=False,
-    signs=signs_of_a_drop,
-)
+ON_UPDATE = Check("UPDATE", _rules, _run, drops_a_key, lambda _settings, _rule: Job.INHERIT, is_protection=False)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from webhook.admission.cel import (
     FALSE,
     TRUE,
+    Terms,
     all_of,
     any_of,
     any_of_many,
@@ -15,7 +16,7 @@ from webhook.admission.cel import (
     matches,
     negate,
 )
-from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, Signs, changes_metadata, reaches, text_of
+from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, changes_metadata, reaches, text_of
 from webhook.inherit import parents
 from webhook.inherit.maps import MAPS, MetadataMap
 from webhook.inherit.parents import MIRROR_POD, OPT_OUT
@@ -30,7 +31,7 @@ _MANY_KEYS = 100
 
 def lacks_a_key(rules: Sequence[InheritRule]) -> str:
     in_scope = _scope_among(rules)
-    return _as_child(any_of_many(all_of(in_scope(rule), _lacks(rule)) for rule in rules), parents.condition(rules))
+    return _as_child(any_of_many((*in_scope(rule), _lacks(rule)) for rule in rules), parents.condition(rules))
 
 
 def may_get_an_owner(rules: Sequence[InheritRule]) -> str:
@@ -41,7 +42,7 @@ def may_get_an_owner(rules: Sequence[InheritRule]) -> str:
         exists(NEW_ENTRIES, "e", f"{text_of('e', 'manager')} == {literal(RECORD_MANAGER)}"),
         f"object.metadata.?annotations[?{literal(NOTE)}].hasValue()",
     )
-    is_due = any_of_many(all_of(reaches(rule), any_of(_lacks(rule), has_inherited)) for rule in rules)
+    is_due = any_of_many((*reaches(rule), any_of(_lacks(rule), has_inherited)) for rule in rules)
     is_stored = negate(matches("resource", NEVER_SENT))
     return _as_child(all_of(is_due, is_stored), "has(object.metadata)", negate(names_owners))
 
@@ -50,18 +51,10 @@ def drops_a_key(rules: Sequence[InheritRule]) -> str:
     return any_of(*(_drops_from(target, [rule for rule in rules if rule.keys[target.name].wanted]) for target in MAPS))
 
 
-def signs_of_a_drop(rules: Sequence[InheritRule]) -> Signs:
-    changes = (changes_metadata(each.name) for each in MAPS if any(rule.keys[each.name].wanted for rule in rules))
-    plurals = Globs(name.partition(".")[0] for rule in rules for name in rule.resources.patterns)
-    # A star crosses dots, so a glob says nothing about the plural alone.
-    is_named = TRUE if plurals.wildcards else matches("request.resource.resource", plurals)
-    return Signs(all_of(is_named, any_of(*changes)))
-
-
-def _scope_among(rules: Sequence[InheritRule]) -> Callable[[InheritRule], str]:
+def _scope_among(rules: Sequence[InheritRule]) -> Callable[[InheritRule], Terms]:
     """`_as_child` has tested for a parent under any of the rules, so only a narrower rule has to test again."""
     shared = parents.condition(rules)
-    return lambda rule: all_of(reaches(rule), TRUE if (own := parents.condition([rule])) == shared else own)
+    return lambda rule: (*reaches(rule), TRUE if (own := parents.condition([rule])) == shared else own)
 
 
 def _lacks(rule: InheritRule) -> str:
@@ -80,11 +73,11 @@ def _drops_from(target: MetadataMap, rules: Sequence[InheritRule]) -> str:
         return FALSE
     in_scope = _scope_among(rules)
 
-    def passes_on(rule: InheritRule) -> str:
+    def passes_on(rule: InheritRule) -> Terms:
         keys = rule.keys[target.name]
         through_glob = all_of(matches("k", keys.wanted), "!marker") if keys.wanted.wildcards else FALSE
         named = matches("k", Globs(keys.wanted.exact))
-        return all_of(in_scope(rule), any_of(named, through_glob), negate(matches("k", keys.excepted)))
+        return *in_scope(rule), any_of(named, through_glob), negate(matches("k", keys.excepted))
 
     wanted = bind(any_of_many(map(passes_on, rules)), marker=matches("k", rules[0].keys[target.name].markers))
     before, after = (f"{side}.metadata.?{target.name}" for side in ("oldObject", "object"))

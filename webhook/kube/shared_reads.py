@@ -28,10 +28,6 @@ class SharedReads(Generic[T]):
         self._latest: dict[Hashable, _Read[T]] = {}
         self._finished: dict[Hashable, tuple[float, T]] = {}
 
-    @property
-    def is_busy(self) -> bool:
-        return bool(self._latest)
-
     async def read(self, key: Hashable, fetch: Callable[[], Awaitable[T]], not_before: float) -> T:
         """Join a read that began after `not_before`. Those who come too late for one share the next."""
         if (finished := self._finished.get(key)) is not None and finished[0] >= not_before:

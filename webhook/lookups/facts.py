@@ -38,7 +38,6 @@ class Facts:
         self._client = client
         self._count_read = count_read
         self._reads: SharedReads[Object] = SharedReads()
-        self._early: set[asyncio.Task[Answer]] = set()
 
     async def run(
         self,
@@ -46,20 +45,15 @@ class Facts:
         seconds: Callable[[], float] | None = None,
         offload: Callable[..., Awaitable[tuple[Question | None, T | None]]] | None = None,
         answers: dict[Question, Answer] | None = None,
-        likely: Question | None = None,
     ) -> T:
         """Take a decision to its end.
 
-        Its look-ups share `seconds`; only with those does it read ahead. `offload` runs its steps off the event loop.
-        `answers` lets decisions share look-ups. The API server works on `likely` while the first step runs.
+        Its look-ups share `seconds`. `offload` runs its steps off the event loop. `answers` lets decisions share
+        look-ups.
         """
         began = time.monotonic()
         answers = {} if answers is None else answers
         answer: Answer = None
-        early: dict[Question, asyncio.Task[Answer]] = {}
-        if likely and seconds:
-            early[likely] = self._start(likely, began, seconds())
-            await asyncio.sleep(0)
         while True:
             question, result = await offload(step, asking, answer) if offload else step(asking, answer)
             if question is None:
@@ -67,19 +61,8 @@ class Facts:
                 return result
             if question not in answers:
                 left = began + (seconds() if seconds else UNHURRIED_SECONDS) - time.monotonic()
-                later = question.meanwhile if isinstance(question, ReadObject | ReadOwner) else None
-                # In a burst, a read that is made later serves more requests.
-                if seconds and later and later not in answers and later not in early and not self._reads.is_busy:
-                    early[later] = self._start(later, began, left)
-                answers[question] = await (early.get(question) or self._answer(question, began, left))
+                answers[question] = await self._answer(question, began, left)
             answer = answers[question]
-
-    def _start(self, question: Question, began: float, seconds: float) -> asyncio.Task[Answer]:
-        """If it turns out not to be needed it still runs to its end, as cancelling it would close its connection."""
-        task = asyncio.create_task(self._answer(question, began, seconds))
-        self._early.add(task)
-        task.add_done_callback(self._early.discard)
-        return task
 
     async def _answer(self, question: Question, began: float, seconds: float) -> Answer:
         try:

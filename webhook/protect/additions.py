@@ -5,7 +5,7 @@ from functools import partial
 
 from webhook.admission.cel import (
     FALSE,
-    TRUE,
+    Terms,
     all_of,
     any_of,
     any_of_many,
@@ -20,7 +20,7 @@ from webhook.admission.check import Check, Write
 from webhook.admission.findings import Finding, Take
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
-from webhook.admission.terms import FIELD_MANAGER, MAY_WRITE_MORE, NEW_ENTRIES, OLD_ENTRIES, Signs, agree, text_of
+from webhook.admission.terms import FIELD_MANAGER, MAY_WRITE_MORE, NEW_ENTRIES, OLD_ENTRIES, agree, text_of
 from webhook.admission.verdict import Settings
 from webhook.fields import sets
 from webhook.fields.paths import Path
@@ -43,7 +43,6 @@ def check(tools: Tools) -> Check[ProtectRule]:
         _condition,
         Settings.protect_job,
         may_revert=True,
-        signs=lambda rules: Signs(TRUE if any(map(_names_metadata, rules)) else FALSE),
     )
 
 
@@ -133,13 +132,13 @@ def adds_to_entry(is_wanted_part: str, then: str) -> str:
 
 
 def _condition(rules: Sequence[ProtectRule]) -> str:
-    def under(rule: ProtectRule) -> str:
+    def under(rule: ProtectRule) -> Terms:
         uncounted: sets.FieldSet = {"f:status": {}} if _names_metadata(rule) else {"f:status": {}, "f:metadata": {}}
         for pattern in (*rule.routine, *rule.except_fields):
             if pattern.steps and pattern.field_prefix == pattern.steps:
                 sets.add(uncounted, pattern.field_prefix)
         adds_what_counts = negate(_lies_within("mine.fieldsV1", uncounted))
-        return all_of(is_deployed_under(rule), is_outsider_in_scope(rule, FALSE), adds_what_counts)
+        return is_deployed_under(rule), *is_outsider_in_scope(rule, FALSE), adds_what_counts
 
     by_rule = all_of("!has(request.subResource)", among_deployers(any_of_many(map(under, rules))))
     # Comparing the requester's entry is slow, and most objects have no protected manager.

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from webhook.admission.cel import FALSE, all_of, any_of_many
+from webhook.admission.cel import FALSE, any_of_many
 from webhook.admission.check import Check, Write
 from webhook.admission.findings import Finding, Take
 from webhook.admission.questions import Asking, Found, ReadObject
@@ -42,5 +42,5 @@ def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[l
 
 
 def _condition(rules: Sequence[ProtectRule]) -> str:
-    by_rule = (all_of(is_deployed_under(rule), is_outsider_in_scope(rule, FALSE)) for rule in rules)
+    by_rule = ((is_deployed_under(rule), *is_outsider_in_scope(rule, FALSE)) for rule in rules)
     return among_deployers(any_of_many(by_rule))

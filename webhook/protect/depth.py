@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import msgspec
 
 from webhook.admission.cel import FALSE, all_of, any_of, any_of_many, exists, if_short, literal
-from webhook.admission.check import Check, Write, no_signs
+from webhook.admission.check import Check, Write
 from webhook.admission.findings import Action, Finding
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
@@ -59,8 +59,7 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
     )
     in_scope = if_short(
         any_of_many(
-            all_of(is_outsider_in_scope(rule, FALSE), exists(OLD_ENTRIES, "entry", is_managed_by([rule])))
-            for rule in rules
+            (*is_outsider_in_scope(rule, FALSE), exists(OLD_ENTRIES, "entry", is_managed_by([rule]))) for rule in rules
         )
     )
     # A manager's own entry is large, and its text is slow to make. So there the requester is looked at first.
@@ -72,4 +71,4 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
     )
 
 
-CHECK = Check("UPDATE", lambda settings: settings.policy.protect, _run, _condition, signs=no_signs)
+CHECK = Check("UPDATE", lambda settings: settings.policy.protect, _run, _condition)

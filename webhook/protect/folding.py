@@ -6,7 +6,7 @@ Past ten updaters the API server folds the oldest into that one entry, which wou
 from collections.abc import Collection, Sequence
 
 from webhook.admission.cel import all_of, exists, if_short, literal
-from webhook.admission.check import Check, Write, asks_nothing, no_signs
+from webhook.admission.check import Check, Write, asks_nothing
 from webhook.admission.findings import Action, Finding, SetOwners
 from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, agree, text_of
 from webhook.admission.verdict import Settings
@@ -75,4 +75,4 @@ def _enforcing(settings: Settings) -> list[ProtectRule]:
     return [rule for rule in settings.policy.protect if settings.mode_of(rule) == "enforce"]
 
 
-CHECK = Check("UPDATE", _enforcing, _run, _condition, signs=no_signs)
+CHECK = Check("UPDATE", _enforcing, _run, _condition)

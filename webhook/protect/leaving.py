@@ -7,7 +7,7 @@ from webhook.admission.check import Check, Write
 from webhook.admission.findings import Action, Finding
 from webhook.admission.questions import Asking
 from webhook.admission.target import selects_namespace
-from webhook.admission.terms import OLD_ENTRIES, Signs, changes_metadata, selects
+from webhook.admission.terms import OLD_ENTRIES, changes_metadata, selects
 from webhook.admission.verdict import Settings
 from webhook.fields import sets
 from webhook.fields.paths import LABELS, render_all
@@ -16,7 +16,6 @@ from webhook.protect.ownership import Ownership
 from webhook.protect.requester import allowances, is_managed_by, is_manager, is_outsider_in_scope
 
 _WHY = "the object leaves the rule's selector, so it is no longer guarded"
-_RELABELS = changes_metadata("labels")
 
 
 def _run(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
@@ -53,18 +52,18 @@ def _run(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
 
 def _condition(rules: Sequence[ProtectRule]) -> str:
     leaves = (
-        all_of(
+        (
             negate(selects(rule.selector, "object")),
-            is_outsider_in_scope(rule, FALSE),
+            *is_outsider_in_scope(rule, FALSE),
             exists(OLD_ENTRIES, "entry", is_managed_by([rule])),
         )
         for rule in rules
     )
-    return all_of(_RELABELS, if_short(any_of_many(leaves)))
+    return all_of(changes_metadata("labels"), if_short(any_of_many(leaves)))
 
 
 def _with_selectors(settings: Settings) -> list[ProtectRule]:
     return [rule for rule in settings.policy.protect if rule.selector]
 
 
-CHECK = Check("UPDATE", _with_selectors, _run, _condition, signs=lambda _rules: Signs(_RELABELS))
+CHECK = Check("UPDATE", _with_selectors, _run, _condition)

@@ -7,7 +7,7 @@ import msgspec
 
 from webhook.admission.check import Check
 from webhook.admission.findings import Action, Take
-from webhook.admission.questions import Asking, ReadObject
+from webhook.admission.questions import Asking
 from webhook.admission.review import Metadata
 from webhook.admission.target import Target
 from webhook.admission.verdict import Settings
@@ -74,10 +74,6 @@ class Tool:
     def judge(self, target: Target, objection: Objection) -> Asking[list[Objection]]:
         """What is left of the objection, given what the tool would do about the write."""
         raise NotImplementedError
-
-    def first_read(self, stored: Metadata, rule: ProtectRule, owner: str) -> ReadObject | None:
-        """What `judge` would read first about this object. It may be wrong, at the cost of a needless read."""
-        return None
 
     def after_override(self, metadata: Metadata) -> list[str]:
         """Advice for this very object, in place of the preset's `afterOverride`."""

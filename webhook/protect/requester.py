@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from webhook.admission.cel import FALSE, all_of, any_of, exists, matches, negate
+from webhook.admission.cel import FALSE, Terms, all_of, any_of, exists, matches, negate
 from webhook.admission.check import Check, Write, advisory, asks_nothing
 from webhook.admission.findings import Finding
 from webhook.admission.questions import Asking
@@ -55,13 +55,13 @@ def is_managed_by(rules: Sequence[ProtectRule], test: Callable[[str, Globs], str
     return all_of("has(entry.manager)", test("entry.manager", managers))
 
 
-def is_outsider_in_scope(rule: ProtectRule, only_replicas: str = "subresource == 'scale'") -> str:
+def is_outsider_in_scope(rule: ProtectRule, only_replicas: str = "subresource == 'scale'") -> Terms:
     """CEL. `only_replicas` is true where nothing but replicas is at stake."""
     entries = (*rule.allow, *rule.companions)
     wholly = (_is_allowed(each) for each in entries if each.fields is None)
     to_scale = (_is_allowed(each) for each in entries if each.fields is not None and each.covers(REPLICAS))
-    return all_of(
-        reaches(rule),
+    return (
+        *reaches(rule),
         any_of("subresource == 'scale'", selects(rule.selector)),
         negate(any_of(is_among(rule.writers), _is_named_as(rule), *wholly)),
         negate(all_of(only_replicas, any_of(*to_scale))),

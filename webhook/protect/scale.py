@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 import msgspec
 
 from webhook.admission.cel import all_of, exists
-from webhook.admission.check import Check, Watched, Write, no_signs
+from webhook.admission.check import Check, Watched, Write
 from webhook.admission.findings import Action, Finding, SetOwners
 from webhook.admission.questions import Asking
 from webhook.admission.target import Target, read_target
@@ -79,7 +79,5 @@ def _scale_to_the_same(rules: Sequence[ProtectRule]) -> str:
     return all_of(f"{SUBRESOURCE} == 'scale'", exists(OLD_ENTRIES, "entry", all_of(is_managed_by(rules), updater)))
 
 
-KEEP_UPDATERS = Check(
-    "UPDATE", enforcing_on_objects, _keep_updaters, _scale_to_the_same, watches=scale_subresource, signs=no_signs
-)
+KEEP_UPDATERS = Check("UPDATE", enforcing_on_objects, _keep_updaters, _scale_to_the_same, watches=scale_subresource)
 """A scale that takes nothing from a protected updater must not lose it anything either."""

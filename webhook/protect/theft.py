@@ -14,7 +14,7 @@ from webhook.protect.objection import Objection
 from webhook.protect.ownership import Ownership
 from webhook.protect.requester import is_manager
 from webhook.protect.scale import scale_subresource
-from webhook.protect.theft_condition import condition, signs
+from webhook.protect.theft_condition import condition
 
 GUARDED_SUBRESOURCES = ("", "scale", "resize")
 
@@ -29,7 +29,6 @@ def check(tools: Tools) -> Check[ProtectRule]:
         _watches,
         may_revert=True,
         simplified=ProtectRule.widened,
-        signs=signs,
     )
 
 

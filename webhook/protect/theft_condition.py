@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from webhook.admission.cel import (
     FALSE,
     TRUE,
+    Terms,
     all_of,
     any_of,
     any_of_many,
@@ -19,7 +20,7 @@ from webhook.admission.cel import (
     may_match,
     negate,
 )
-from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, SUBRESOURCE, Signs, agree, text_of
+from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, SUBRESOURCE, agree, text_of
 from webhook.fields.paths import Path
 from webhook.policy.protect import ProtectRule
 from webhook.protect import except_fields
@@ -68,7 +69,7 @@ def condition(rules: Sequence[ProtectRule]) -> str:
         keeps="size(successors) == 0 ? {} : successors[size(successors) - 1]",
     )
     checks_names = not all(rule.trusts_name for rule in rules)
-    has_secrets = _reach_secrets(rules)
+    has_secrets = any("secrets" in rule.resources for rule in rules)
     # Nearly every write ends at this test, so it comes before the names below: each costs a loop.
     values_may_tell = any_of(
         f"(option == '' ? {_IS_UPDATER} : option == entry.manager)" if checks_names else FALSE,
@@ -84,16 +85,7 @@ def condition(rules: Sequence[ProtectRule]) -> str:
     return exists(OLD_ENTRIES, "entry", all_of(is_managed_by(rules, may_match), is_suspect, in_detail))
 
 
-def signs(rules: Sequence[ProtectRule]) -> Signs:
-    is_suspect = any_of("option == entry.manager", f"!(entry in {NEW_ENTRIES})")
-    return Signs(_IS_SECRET if _reach_secrets(rules) else FALSE, all_of(is_managed_by(rules, may_match), is_suspect))
-
-
-def _reach_secrets(rules: Sequence[ProtectRule]) -> bool:
-    return any("secrets" in rule.resources for rule in rules)
-
-
-def _takes_under(rule: ProtectRule) -> str:
+def _takes_under(rule: ProtectRule) -> Terms:
     prefixes = _field_prefixes(rule)
     if prefixes is not None:
         # A name borrowed through the User-Agent changes values, and the entry keeps their fields.
@@ -102,12 +94,12 @@ def _takes_under(rule: ProtectRule) -> str:
         lost = all_of("lost", any_of("subresource == 'scale'", refreshed, *moved))
     else:
         lost = "lost"
-    return all_of(
+    return (
         matches("entry.manager", rule.managers),
         any_of(lost, "secret", FALSE if rule.trusts_name else "borrowed"),
         TRUE if rule.guards_status else "subresource != 'status'",
         f"{text_of('entry', 'subresource')} == {literal(rule.only_through)}" if rule.only_through else TRUE,
-        is_outsider_in_scope(rule),
+        *is_outsider_in_scope(rule),
     )
 
 

@@ -4,8 +4,8 @@ It may call too often, never too seldom; the model-based test holds it to that. 
 write that an outage blocks, so it also leaves out all that it can tell is exempt.
 """
 
-from webhook.admission.cel import FALSE, all_of, any_of, any_of_gated, any_of_many, exists, if_short, negate
-from webhook.admission.terms import IS_NOT_QUIET, OLD_ENTRIES, in_request
+from webhook.admission.cel import FALSE, all_of, any_of, negate
+from webhook.admission.terms import OLD_ENTRIES, in_request
 from webhook.decision.checks import Duties
 from webhook.policy.rules import Policy
 from webhook.protect import exemptions
@@ -15,8 +15,6 @@ MAX_EXPRESSION = 100_000
 
 # Past this the condition could run out of budget, which is a denial under Fail. It calls us instead.
 _MANY_ENTRIES = 100
-# A name in the first stretch would cost every quiet write a loop, so it must save this much text.
-_MUCH = 2000
 
 _IS_GOING = "oldObject.metadata.?deletionTimestamp.orValue(null) != null"
 # A version that starts with a zero may equal the stored one as a number.
@@ -42,29 +40,16 @@ def _joined(policy: Policy, duties: Duties, created_elsewhere: str) -> str:
             for check, rules in duties.items()
             if rules and (check.operation, check.is_protection) == (operation, is_protection)
         )
-        return any_of_gated(parts)
+        return any_of(*parts)
 
     suspected = shares("UPDATE", True)
     if suspected != FALSE:
         suspected = any_of(f"size({OLD_ENTRIES}) > {_MANY_ENTRIES}", suspected)
     on_update = any_of(all_of(suspected, negate(exemptions.condition(policy))), shares("UPDATE", False))
     on_update = in_request(all_of(on_update, negate(any_of(_IS_GOING, _IS_STALE))))
-    if suspected != FALSE:
-        on_update = all_of(_is_worth_a_look(duties), on_update)
     on_create = all_of(shares("CREATE", False), negate(created_elsewhere))
     on_delete = all_of(shares("DELETE", True), negate(_IS_GOING), negate(exemptions.condition(policy)))
     on_create, on_delete = in_request(on_create), in_request(on_delete)
     if on_delete != FALSE:
         on_update = f"object == null ? {on_delete} : {on_update}"
     return FALSE if on_update == on_create == FALSE else f"oldObject == null ? {on_create} : {on_update}"
-
-
-def _is_worth_a_look(duties: Duties) -> str:
-    """Ends the matter for a quiet write in one short stretch, with one loop over the old entries.
-
-    The checks' own first tests would come to the same. But they repeat each other, and lie far apart in the API
-    server's memory.
-    """
-    signs = [check.signs(list(rules)) for check, rules in duties.items() if rules and check.operation == "UPDATE"]
-    in_entries = exists(OLD_ENTRIES, "entry", any_of_many(each.in_entry for each in signs))
-    return if_short(in_request(any_of(IS_NOT_QUIET, *(each.in_write for each in signs), in_entries), _MUCH))

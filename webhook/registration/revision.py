@@ -1,4 +1,4 @@
 """The revision of the code that generates the registration. Of two releases, the higher one writes it."""
 
-REVISION = 2
+REVISION = 3
 """Raise this whenever `build_webhooks` changes in a way that an older replica should not undo."""

@@ -149,7 +149,7 @@ def _webhook(
         "admissionReviewVersions": ["v1"],
         "clientConfig": {"service": service},
         "failurePolicy": failure_policy,
-        "matchConditions": [{"name": "could-matter", "expression": str(expression)}],
+        "matchConditions": [{"name": "could-matter", "expression": expression}],
         "matchPolicy": "Equivalent",
         "namespaceSelector": {"matchExpressions": requirements},
         "objectSelector": {},

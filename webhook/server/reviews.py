@@ -27,7 +27,6 @@ from webhook.server.reconciler import Reconciler
 from webhook.server.room import NoRoom
 from webhook.server.telemetry import Telemetry
 from webhook.server.transport import SMALL_BODY, Answer, Refused, read_start, write_in_pieces
-from webhook.tools.registry import likely_read
 
 WORK_SHARE = 0.25
 """A review stops waiting for room when only this much of its caller's time is left."""
@@ -142,8 +141,7 @@ class Reviews:
             else:
                 deciding = decide(review, settings, _jobs_of(request.path), self._clock.now())
                 look_up_seconds = (deadline - time.monotonic()) / 2
-                likely = likely_read(review, settings.policy)
-                verdict = await self._facts.run(deciding, lambda: look_up_seconds, offload, likely=likely)
+                verdict = await self._facts.run(deciding, lambda: look_up_seconds, offload)
         except RecursionError:
             raise BadReview("the body is nested too deeply") from None
         except Exception:

@@ -8,7 +8,6 @@ from webhook.admission.check import Check, Watched, Write
 from webhook.admission.findings import Action, Finding, Take
 from webhook.admission.questions import Asking, Failed, ListAutoscalers
 from webhook.admission.target import Target, read_replicas_path
-from webhook.admission.terms import Signs
 from webhook.fields.entries import Entry
 from webhook.fields.paths import REPLICAS
 from webhook.fields.values import ABSENT, same
@@ -37,7 +36,6 @@ class Autoscaler(Tool):
                 _changes_replicas,
                 watches=_watches,
                 may_revert=True,
-                signs=lambda _rules: Signs(_REPLICAS_DIFFER),
             ),
         )
 

@@ -1,10 +1,8 @@
 """The tools, by the name under which `presets.yaml` asks for them."""
 
-from webhook.admission.questions import ReadObject
-from webhook.admission.review import Metadata, Review
+from webhook.admission.review import Metadata
 from webhook.policy.globs import Globs
 from webhook.policy.presets import PRESETS
-from webhook.policy.rules import Policy
 from webhook.protect.objection import Tool
 from webhook.tools.argocd.tool import ArgoCD
 from webhook.tools.flux.tool import Flux
@@ -12,16 +10,6 @@ from webhook.tools.helm import Helm
 from webhook.tools.hpa import Autoscaler
 
 TOOLS: dict[str, Tool] = {"flux": Flux(), "argocd": ArgoCD(), "helm": Helm(), "hpa": Autoscaler()}
-
-
-def likely_read(review: Review, policy: Policy) -> ReadObject | None:
-    """The API server calls about a tool's object only for a suspect write, and nearly each of those needs this read."""
-    for entry in review.old_entries.values():
-        for rule in policy.protecting(entry.manager, entry.subresource, review.resource, review.namespace):
-            read = TOOLS[rule.tool].first_read(review.old, rule, entry.manager) if rule.tool else None
-            if read and not rule.writers.include(review.user, review.groups):
-                return read
-    return None
 
 
 def after_override(metadata: Metadata) -> list[str]:

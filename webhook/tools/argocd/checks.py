@@ -8,7 +8,7 @@ from webhook.admission.check import Check, Watched, Write
 from webhook.admission.findings import Action, Finding, Take
 from webhook.admission.questions import Asking
 from webhook.admission.target import Target, read_target
-from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, Signs, text_of
+from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, text_of
 from webhook.admission.verdict import Settings
 from webhook.fields.compare import changed_paths
 from webhook.fields.paths import REPLICAS, Path
@@ -50,7 +50,7 @@ _SETS_MORE = adds_to_entry(
 
 
 def checks(tools: Tools) -> tuple[Check[ProtectRule], ...]:
-    return (Check("UPDATE", _rules, partial(_run, tools), _condition, watches=_watches, may_revert=True, signs=_signs),)
+    return (Check("UPDATE", _rules, partial(_run, tools), _condition, watches=_watches, may_revert=True),)
 
 
 def _rules(settings: Settings) -> list[ProtectRule]:
@@ -120,13 +120,11 @@ def _changed(write: Write) -> list[Path]:
     return [path for path in changed_paths(old, new, entries) if path[0] != "f:status"]
 
 
-def _signs(rules: Sequence[ProtectRule]) -> Signs:
-    return Signs(in_entry=all_of(is_managed_by(rules), f"{text_of('entry', 'operation')} == 'Update'"))
-
-
 def _condition(rules: Sequence[ProtectRule]) -> str:
     """`manifest` is optional: a client-side sync leaves one, and a replace does not."""
-    is_updated = exists(OLD_ENTRIES, "entry", _signs(rules).in_entry)
+    is_updated = exists(
+        OLD_ENTRIES, "entry", all_of(is_managed_by(rules), f"{text_of('entry', 'operation')} == 'Update'")
+    )
     is_replaced = exists(OLD_ENTRIES, "entry", f"{text_of('entry', 'manager')} == {literal(REPLACING_MANAGER)}")
     may_be_undone = all_of(
         any_of("manifest.hasValue()", is_replaced), any_of(_CHANGES_NAMED_KEY, _may_change_held(rules), _SETS_MORE)

@@ -1,14 +1,12 @@
 """The argocd preset: a field is Argo CD's while its next sync would put it back."""
 
 from webhook.admission.findings import Action, Take
-from webhook.admission.questions import Asking, Failed, ReadObject
-from webhook.admission.review import Metadata
+from webhook.admission.questions import Asking, Failed
 from webhook.admission.target import Target
 from webhook.fields import sets
-from webhook.policy.protect import ProtectRule
 from webhook.protect.harmless import fills_a_blank
 from webhook.protect.objection import Objection, Tool
-from webhook.tools.argocd.application import Application, application_reads, read_application, tracked_by
+from webhook.tools.argocd.application import Application, read_application, tracked_by
 from webhook.tools.argocd.checks import checks
 from webhook.tools.argocd.declared import REPLACING_MANAGER, Declared, Sync, sync_of
 
@@ -55,9 +53,6 @@ class ArgoCD(Tool):
                 f"pause {application.title} first: set spec.syncPolicy.automated.enabled to false"
             ),
         ]
-
-    def first_read(self, stored: Metadata, rule: ProtectRule, owner: str) -> ReadObject | None:
-        return next(application_reads(stored, rule), None)
 
 
 def _on_what_it_syncs(target: Target, objection: Objection) -> Objection:

@@ -20,7 +20,6 @@ from webhook.admission.terms import (
     FIELD_MANAGER,
     NEW_ENTRIES,
     OLD_ENTRIES,
-    Signs,
     agree,
     reaches,
     selects,
@@ -142,7 +141,7 @@ def _kubectl_addition(rules: Sequence[ProtectRule]) -> str:
         exists(OLD_ENTRIES, "entry", f"{text_of('entry', 'manager')} == {literal(KUSTOMIZE_MANAGER)}"),
         exists(NEW_ENTRIES, "mine", f"{text_of('mine', 'manager')} == {FIELD_MANAGER} && !{is_unchanged}"),
         "subresource == ''",
-        any_of_many(all_of(reaches(rule), selects(rule.selector)) for rule in rules),
+        any_of_many((*reaches(rule), selects(rule.selector)) for rule in rules),
     )
 
 
@@ -151,5 +150,4 @@ SWEEP = Check(
     lambda settings: settings.policy.guarding("changes", "flux"),
     _run,
     _kubectl_addition,
-    signs=lambda _rules: Signs(_IS_BY_KUBECTL),
 )

@@ -11,7 +11,7 @@ from webhook.admission.check import Check, Write
 from webhook.admission.findings import Finding, Take
 from webhook.admission.questions import Asking, Found
 from webhook.admission.target import Target, read_target
-from webhook.admission.terms import OLD_ENTRIES, Signs, text_of
+from webhook.admission.terms import OLD_ENTRIES, text_of
 from webhook.fields import sets
 from webhook.fields.entries import Entry
 from webhook.fields.paths import Path, is_item, step_value
@@ -38,7 +38,6 @@ def check(tools: Tools) -> Check[ProtectRule]:
         partial(_run, tools),
         _condition,
         may_revert=True,
-        signs=lambda _rules: Signs(_IS_SERVICE),
     )
 
 

@@ -6,7 +6,6 @@ from webhook.admission.findings import Action
 from webhook.admission.questions import Asking, Failed, Found, ReadObject
 from webhook.admission.review import Metadata, Review
 from webhook.admission.target import Target
-from webhook.policy.protect import ProtectRule
 from webhook.protect.objection import Objection, Tool
 from webhook.tools import helm
 from webhook.tools.flux import target_ports
@@ -70,9 +69,6 @@ class Flux(Tool):
                 f"if Flux has let this object go, run `fieldguard release --manager {objection.owner}`"
             )
         return [*passing, _lenient_to_flux_diff(review, objection)]
-
-    def first_read(self, stored: Metadata, rule: ProtectRule, owner: str) -> ReadObject | None:
-        return _reconciler_of(owner).named_by(stored)
 
     def after_override(self, metadata: Metadata) -> list[str]:
         return [

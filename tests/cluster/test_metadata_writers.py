@@ -1,4 +1,4 @@
-"""A write by a manager that holds only metadata skips the condition, unless it shows the signs of some check."""
+"""A manager that holds only metadata, and whose entry hardly changes, can still do what each check looks for."""
 
 from contextlib import contextmanager
 
@@ -17,8 +17,8 @@ def annotated(thing, **options):
 
 
 @contextmanager
-def quietly(thing, manager="annotator"):
-    """Fails if the write was not a quiet one, as the test would then prove nothing."""
+def holding_only_metadata(thing, manager="annotator"):
+    """Fails if the write gave the manager more, as the test would then prove nothing."""
     before = thing.get()["metadata"]["managedFields"]
     assert manager in [entry["manager"] for entry in before]
     yield
@@ -26,12 +26,12 @@ def quietly(thing, manager="annotator"):
     assert [list(fields) for fields in thing.fields_of(manager)] == [["f:metadata"]]
 
 
-def test_with_no_sign_it_makes_no_call(lab):
+def test_a_new_annotation_makes_no_call(lab):
     guards = {"guards": ["changes", "additions", "deletes"]}
     presets = [{"name": name, "preset": name} for name in ("flux", "argocd", "helm", "hpa")]
     lab.policy(rule(**guards), *presets, inherit=[{"name": "teams", "labels": ["team"]}])
     web = annotated(lab.applied(deployment()))
-    with quietly(web), lab.no_calls():
+    with holding_only_metadata(web), lab.no_calls():
         assert_untouched(web.annotate({"note": "2"}, **ANNOTATOR))
 
 
@@ -47,14 +47,14 @@ def test_a_manager_that_only_resembles_a_protected_one_makes_no_call(lab):
 def test_a_removed_field(lab, pointer):
     lab.policy(rule())
     thing = annotated(lab.applied(config_map(labels={"tier": "core"})))
-    with quietly(thing):
+    with holding_only_metadata(thing):
         assert_denied(thing.remove(pointer, **ANNOTATOR), pointer.replace("/", "."))
 
 
 def test_a_borrowed_name(lab):
     lab.policy(rule())
     thing = annotated(lab.applied(config_map(), manager="someone"), user=OPERATOR, manager="operator")
-    with quietly(thing, "operator"):
+    with holding_only_metadata(thing, "operator"):
         # In the same second the entry does not change at all.
         for turn in range(3):
             thing.annotate({"note": f"own-{turn}"}, user=OPERATOR, manager="operator").ok()
@@ -64,14 +64,14 @@ def test_a_borrowed_name(lab):
 def test_a_removed_key_that_is_owned_as_string_data(lab):
     lab.policy(rule())
     secret = annotated(lab.applied(make("v1", "Secret", "db", stringData={"a": "1", "b": "2"})))
-    with quietly(secret):
+    with holding_only_metadata(secret):
         assert_denied(secret.remove("/data/a", **ANNOTATOR), ".data.a")
 
 
 def test_an_addition_to_metadata_that_the_rule_names(lab):
     lab.policy(rule(guards=["additions"], fields=[".metadata.labels"]))
     thing = annotated(lab.applied(config_map()))
-    with quietly(thing):
+    with holding_only_metadata(thing):
         assert_denied(thing.patch({"metadata": {"labels": {"new": "1"}}}, **ANNOTATOR), ".metadata.labels")
 
 
@@ -79,14 +79,14 @@ def test_leaving_the_selector(lab):
     lab.policy(rule(selector={"matchLabels": {"tier": "core"}}))
     thing = annotated(lab.applied(config_map()))
     thing.patch({"metadata": {"labels": {"tier": "core"}}}, **ANNOTATOR).ok()
-    with quietly(thing):
+    with holding_only_metadata(thing):
         assert_warned(thing.remove("/metadata/labels/tier", **ANNOTATOR), "no longer guarded")
 
 
 def test_what_kubectl_adds_under_flux(lab):
     lab.policy({"name": "flux", "preset": "flux"})
     thing = annotated(lab.applied(config_map(), manager="kustomize-controller"), manager="kubectl-annotate")
-    with quietly(thing, "kubectl-annotate"):
+    with holding_only_metadata(thing, "kubectl-annotate"):
         assert_warned(thing.annotate({"more": "1"}, manager="kubectl-annotate"), "will not last")
 
 
@@ -95,7 +95,7 @@ def test_a_declared_label_that_argo_cd_no_longer_owns(lab):
     thing = argocd.sync(lab, config_map(labels={"tier": "core"}))
     thing.patch({"metadata": {"labels": {"tier": "hot-fix"}}}, **ANNOTATOR).ok()
     lab.policy({"name": "argocd", "preset": "argocd"})
-    with quietly(thing):
+    with holding_only_metadata(thing):
         assert_denied(thing.patch({"metadata": {"labels": {"tier": "other"}}}, **ANNOTATOR), ".metadata.labels.tier")
 
 
@@ -106,7 +106,7 @@ def test_replicas_that_an_applier_drops(lab):
     web, labelled = lab.applied(manifest), make("apps/v1", "Deployment", "web", {"tier": "core"})
     web.apply(labelled | {"spec": {"replicas": 5}}, ALICE, **ANNOTATOR).ok()
     lab.created(autoscaler())
-    with quietly(web):
+    with holding_only_metadata(web):
         web.apply(labelled, ALICE, **ANNOTATOR).ok()
     assert web.get()["spec"]["replicas"] == 5
 
@@ -116,6 +116,6 @@ def test_a_dropped_inherited_label(lab, children):
     teams = {"name": "teams", "labels": ["team"]} | ({"children": children} if children else {})
     lab.policy(rule(), inherit=[teams])
     child = annotated(lab.created(owned_by(config_map(), lab.created(widget(labels={"team": "a"})).get())))
-    with quietly(child):
+    with holding_only_metadata(child):
         assert_warned(child.remove("/metadata/labels/team", **ANNOTATOR), "put back")
     assert child.labels() == {"team": "a"}
