@@ -138,7 +138,8 @@ def test_what_would_exhaust_us_or_the_api_server_is_refused():
     huge = policy_text(rule(writers={"users": [f"user-number-{index}" for index in range(7000)]}))
     for text, cause in (
         (laughs, "aliases"),
-        ("a: &a [*a]", "too deep"),
+        ("a: &a [*a]", "aliases"),
+        ("[" * 40 + "]" * 40, "30 levels"),
         ("[" * 5000, "nested"),
         (huge, "100000 allowed"),
     ):

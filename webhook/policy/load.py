@@ -12,8 +12,7 @@ from webhook.policy.model import Document
 from webhook.policy.problems import Location, PolicyError, Problem
 from webhook.policy.rules import Policy
 from webhook.policy.sections import Section
-from webhook.policy.size import require_modest_size
-from webhook.policy.source import Source, normalise, read_sources
+from webhook.policy.source import Source, read_sources
 
 POLICY_KEY = "policy.yaml"
 # A failed export leaves an empty file, which must not switch every rule off.
@@ -53,7 +52,6 @@ def policy_text(config_map: Mapping[str, Any] | None) -> str:
 
 def load_policy(text: str) -> Policy:
     """The empty text stands for having no ConfigMap."""
-    require_modest_size(normalise(text))
     sources = read_sources(text) if text else [Source({})]
     if not sources:
         raise PolicyError(EMPTY)

@@ -12,8 +12,12 @@ from pydantic.alias_generators import to_camel
 
 from webhook.fields.patterns import parse_pattern
 from webhook.policy.resources import spelling_problem
+from webhook.policy.size import LONGEST_TEXT
 
 T = TypeVar("T")
+
+_UNSAFE_IN_PROSE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+"""What breaks a line, steers a terminal or reorders text. Other spaces, and joiners, are ordinary in prose."""
 
 
 def any_case(*choices: str) -> BeforeValidator:
@@ -45,6 +49,12 @@ def _name_problem(text: str) -> str | None:
     return None if text.isprintable() else f"{text!r} holds a control character"
 
 
+def _message_problem(text: str) -> str | None:
+    if found := _UNSAFE_IN_PROSE.search(text):
+        return f"a message is one line, and this holds the control character {found[0]!a}"
+    return None if text else "a message cannot be empty"
+
+
 def _user_problem(text: str) -> str | None:
     if (
         text.startswith("system:serviceaccount:")
@@ -62,7 +72,8 @@ _LABEL_KEY = r"([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-
 Many = Annotated[list[T], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 Mode = Annotated[Literal["audit", "warn", "enforce"], any_case("audit", "warn", "enforce")]
 Guard = Annotated[Literal["changes", "additions", "deletes"], any_case("changes", "additions", "deletes")]
-Name = Annotated[str, Field(max_length=512), _checked(_name_problem)]
+Name = Annotated[str, Field(max_length=LONGEST_TEXT), _checked(_name_problem)]
+Message = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(str.strip), _checked(_message_problem)]
 User = Annotated[Name, _checked(_user_problem)]
 Namespace = Annotated[str, _shaped(r"[a-z0-9*]([a-z0-9*-]{0,61}[a-z0-9*])?", "a namespace name or glob")]
 Resource = Annotated[Name, _checked(spelling_problem)]

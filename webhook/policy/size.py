@@ -1,99 +1,37 @@
-"""Limits on a policy with its aliases expanded. They are counted on the parser's events, before anything is built."""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
+"""Limits on a policy. What is written out has none but its depth, as a ConfigMap holds only 1 MiB."""
 
 import yaml
 
 from webhook.policy.problems import PolicyError, Problem
 
-MAX_RULES = 1_000
-MAX_VALUES = 50_000
-MAX_CHARACTERS = 2_000_000
-"""Twice what a ConfigMap holds, so only aliases reach it."""
 MAX_DEPTH = 30
-
-_RULE_LISTS = ("protect", "inherit")
-# libyaml is ten times as fast. What it cannot read is left to PyYAML's own parser, which explains it better.
-_LOADERS = (getattr(yaml, "CSafeLoader", yaml.SafeLoader), yaml.SafeLoader)
-
-
-@dataclass
-class _Size:
-    """Of one node, with all that is in it. Keys count as characters, but not as values."""
-
-    values: int = 1
-    characters: int = 0
-    items: int = 0
-    """Of a list."""
+MAX_ALIASED = 200_000
+"""The values that aliases and merge keys may add. Released policies rely on this many, so it must never go down."""
+LONGEST_TEXT = 512
+"""No valid name, path or message is longer. A text that is counts as several values."""
 
 
-class _TooDeep(Exception):
-    pass
+def require_modest_aliases(root: yaml.Node) -> None:
+    """An alias is the same node again, so this takes time only for what is written out."""
+    sizes: dict[yaml.Node, int] = {}
+    added = 0
 
-
-def require_modest_size(text: str, among_manifests: bool = False) -> None:
-    """Among manifests, a document counts as a policy from its first list of rules on."""
-    for loader in _LOADERS:
-        try:
-            events = yaml.parse(text, Loader=loader)
-            for event in events:
-                if isinstance(event, yaml.DocumentStartEvent):
-                    _Document(events, is_policy=not among_manifests).measure(next(events), 0)
-        except _TooDeep:
-            pass
-        except PolicyError:
-            raise
-        except (yaml.YAMLError, ValueError, OverflowError):
-            continue
-        return
-
-
-class _Document:
-    def __init__(self, events: Iterator[yaml.Event], is_policy: bool) -> None:
-        self._events = events
-        self._is_policy = is_policy
-        self._anchored: dict[str | None, _Size] = {}
-        self._values = self._characters = self._rules = 0
-
-    def measure(self, event: yaml.Event, depth: int, is_key: bool = False) -> _Size:
-        if depth > MAX_DEPTH + 1:
-            raise _TooDeep  # The reader refuses it.
-        values, characters, items = self._values, self._characters, 0
-        if isinstance(event, yaml.AliasEvent):
-            size = self._anchored.get(event.anchor, _Size())
+    def size_of(node: yaml.Node, is_key: bool = False) -> int:
+        nonlocal added
+        if node in sizes:
+            added += sizes[node] - is_key
+            if added > MAX_ALIASED:
+                message = f"aliases of this add more than {MAX_ALIASED:,} values: merge rules, or use globs"
+                raise PolicyError(Problem(node.start_mark.line + 1, "", message))
+            return sizes[node] - is_key
+        sizes[node] = 2 * MAX_ALIASED  # An alias inside its own anchor has no end.
+        if isinstance(node, yaml.MappingNode):
+            inside = sum(size_of(key, is_key=True) + size_of(value) for key, value in node.value)
+        elif isinstance(node, yaml.SequenceNode):
+            inside = sum(map(size_of, node.value))
         else:
-            size = _Size(characters=len(event.value) if isinstance(event, yaml.ScalarEvent) else 0)
-        self._values += size.values - is_key
-        self._characters += size.characters
-        self._require(event, self._values, MAX_VALUES, "values")
-        self._require(event, self._characters, MAX_CHARACTERS, "characters")
-        if isinstance(event, yaml.AliasEvent):
-            return size
-        if isinstance(event, yaml.CollectionStartEvent):
-            is_map = isinstance(event, yaml.MappingStartEvent)
-            while not isinstance(inner := next(self._events), yaml.CollectionEndEvent):
-                self.measure(inner, depth + 1, is_map)
-                if is_map:
-                    self._measure_value(inner, depth + 1)
-                else:
-                    items += 1
-            size = _Size(self._values - values, self._characters - characters, items)
-        self._anchored[getattr(event, "anchor", None)] = size
-        return size
+            inside = len(node.value) // (LONGEST_TEXT + 1)
+        sizes[node] = 1 + inside
+        return sizes[node] - is_key
 
-    def _measure_value(self, key: yaml.Event, depth: int) -> None:
-        holds_rules = depth == 1 and getattr(key, "value", None) in _RULE_LISTS
-        self._is_policy |= holds_rules
-        size = self.measure(next(self._events), depth)
-        if holds_rules:
-            self._rules += size.items
-            self._require(key, self._rules, MAX_RULES, "rules")
-
-    def _require(self, event: yaml.Event, count: int, most: int, what: str) -> None:
-        if count > most and self._is_policy:
-            when = "" if what == "rules" else " once its aliases are expanded"
-            message = (
-                f"the policy has more than {most:,} {what}{when}: merge rules, or use globs in place of long lists"
-            )
-            raise PolicyError(Problem(event.start_mark.line + 1 if event.start_mark else None, "", message))
+    size_of(root)

@@ -11,10 +11,7 @@ from typing import Any
 import yaml
 
 from webhook.policy.problems import Location, PolicyError, Problem, spell
-from webhook.policy.size import MAX_DEPTH, require_modest_size
-
-MAX_NODES = 200_000
-"""For the manifests around a policy. The policy's own limits are lower."""
+from webhook.policy.size import MAX_DEPTH, require_modest_aliases
 
 
 @dataclass
@@ -49,7 +46,6 @@ def normalise(text: str) -> str:
 def read_sources(text: str) -> list[Source]:
     """One source for each document that is not empty."""
     text = normalise(text)
-    require_modest_size(text, among_manifests=True)
     try:
         sources = [_read(node) for node in yaml.compose_all(text, Loader=yaml.SafeLoader)]
     except yaml.YAMLError as error:
@@ -87,17 +83,15 @@ def _with_whole_characters(text: str) -> str:
 
 
 def _read(root: yaml.Node) -> Source:
+    require_modest_aliases(root)
     source = Source(lines={(): root.start_mark.line + 1})
-    visited = 0
 
     def refuse(node: yaml.Node, location: Location, message: str) -> PolicyError:
         return PolicyError(Problem(node.start_mark.line + 1, spell(location), message))
 
     def convert(node: yaml.Node, location: Location) -> Any:
-        nonlocal visited
-        visited += 1
-        if visited > MAX_NODES or len(location) > MAX_DEPTH:
-            raise refuse(node, location[:3], "too large or too deep once its aliases are expanded")
+        if len(location) > MAX_DEPTH:
+            raise refuse(node, location[:3], f"it is nested more than {MAX_DEPTH} levels deep")
         if not node.tag.startswith("tag:yaml.org"):
             raise refuse(node, location, f"YAML reads {node.tag} as a tag: put quotes around the value")
         if isinstance(node, yaml.ScalarNode):
