@@ -3,6 +3,7 @@
 import asyncio
 import difflib
 import gc
+import os
 import shlex
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
@@ -21,7 +22,8 @@ from webhook.kube.discovery import ApiResource
 from webhook.lookups.facts import Facts
 from webhook.policy.exemptions import DEFAULT_NAMESPACE, UNPROTECTED_RESOURCES
 from webhook.policy.load import POLICY_KEY, policy_text
-from webhook.policy.problems import PolicyError
+from webhook.policy.problems import PolicyError, Problem
+from webhook.policy.rules import Policy
 from webhook.registration.stamp import is_paused
 from webhook.registration.webhooks import NAME, accept_policy
 from webhook.state import registration
@@ -30,6 +32,15 @@ from webhook.state.objects import LAST_GOOD_POLICY, data_of
 T = TypeVar("T")
 
 NESTED_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
+NAMESPACE_VARIABLE = "FIELDGUARD_NAMESPACE"
+HOW_TO_NAME_THE_NAMESPACE = f"if fieldguard is in another namespace, set {NAMESPACE_VARIABLE}=NAME"
+
+
+class NoPolicy(PolicyError):
+    """Having found no policy is not the same as a policy with no rules, by which `--prune` removes every label."""
+
+    def __init__(self, namespace: str, advice: str) -> None:
+        super().__init__(Problem(None, "", f"no policy was found in the namespace {namespace}: {advice}"))
 
 
 @dataclass(frozen=True)
@@ -58,8 +69,10 @@ def identify(resource: ApiResource, obj: Object) -> dict[str, str]:
 
 
 def own_namespace_in(configuration: Object | None) -> str:
+    """The webhooks name it. They are of no help if they are deleted, empty, or not for this user to read."""
     services = (hook["clientConfig"].get("service") for hook in (configuration or {}).get("webhooks") or ())
-    return next((service["namespace"] for service in services if service), DEFAULT_NAMESPACE)
+    registered = next((service["namespace"] for service in services if service), None)
+    return registered or os.environ.get(NAMESPACE_VARIABLE) or DEFAULT_NAMESPACE
 
 
 class Session:
@@ -94,14 +107,28 @@ class Session:
         namespace = own_namespace_in(configuration)
         if policy_file is not None:
             return Settings(read_policy_file(policy_file).policy, False, namespace)
+        is_known = bool(configuration and configuration.get("webhooks"))
+        try:
+            installed = await self._installed_policy(namespace)
+        except ApiError as error:
+            if error.code != 403 or is_known:
+                raise
+            raise ApiError(403, {"message": f"{error}; {HOW_TO_NAME_THE_NAMESPACE}"}) from None
+        if installed is None:
+            advice = "apply a valid one, such as `fieldguard init` prints"
+            raise NoPolicy(namespace, advice if is_known else f"{HOW_TO_NAME_THE_NAMESPACE}; otherwise {advice}")
+        return Settings(installed, configuration is not None and is_paused(configuration), namespace)
+
+    async def _installed_policy(self, namespace: str) -> Policy | None:
         config_maps = urls.config_maps(namespace)
         try:
-            policy = accept_policy(policy_text(await self.client.find(f"{config_maps}/{NAME}")))
+            text = policy_text(await self.client.find(f"{config_maps}/{NAME}"))
+            return accept_policy(text) if text else None
         except PolicyError:
-            terminal.warn("the installed policy is not valid, so this goes by the last good one")
-            last_good = await self.client.find(f"{config_maps}/{LAST_GOOD_POLICY}")
-            policy = accept_policy(data_of(last_good).get(POLICY_KEY, ""))
-        return Settings(policy, configuration is not None and is_paused(configuration), namespace)
+            text = data_of(await self.client.find(f"{config_maps}/{LAST_GOOD_POLICY}")).get(POLICY_KEY, "")
+            instead = "so this goes by the last good one" if text else "and no good one is stored"
+            terminal.warn(f"the installed policy is not valid, {instead}")
+            return accept_policy(text) if text else None
 
     async def select(
         self, scope: Scope, whole: bool = False, wanted: Callable[[ApiResource], bool] = lambda _: True
@@ -125,11 +152,13 @@ class Session:
         if not scope.words:
             listable = [each for each in served if {"list", "patch"} <= set(each.verbs)]
             types = [each for each in listable if each.name not in UNPROTECTED_RESOURCES and wanted(each)]
+            if down := ", ".join(sorted(self.discovery.unavailable)):
+                terminal.warn(f"left out the types of {down}, which the cluster cannot serve at the moment")
             async for found in self._sweep([t for t in types if t.namespaced or not namespace], namespace, scope):
                 yield found
             return
         for word, name in _types_and_names(scope.words):
-            resource = _resolve(word, served)
+            resource = _resolve(word, served, sorted(self.discovery.unavailable))
             if name is None:
                 async for obj in self._list(resource, namespace, scope, JSON if whole else METADATA_LIST):
                     yield resource, obj
@@ -176,12 +205,14 @@ def _types_and_names(words: list[str]) -> list[tuple[str, str | None]]:
     return [(word, name) for word in words[0].split(",") for name in names]
 
 
-def _resolve(word: str, served: list[ApiResource]) -> ApiResource:
+def _resolve(word: str, served: list[ApiResource], unavailable: list[str]) -> ApiResource:
     for resource in served:
         if resource.answers_to(word):
             return resource
     close = difflib.get_close_matches(word.lower(), [each.plural for each in served], n=1)
-    raise Failure(f"the cluster has no resource type {word!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+    unless = f", unless it is in {' or '.join(unavailable)}, which it cannot serve at the moment" if unavailable else ""
+    hint = f"; did you mean {close[0]!r}?" if close else ""
+    raise Failure(f"the cluster has no resource type {word!r}{unless}{hint}")
 
 
 def run(target: Target, work: Callable[[Session], Awaitable[T]]) -> T:

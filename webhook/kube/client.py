@@ -28,6 +28,7 @@ METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v
 
 PAGE_SIZE = 500
 BUSY_RETRIES = 2
+LIST_RESTARTS = 5
 CHECK_SECONDS = 1.0
 """How often, at most, a request first looks whether the CA, the token or the client certificate has changed."""
 
@@ -85,15 +86,26 @@ class Client:
     async def pages(
         self, path: str, params: Mapping[str, str] | None = None, accept: str = JSON
     ) -> AsyncIterator[Object]:
-        """The items of a list, fetched a page at a time."""
-        query = {**(params or {}), "limit": str(PAGE_SIZE)}
+        """The items of a list, fetched a page at a time. If the list expires on the way, it starts again."""
+        first = {**(params or {}), "limit": str(PAGE_SIZE)}
+        query, restarts = first, 0
+        given: set[tuple[str, str]] = set()
         while True:
-            page = await self.get(path, query, accept)
+            try:
+                page = await self.get(path, query, accept)
+            except ApiError as error:
+                if error.code != 410 or restarts == LIST_RESTARTS:
+                    raise
+                query, restarts = first, restarts + 1
+                continue
             for item in page.get("items") or ():
-                yield item
-            query["continue"] = page["metadata"].get("continue")
-            if not query["continue"]:
+                key = (item["metadata"].get("namespace", ""), item["metadata"].get("name", ""))
+                if not (restarts and key in given):
+                    given.add(key)
+                    yield item
+            if not (token := page["metadata"].get("continue")):
                 return
+            query = first | {"continue": token}
 
     async def send(
         self,

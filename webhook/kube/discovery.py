@@ -49,6 +49,8 @@ class Discovery:
         self._client = client
         self._reads: SharedReads[list[ApiResource]] = SharedReads()
         self._known: dict[tuple[str, str, str], ApiResource] = {}
+        self.unavailable: dict[str, ApiError] = {}
+        """The API versions that `everything` last had to leave out, such as `metrics.k8s.io/v1beta1`."""
 
     async def resolve(self, group: str, version: str, kind_or_plural: str) -> ApiResource | None:
         """In that version if it is served, else in the one that the cluster prefers."""
@@ -69,27 +71,22 @@ class Discovery:
         self._known = {key: known for key, known in self._known.items() if known != resource}
 
     async def in_group(self, group: str) -> list[ApiResource]:
-        return await self._in_versions(group, await self._versions(group))
+        return _each_once([await self._listed(group, version) for version in await self._versions(group)])
 
     async def everything(self) -> list[ApiResource]:
-        """Core first, then in the API server's order. A group whose own server is down is left out."""
+        """Core first, then in the API server's order. A version whose own server is down goes to `unavailable`."""
+        unavailable = self.unavailable = {}
 
-        async def of_group(group: Object) -> list[ApiResource]:
+        async def if_available(group: str, version: str) -> list[ApiResource]:
             try:
-                return await self._in_versions(group["name"], _preferred_first(group))
-            except ApiError:
+                return await self._listed(group, version)
+            except ApiError as error:
+                unavailable[f"{group}/{version}"] = error
                 return []
 
         groups = (await self._client.get("/apis")).get("groups") or []
-        found = await asyncio.gather(*map(of_group, groups))
-        return await self._listed("", "v1") + [resource for resources in found for resource in resources]
-
-    async def _in_versions(self, group: str, versions: list[str]) -> list[ApiResource]:
-        by_plural: dict[str, ApiResource] = {}
-        for version in versions:
-            for resource in await self._listed(group, version):
-                by_plural.setdefault(resource.plural, resource)
-        return list(by_plural.values())
+        listings = (if_available(group["name"], version) for group in groups for version in _preferred_first(group))
+        return _each_once([await self._listed("", "v1"), *await asyncio.gather(*listings)])
 
     async def _in_version(self, group: str, version: str, kind_or_plural: str) -> ApiResource | None:
         listed = await self._reads.read((group, version), lambda: self._listed(group, version), time.monotonic())
@@ -116,6 +113,15 @@ class Discovery:
             for each in listing.get("resources") or ()
             if "/" not in each["name"]
         ]
+
+
+def _each_once(listings: list[list[ApiResource]]) -> list[ApiResource]:
+    """Each resource in the first version that has it."""
+    by_name: dict[str, ApiResource] = {}
+    for listing in listings:
+        for resource in listing:
+            by_name.setdefault(resource.name, resource)
+    return list(by_name.values())
 
 
 def _preferred_first(group: Object) -> list[str]:
