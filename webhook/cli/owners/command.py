@@ -28,6 +28,7 @@ from webhook.inherit.standing import standings
 from webhook.kube.client import ApiError, Object
 from webhook.kube.credentials import Target
 from webhook.kube.discovery import ApiResource
+from webhook.policy.problems import PolicyError
 
 _COLOURS = ("cyan", "magenta", "green", "blue", "bright_cyan", "bright_magenta", "bright_green", "bright_blue")
 _WIDEST_ALIGNED = 56
@@ -63,6 +64,9 @@ def owners(
             if error.code != 403:
                 raise
             terminal.warn("you may not read the policy, so protected fields are not marked; pass it with --policy")
+            settings = None
+        except PolicyError as error:
+            terminal.warn(f"protected fields are not marked, as {error}")
             settings = None
         return [(obj, await _fields(session, resource, obj, settings)) for resource, obj in found]
 
