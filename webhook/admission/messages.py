@@ -7,12 +7,14 @@ MAX_PATH = 130
 
 # On an error with these words, Flux with `force` deletes the object and creates it again.
 _IMMUTABLE = re.compile(r"(?<=is)\s(?=immutable)|(?<=immutable)\s(?=field)")
+# Python calls these unprintable, but prose needs them: no-break and other spaces, and the joiners in emoji.
+_IN_PROSE = re.compile("[\xa0\u2000-\u200a\u202f\u3000\u200c\u200d]")
 
 
 def plain(text: str, limit: int) -> str:
     """Text from an object, made safe for one line of a terminal or an HTTP header."""
     if not text.isprintable():
-        text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[: limit + 1])
+        text = "".join(c if c.isprintable() or _IN_PROSE.match(c) else ascii(c)[1:-1] for c in text[: limit + 1])
     if text.isascii():
         return text if len(text) <= limit else text[: limit - 3] + "..."
     encoded = text.encode()

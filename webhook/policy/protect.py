@@ -50,7 +50,7 @@ class Protect(sections.Rule):
     """Default: deny, or the preset's."""
     guards: Many[Guard] = ["changes"]
     """What outsiders may not do: change the manager's fields, add fields to its objects, or delete its objects."""
-    message: Name | None = None
+    message: sections.Message | None = None
     """Ends every denial and warning of the rule, for example with a link to a runbook."""
     resources: Many[Resource] | None = None
     """As plural.group. Default: all."""
