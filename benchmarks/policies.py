@@ -32,7 +32,7 @@ def _registration(rules: int) -> Object:
 
 def _sharing_one_list() -> str:
     paths = json.dumps([f".a{index}" + ".b" * 200 for index in range(210)])
-    lists = [f"&shared {paths}", *["*shared"] * 899]
+    lists = [f"&shared {paths}", *["*shared"] * 999]
     return "protect:\n" + "".join(f"- {{name: r{n}, managers: m{n}, fields: {text}}}\n" for n, text in enumerate(lists))
 
 
@@ -57,7 +57,7 @@ def run(rig: Rig, rounds: int) -> None:
         ratio(f"{many} rules ({median(times[many]) * 1000:.0f} ms), against {few}", times[many], times[few], most=2.2)
 
     text = _sharing_one_list()
-    heading(f"Refusing a policy of {len(text) // 1000} KB, in which 900 rules share one list")
+    heading(f"Refusing a policy of {len(text) // 1000} KB, in which 1,000 rules share one list")
     refusals, checks, empty_checks = [], [], []
     for _ in range(rounds):
         began = time.perf_counter()

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from webhook.fields.paths import PLAIN_NAME, Path, is_item, step_value
@@ -67,6 +68,7 @@ class Pattern:
         return tuple(prefix)
 
 
+@lru_cache(maxsize=8192)  # Through an alias, hundreds of rules may share one list of paths.
 def parse_pattern(text: str) -> Pattern:
     if text == ".":
         return Pattern(text, ())
