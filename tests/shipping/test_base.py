@@ -62,7 +62,11 @@ def test_the_service_and_the_probes_reach_the_server(live):
         assert live.replica.fetch(container[probe]["httpGet"]["path"])[0] == 200
 
 
-@pytest.mark.parametrize("example", sorted((MANIFESTS / "examples").glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "example",
+    sorted(path for path in (MANIFESTS / "examples").glob("*.yaml") if path.suffixes == [".yaml"]),
+    ids=lambda path: path.stem,
+)
 def test_an_example_policy_goes_live(lab, example):
     lab.plane.kubectl("apply", "--server-side", "--force-conflicts", "--field-manager=sandbox", "-f", example)
     lab.installation.wait_for_policy(yaml.safe_load(example.read_text())["data"]["policy.yaml"])

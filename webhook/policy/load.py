@@ -4,7 +4,7 @@ import difflib
 import hashlib
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -13,6 +13,8 @@ from webhook.policy.problems import Location, PolicyError, Problem
 from webhook.policy.rules import Policy
 from webhook.policy.sections import Section
 from webhook.policy.source import Source, read_sources
+
+S = TypeVar("S", bound=Section)
 
 POLICY_KEY = "policy.yaml"
 # A failed export leaves an empty file, which must not switch every rule off.
@@ -58,13 +60,18 @@ def load_policy(text: str) -> Policy:
     if len(sources) > 1:
         raise PolicyError(sources[1].problem((), "a second document starts here: put all rules in one"))
     source = sources[0]
-    try:
-        document = Document.model_validate(source.value)
-    except ValidationError as error:
-        problems = [_explain(source, detail) for detail in error.errors(include_url=False)]
-        raise PolicyError(*sorted(problems, key=lambda problem: problem.line or 0)) from None
+    document = validate(source, Document)
     _require_unique_names(document, source)
     return Policy(document, source, text, digest_of(text))
+
+
+def validate(source: Source, root: type[S]) -> S:
+    """Each problem has its line and the nearest valid word."""
+    try:
+        return root.model_validate(source.value)
+    except ValidationError as error:
+        problems = [_explain(source, root, detail) for detail in error.errors(include_url=False)]
+        raise PolicyError(*sorted(problems, key=lambda problem: problem.line or 0)) from None
 
 
 def _require_unique_names(document: Document, source: Source) -> None:
@@ -76,15 +83,15 @@ def _require_unique_names(document: Document, source: Source) -> None:
             seen.add(rule.name)
 
 
-def _explain(source: Source, detail: Mapping[str, Any]) -> Problem:
+def _explain(source: Source, root: type[Section], detail: Mapping[str, Any]) -> Problem:
     location: Location = tuple(part for part in detail["loc"] if part != "[key]")
     kind = detail["type"]
     if kind == "extra_forbidden":
-        message = "unknown key" + _suggest(str(location[-1]), _keys_beside(location))
+        message = "unknown key" + suggest(str(location[-1]), _keys_beside(root, location))
     elif kind == "literal_error":
         choices = re.findall(r"'([^']+)'", detail["ctx"]["expected"])
         given = detail["input"] if isinstance(detail["input"], str) else "this"
-        message = f"{given!r} is not allowed" + _suggest(given, choices)
+        message = f"{given!r} is not allowed" + suggest(given, choices)
     elif kind == "value_error":
         message = str(detail["ctx"]["error"])
     elif kind == "string_type" and isinstance(detail["input"], dict):
@@ -94,14 +101,13 @@ def _explain(source: Source, detail: Mapping[str, Any]) -> Problem:
     return source.problem(location, message)
 
 
-def _suggest(word: str, choices: list[str]) -> str:
+def suggest(word: str, choices: list[str]) -> str:
     lowered = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(word.lower()[:100], lowered, n=1)
     return f"; did you mean {lowered[close[0]]!r}?" if close else f"; use one of {', '.join(choices)}"
 
 
-def _keys_beside(location: Location) -> list[str]:
-    section: type[Section] = Document
+def _keys_beside(section: type[Section], location: Location) -> list[str]:
     for part in location[:-1]:
         for field in section.model_fields.values():
             if field.alias == part:
