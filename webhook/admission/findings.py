@@ -115,6 +115,8 @@ class Finding(msgspec.Struct, frozen=True):
     """The same under `warn`."""
     guard: str = "changes"
     is_inheritance: bool = False
+    is_routine: bool = False
+    """It recurs with every reconcile, so it is counted and gets no Event."""
     forbidden: str = ""
     """The resource of an ancestor that RBAC kept us from reading."""
     borrowed_name: bool = False

@@ -86,6 +86,7 @@ class Telemetry:
             self.metrics.count_finding(finding.rule, finding.mode, finding.outcome, review.dry_run)
             if not review.dry_run:
                 self._findings.add(review, finding, now)
+            if not review.dry_run and not finding.is_routine:
                 self._send_event(review, verdict, finding)
 
     def _log(self, review: Review, finding: Finding) -> None:
