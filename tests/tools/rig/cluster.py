@@ -3,10 +3,11 @@
 import json
 import shutil
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.support.lab import UNREAD_METRICS
+from tests.tools.operators.starters import OPERATOR_STARTERS
 from tests.tools.rig import supply
 from tests.tools.rig.git import git_server
 from tests.tools.rig.objects import collection_of, condition, make, read_yaml, url_of
@@ -31,12 +32,14 @@ def policy(guards=None, **keys):
 
 
 class Rig:
-    def __init__(self, plane, new_repository, kept, server):
+    def __init__(self, plane, new_repository, kept, server, stand_ins):
         self.plane = plane
         self.server = server
         self.api = plane.api
         self.new_repository = new_repository
         self.recorder = kept
+        self.stand_ins = stand_ins
+        """An ExitStack, for the threads that end with the rig."""
         self.processes = {}
         self.policy = None
         self._started = set()
@@ -58,7 +61,7 @@ class Rig:
         for tool in tools:
             if tool not in self._started:
                 supply.require([tool])
-                STARTERS[tool](self)
+                (STARTERS | OPERATOR_STARTERS)[tool](self)
                 self._started.add(tool)
 
     def namespace(self, name, recorded=True):
@@ -109,9 +112,10 @@ def running_rig(logs, controllers=False, tools_too=False, server=FIELDGUARD):
         ) as plane,
         git_server(plane.directory / "git") as new_repository,
         recorder(plane, tools_too) as kept,
+        ExitStack() as stand_ins,
     ):
         try:
-            yield Rig(plane, new_repository, kept, server)
+            yield Rig(plane, new_repository, kept, server, stand_ins)
         finally:
             logs.mkdir(parents=True, exist_ok=True)
             for log in plane.directory.glob("*.log"):

@@ -17,28 +17,29 @@ _INSTALLED = {"CustomResourceDefinition", "ConfigMap", "Secret", "ServiceAccount
 _INSTALLED |= {"Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"}
 
 
-def _install(rig, file, namespace):
+def install(rig, file, namespace):
     rig.create(make("v1", "Namespace", namespace))
     for manifest in read_yaml(supplied(file)):
         if manifest["kind"] in _INSTALLED:
             rig.create(manifest, manifest["metadata"].get("namespace", namespace))
 
 
-def _run(rig, program, account, flags, port, env=None):
-    """Starts the program, and waits until it listens on `port`. Its file's name becomes its manager's name."""
-    home = rig.plane.directory / f"{program.name}-home"
+def run(rig, program, account, flags, port, env=None, name=None):
+    """Starts the program, and waits until it listens on `port`. A Go program's file name becomes its manager's name."""
+    name = name or program.name
+    home = rig.plane.directory / f"{name}-home"
     home.mkdir()
     environment = {"HOME": str(home), "TMPDIR": str(home), **(env or {})}
     if account:
         token = rig.plane.token_for(*account)
-        environment["KUBECONFIG"] = str(rig.plane.write_kubeconfig(program.name, {"token": token}))
-    process = rig.plane.spawn(program.name, [program, *flags], environment)
-    process.wait_until(program.name, lambda: not is_free("127.0.0.1", port), 180)
-    rig.processes[program.name] = process
+        environment["KUBECONFIG"] = str(rig.plane.write_kubeconfig(name, {"token": token}))
+    process = rig.plane.spawn(name, [program, *flags], environment)
+    process.wait_until(name, lambda: not is_free("127.0.0.1", port), 180)
+    rig.processes[name] = process
 
 
 def flux(rig):
-    _install(rig, "flux-install.yaml", "flux-system")
+    install(rig, "flux-install.yaml", "flux-system")
     storage = rig.plane.directory / "artifacts"
     storage.mkdir()
     address = f"127.0.0.1:{free_port()}"
@@ -56,11 +57,11 @@ def flux(rig):
             rig.create(account)
         port = free_port()
         flags += [f"--health-addr=127.0.0.1:{port}", "--metrics-addr=0", "--kube-api-qps=1000", "--max-retry-delay=5s"]
-        _run(rig, supplied(name), ("flux-system", name), flags, port, {"RUNTIME_NAMESPACE": "flux-system"})
+        run(rig, supplied(name), ("flux-system", name), flags, port, {"RUNTIME_NAMESPACE": "flux-system"})
 
 
 def argocd(rig):
-    _install(rig, "argocd-core-install.yaml", "argocd")
+    install(rig, "argocd-core-install.yaml", "argocd")
     key = {"stringData": {"server.secretkey": secrets.token_hex(16)}}
     rig.patch("/api/v1/namespaces/argocd/secrets/argocd-secret", key)
     rig.create(project("default"))
@@ -79,14 +80,14 @@ def argocd(rig):
         "ARGOCD_K8S_CLIENT_QPS": "1000",
     }
     cache, repo, metrics = free_port(), free_port(), free_port()
-    _run(rig, redis(), None, ["--bind", "127.0.0.1", "--port", str(cache), "--save", "", "--dir", folder], cache)
+    run(rig, redis(), None, ["--bind", "127.0.0.1", "--port", str(cache), "--save", "", "--dir", folder], cache)
     shared = [f"--redis=127.0.0.1:{cache}", "--loglevel=warn"]
     flags = ["--address=127.0.0.1", f"--port={repo}", "--metrics-address=127.0.0.1", f"--metrics-port={free_port()}"]
-    _run(rig, folder / "argocd-repo-server", None, [*shared, *flags, "--disable-tls", "--client-ca-path="], repo, env)
+    run(rig, folder / "argocd-repo-server", None, [*shared, *flags, "--disable-tls", "--client-ca-path="], repo, env)
     flags = [f"--repo-server=127.0.0.1:{repo}", "--repo-server-plaintext", f"--metrics-port={metrics}"]
     flags += ["--namespace=argocd", "--repo-server-timeout-seconds=600", "--app-resync=0"]
     name = "argocd-application-controller"
-    _run(rig, folder / name, ("argocd", name), [*shared, *flags], metrics, env)
+    run(rig, folder / name, ("argocd", name), [*shared, *flags], metrics, env)
 
 
 def project(name, **spec):
@@ -95,15 +96,15 @@ def project(name, **spec):
 
 
 def rollouts(rig):
-    _install(rig, "rollouts-install.yaml", "argo-rollouts")
+    install(rig, "rollouts-install.yaml", "argo-rollouts")
     port = free_port()
     flags = ["--leader-elect=false", f"--healthzPort={port}", f"--metricsport={free_port()}"]
     account = ("argo-rollouts", "argo-rollouts")
-    _run(rig, supplied("rollouts-controller"), account, flags, port, {"POD_NAMESPACE": "argo-rollouts"})
+    run(rig, supplied("rollouts-controller"), account, flags, port, {"POD_NAMESPACE": "argo-rollouts"})
 
 
 def keda(rig):
-    _install(rig, "keda-install.yaml", "keda")
+    install(rig, "keda-install.yaml", "keda")
     folder = rig.plane.directory / "keda-certificates"
     folder.mkdir()
     now, lifetime = datetime.now(UTC), timedelta(days=1)
@@ -116,7 +117,7 @@ def keda(rig):
     flags = [f"--cert-dir={folder}", f"--health-probe-bind-address=127.0.0.1:{port}"]
     flags += ["--enable-prometheus-metrics=false", f"--metrics-service-bind-address=127.0.0.1:{free_port()}"]
     env = {"KEDA_CLUSTER_OBJECT_NAMESPACE": "keda", "POD_NAMESPACE": "keda", "WATCH_NAMESPACE": ""}
-    _run(rig, supplied("keda"), ("keda", "keda-operator"), flags, port, env)
+    run(rig, supplied("keda"), ("keda", "keda-operator"), flags, port, env)
 
 
 STARTERS = {"flux": flux, "argocd": argocd, "rollouts": rollouts, "keda": keda}

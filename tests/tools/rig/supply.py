@@ -12,6 +12,11 @@ FILES = {
     "argocd": ("argocd", "git-verify-wrapper.sh", "argocd-core-install.yaml"),
     "rollouts": ("rollouts-controller", "rollouts-install.yaml"),
     "keda": ("keda", "keda-install.yaml"),
+    "flink": ("flink", "flink-install.yaml", "java"),
+    "strimzi": ("strimzi", "strimzi-install.yaml", "java"),
+    "dask": ("dask/bin/kopf", "dask-install.yaml"),
+    "cert-manager": ("cert-manager-controller", "cert-manager-install.yaml"),
+    "kubelet": (),
 }
 
 
@@ -22,7 +27,7 @@ def supplied(name):
 
 
 def require(tools):
-    missing = [str(supplied(name)) for tool in tools for name in FILES[tool] if not supplied(name).is_file()]
+    missing = [str(supplied(name)) for tool in tools for name in FILES[tool] if not supplied(name).exists()]
     missing += [] if shutil.which("git") else ["git on PATH"]
     if missing:
         raise SandboxError(f"missing: {', '.join(missing)} (see docs/tools-test.md)")

@@ -1,0 +1,101 @@
+"""Parents in one namespace: create them, change them, and wait until their operator has done its part."""
+
+import json
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from tests.tools.operators.readiness import is_ready
+from tests.tools.rig.objects import collection_of, make, read_yaml, url_of
+from webhook.sandbox.binaries import SandboxError
+
+[_SHAPES] = read_yaml(Path(__file__).with_name("parents.yaml"))
+SHAPES = {shape["manifest"]["kind"]: shape for shape in _SHAPES}
+OPERATORS = defaultdict(list)
+"""The kinds of parent, by operator."""
+for _kind, _shape in SHAPES.items():
+    OPERATORS[_shape["operator"]].append(_kind)
+
+PATIENCE = 120
+"""Seconds in which no further parent became ready."""
+
+_NEEDED = {
+    "cert-manager": [make("cert-manager.io/v1", "Issuer", "self-signed", spec={"selfSigned": {}})],
+    "kubernetes": [
+        make(
+            "v1",
+            "Pod",
+            "backend",
+            metadata={"labels": {"app": "backend"}},
+            spec={"containers": [{"name": "web", "image": "example.com/web:1"}]},
+        )
+    ],
+}
+
+
+@dataclass(frozen=True)
+class Parent:
+    kind: str
+    name: str
+
+    def filled(self, template):
+        return json.loads(json.dumps(template).replace('"NAME"', json.dumps(self.name)))
+
+    @property
+    def manifest(self):
+        manifest = self.filled(SHAPES[self.kind]["manifest"])
+        return manifest | {"metadata": manifest.get("metadata", {}) | {"name": self.name}}
+
+
+class Parents:
+    def __init__(self, rig, operator, namespace):
+        self.rig = rig
+        self.operator = operator
+        self.namespace = namespace
+        rig.need("kubelet" if operator == "kubernetes" else operator)
+        rig.wait(f"/api/v1/namespaces/{namespace}/serviceaccounts/default", "to exist", bool)
+        for manifest in _NEEDED.get(operator, ()):
+            rig.create(manifest, namespace)
+
+    def url(self, parent):
+        return url_of(parent.manifest, self.namespace)
+
+    def listed(self, api_version, kind):
+        """By name. Empty if the cluster has no such kind."""
+        head = {"apiVersion": api_version, "kind": kind}
+        reply = self.rig.api.call("GET", collection_of(head, self.namespace))
+        return {} if reply.code == 404 else {item["metadata"]["name"]: head | item for item in reply.ok()["items"]}
+
+    def create(self, parents):
+        for parent in parents:
+            self.rig.create(parent.manifest, self.namespace)
+        self.wait(parents)
+
+    def start(self, step, parents):
+        for parent in parents:
+            self.rig.patch(self.url(parent), parent.filled(SHAPES[parent.kind]["steps"][step]))
+
+    def take(self, step, parents):
+        self.start(step, parents)
+        self.wait(parents)
+
+    def wait(self, parents):
+        if stuck := self.never_ready(parents, PATIENCE):
+            status = json.dumps(self.rig.api.get(self.url(stuck[0])).get("status"))
+            raise SandboxError(f"{len(stuck)} parents never became ready, such as {stuck[0]}: {status[:1500]}")
+
+    def never_ready(self, parents, patience):
+        waiting, progressed = list(parents), time.monotonic()
+        while True:
+            listed = cache(self.listed)
+            left = [each for each in waiting if not is_ready(self._stored(each, listed), listed)]
+            if len(left) < len(waiting):
+                waiting, progressed = left, time.monotonic()
+            if not waiting or time.monotonic() - progressed >= patience:
+                return waiting
+            time.sleep(min(3, 0.5 + len(waiting) / 10))
+
+    def _stored(self, parent, listed):
+        return listed(parent.manifest["apiVersion"], parent.kind)[parent.name]

@@ -1,0 +1,88 @@
+"""Whether an operator has caught up with a parent's spec. `listed(api_version, kind)` gives the objects beside it."""
+
+import json
+
+from tests.tools.rig.objects import condition
+
+PAUSE = "strimzi.io/pause-reconciliation"
+
+
+def is_ready(parent, listed):
+    return _READY[parent["kind"]](parent, parent.get("status", {}), listed)
+
+
+def _has_seen(parent, status):
+    return status.get("observedGeneration") == parent["metadata"]["generation"]
+
+
+def _owned(parent, objects):
+    uid = parent["metadata"]["uid"]
+    return [each for each in objects.values() if uid in str(each["metadata"].get("ownerReferences"))]
+
+
+def _strimzi(parent, status, _):
+    wanted = "ReconciliationPaused" if PAUSE in parent["metadata"].get("annotations", {}) else "Ready"
+    return _has_seen(parent, status) and condition(parent, wanted).get("status") == "True"
+
+
+def _flink(parent, status, _):
+    wanted = "SUSPENDED" if parent["spec"]["job"].get("state") == "suspended" else "STABLE"
+    return _has_seen(parent, status) and status.get("lifecycleState") == wanted
+
+
+def _blue_green(parent, status, listed):
+    children = _owned(parent, listed(parent["apiVersion"], "FlinkDeployment"))
+    if len(children) != 1 or not status.get("blueGreenState", "").startswith("ACTIVE"):
+        return False
+    reconciled = json.loads(status["lastReconciledSpec"])["spec"]
+    return _is_within(parent["spec"]["template"], reconciled["template"]) and is_ready(children[0], listed)
+
+
+def _is_within(part, whole):
+    if isinstance(part, dict):
+        return all(_is_within(value, (whole or {}).get(key)) for key, value in part.items())
+    return part == whole
+
+
+def _dask(parent, status, listed):
+    prefix = f"{parent['metadata']['name']}-default-worker-"
+    workers = [name for name in listed("apps/v1", "Deployment") if name.startswith(prefix)]
+    return status.get("phase") == "Running" and len(workers) >= parent["spec"]["worker"]["replicas"]
+
+
+def _certificate(parent, _, listed):
+    ready = condition(parent, "Ready")
+    if not _has_seen(parent, ready) or ready["status"] != "True" or condition(parent, "Issuing"):
+        return False
+    secret = listed("v1", "Secret").get(parent["spec"]["secretName"], {})
+    return _is_within(parent["spec"].get("secretTemplate", {}), secret.get("metadata"))
+
+
+def _ingress(parent, _, listed):
+    hosts = parent["spec"]["tls"][0]["hosts"]
+    children = _owned(parent, listed("cert-manager.io/v1", "Certificate"))
+    return any(each["spec"].get("dnsNames") == hosts and is_ready(each, listed) for each in children)
+
+
+def _deployment(parent, status, _):
+    counts = {status.get(key) for key in ("replicas", "updatedReplicas", "availableReplicas")}
+    return _has_seen(parent, status) and counts == {parent["spec"]["replicas"]}
+
+
+def _service(parent, _, listed):
+    port = parent["spec"]["ports"][0]["targetPort"]
+    slices = _owned(parent, listed("discovery.k8s.io/v1", "EndpointSlice"))
+    return any(each.get("endpoints") and each.get("ports") and each["ports"][0].get("port") == port for each in slices)
+
+
+_READY = {
+    "KafkaBridge": _strimzi,
+    "KafkaConnect": _strimzi,
+    "FlinkDeployment": _flink,
+    "FlinkBlueGreenDeployment": _blue_green,
+    "DaskCluster": _dask,
+    "Certificate": _certificate,
+    "Ingress": _ingress,
+    "Deployment": _deployment,
+    "Service": _service,
+}

@@ -1,0 +1,112 @@
+"""Each operator as a plain process, under the service account and the RBAC of its own install.
+
+Most of them listen on every address, at a fixed port, which the rig's network namespace makes harmless.
+"""
+
+from tests.tools.operators import stand_ins
+from tests.tools.rig.objects import read_yaml
+from tests.tools.rig.programs import install, run
+from tests.tools.rig.supply import supplied
+from webhook.sandbox.processes import free_port
+
+_CHEAP_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256m", "-Xmx2g"]
+_STRIMZI_PORT = 8080
+
+_FLINK_LOG = """
+rootLogger.level = INFO
+rootLogger.appenderRef.console.ref = console
+appender.console.name = console
+appender.console.type = CONSOLE
+appender.console.layout.type = PatternLayout
+appender.console.layout.pattern = %d %p [%X{resource.namespace}/%X{resource.name}] %m %throwable{short.message}%n
+"""
+
+
+def kubelet(rig):
+    rig.stand_ins.enter_context(stand_ins.kubelet(rig.api))
+
+
+def _java(rig, name, account, arguments, port, env):
+    flags = [*_CHEAP_JVM, f"-Djava.io.tmpdir={rig.plane.directory}", "-cp", supplied(name) / "*", *arguments]
+    run(rig, supplied("java"), account, flags, port, env, name)
+
+
+def flink(rig):
+    rig.need("kubelet")
+    install(rig, "flink-install.yaml", "flink-operator")
+    folder, port = rig.plane.directory / "flink", free_port()
+    folder.mkdir()
+    settings = {
+        "rest.port": rig.stand_ins.enter_context(stand_ins.job_manager(rig.api)),
+        "kubernetes.operator.health.probe.port": port,
+        "kubernetes.operator.reconcile.interval": "30 s",
+        "kubernetes.operator.reconcile.parallelism": 8,
+        "kubernetes.operator.observer.progress-check.interval": "3 s",
+        "kubernetes.operator.observer.rest-ready.delay": "1 s",
+        "kubernetes.operator.rate-limiter.limit": 1000,
+        "kubernetes.operator.flink.client.cancel.timeout": "1 s",  # The stand-in cancels no job.
+    }
+    (folder / "flink-conf.yaml").write_text("".join(f"{key}: {value}\n" for key, value in settings.items()))
+    (folder / "operator-log.properties").write_text(_FLINK_LOG)
+    env = {
+        "FLINK_CONF_DIR": str(folder),
+        "FLINK_PLUGINS_DIR": str(folder / "plugins"),
+        "OPERATOR_NAMESPACE": "flink-operator",
+        "OPERATOR_NAME": "flink-kubernetes-operator",
+        "POD_NAME": "flink-kubernetes-operator",
+        "HOST_IP": "127.0.0.1",
+        "POD_IP": "127.0.0.1",
+    }
+    # With KUBERNETES_SERVICE_HOST unset, it looks for each JobManager on localhost.
+    log = f"-Dlog4j.configurationFile={folder / 'operator-log.properties'}"
+    main = "org.apache.flink.kubernetes.operator.FlinkOperator"
+    _java(rig, "flink", ("flink-operator", "flink-operator"), [log, main], port, env)
+
+
+def strimzi(rig):
+    rig.need("kubelet")
+    install(rig, "strimzi-install.yaml", "myproject")
+    manifests = read_yaml(supplied("strimzi-install.yaml"))
+    for binding in (
+        each for each in manifests if each["kind"] == "RoleBinding"
+    ):  # As it asks, to watch all namespaces.
+        name = f"{binding['metadata']['name']}-everywhere"
+        rig.create(binding | {"kind": "ClusterRoleBinding", "metadata": {"name": name}})
+    [pod] = (each["spec"]["template"]["spec"] for each in manifests if each["kind"] == "Deployment")
+    env = {each["name"]: each["value"] for each in pod["containers"][0]["env"] if "value" in each} | {
+        "STRIMZI_NAMESPACE": "*",
+        "STRIMZI_OPERATOR_NAMESPACE": "myproject",
+        "STRIMZI_LEADER_ELECTION_ENABLED": "false",
+        "STRIMZI_FULL_RECONCILIATION_INTERVAL_MS": "3600000",  # The tests ask for each reconcile.
+        "STRIMZI_OPERATION_TIMEOUT_MS": "120000",
+    }
+    account = ("myproject", "strimzi-cluster-operator")
+    _java(rig, "strimzi", account, ["io.strimzi.operator.cluster.Main"], _STRIMZI_PORT, env)
+
+
+def dask(rig):
+    rig.need("kubelet")
+    install(rig, "dask-install.yaml", "dask-operator")
+    port = free_port()
+    flags = ["run", "-m", "dask_kubernetes.operator.controller", "--all-namespaces", "--standalone"]
+    flags += [f"--liveness=http://127.0.0.1:{port}/healthz"]
+    env = {"DASK_KUBERNETES__CONTROLLER__EVENTS__ENABLED": "False"}
+    run(rig, supplied("dask/bin/kopf"), ("dask-operator", "dask-kubernetes-operator"), flags, port, env, "dask")
+
+
+def cert_manager(rig):
+    install(rig, "cert-manager-install.yaml", "cert-manager")
+    port = free_port()
+    flags = [
+        f"--kubeconfig={rig.plane.directory / 'cert-manager.kubeconfig'}",
+        f"--metrics-listen-address=127.0.0.1:{port}",
+        f"--internal-healthz-listen-address=127.0.0.1:{free_port()}",
+        "--leader-elect=false",
+        "--kube-api-qps=200",
+        "--kube-api-burst=300",
+        "--enable-certificate-owner-ref",  # Without it a Secret is nobody's child.
+    ]
+    run(rig, supplied("cert-manager-controller"), ("cert-manager", "cert-manager"), flags, port, name="cert-manager")
+
+
+OPERATOR_STARTERS = {"kubelet": kubelet, "flink": flink, "strimzi": strimzi, "dask": dask, "cert-manager": cert_manager}
