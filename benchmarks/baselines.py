@@ -13,9 +13,6 @@ import orjson
 import uvloop
 from aiohttp import web
 
-from webhook.fields.entries import to_json
-from webhook.inherit.maps import MAPS
-from webhook.inherit.record import recording
 from webhook.kube.client import JSON, METADATA
 
 _DEPLOYERS = {
@@ -23,7 +20,15 @@ _DEPLOYERS = {
     "argo": "/apis/argoproj.io/v1alpha1/namespaces/argocd/applications/apps",
 }
 """What a denial reads, by the start of the object's name."""
-_RECORD = to_json(recording([], "v1", MAPS[0], {"team": "a", "cost-center": "7"}))[0]
+_MARKS: dict[str, Any] = {f"f:fieldguard.io/inherited-v1.{digit * 12}.{digit * 12}": {} for digit in "12"}
+_RECORD = {
+    "manager": "fieldguard-inherit",
+    "operation": "Apply",
+    "apiVersion": "v1",
+    "fieldsType": "FieldsV1",
+    "fieldsV1": {"f:metadata": {"f:annotations": _MARKS}},
+}
+"""As large as fieldguard's record of two inherited labels."""
 
 
 def _answering(uid: str, **more: Any) -> web.Response:

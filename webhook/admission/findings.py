@@ -94,7 +94,12 @@ class AddMetadata(NamedTuple):
     values: Mapping[str, str]
 
 
-Edit = GiveBack | SetOwners | AddMetadata
+class RemoveMetadata(NamedTuple):
+    name: str
+    keys: Sequence[str]
+
+
+Edit = GiveBack | SetOwners | AddMetadata | RemoveMetadata
 
 
 class Finding(msgspec.Struct, frozen=True):
