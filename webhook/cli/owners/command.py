@@ -22,8 +22,8 @@ from webhook.decision.simulate import protected_fields
 from webhook.fields.entries import Entry
 from webhook.fields.paths import Path, render
 from webhook.inherit.maps import MAPS
+from webhook.inherit.origins import Origin, origins, presumably_inherited
 from webhook.inherit.parents import Child
-from webhook.inherit.record import Origin, origins, presumably_inherited
 from webhook.inherit.standing import standings
 from webhook.kube.client import ApiError, Object
 from webhook.kube.credentials import Target
