@@ -5,7 +5,7 @@ import json
 from tests.scenarios import recordings
 from tests.scenarios.scenario import CLOCK
 from tests.support.lab import ON_CALL
-from webhook.admission.questions import Failed, Found, ListAutoscalers, MayOverride, ReadObject, ReadOwner
+from webhook.admission.questions import Failed, Found, ListAutoscalers, ListObjects, MayOverride, ReadObject, ReadOwner
 from webhook.admission.response import encode_response
 from webhook.admission.review import Review
 from webhook.admission.verdict import ALL_JOBS
@@ -30,6 +30,8 @@ class Store:
         match question:
             case MayOverride():
                 return Found({"allowed": question.user.username == ON_CALL})
+            case ListObjects():
+                return self._list(_qualified(question.plural, question.group), question.namespace)
             case ListAutoscalers():
                 return self._list("horizontalpodautoscalers.autoscaling", question.namespace)
             case ReadObject():

@@ -66,5 +66,7 @@ class Check(Generic[R]):
     """Exempt users and namespaces pass it."""
     may_revert: bool = False
     """Such checks run first and are acted on together, as a write can be reverted only once."""
+    yields_to_denial: bool = False
+    """It needs a look-up, and would add nothing to a write that an earlier check denies."""
     simplified: Callable[[R], R] = lambda rule: rule
     """A rule for which the condition is shorter, and true more often. It is used if the exact one does not fit."""

@@ -34,8 +34,18 @@ class ReadOwner:
 
 
 @dataclass(frozen=True)
-class ListAutoscalers:
+class ListObjects:
+    group: str
+    plural: str
     namespace: str
+
+
+@dataclass(frozen=True)
+class ListAutoscalers:
+    """The answer holds at least those that target an object of this name."""
+
+    namespace: str
+    target: str
 
 
 @dataclass(frozen=True)
@@ -62,7 +72,7 @@ class Failed:
     """The resource, if it was RBAC that refused the read."""
 
 
-Question = ReadObject | ReadOwner | ListAutoscalers | MayOverride
+Question = ReadObject | ReadOwner | ListObjects | ListAutoscalers | MayOverride
 Answer = Found | Failed | None
 """None: there is no such object."""
 Asking = Generator[Question, Answer, T]

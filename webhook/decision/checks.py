@@ -7,7 +7,7 @@ from typing import Any
 from webhook.admission.check import Check
 from webhook.admission.verdict import Job, Settings
 from webhook.inherit import check as inherit
-from webhook.protect import additions, deletes, depth, folding, leaving, scale, theft
+from webhook.protect import additions, cascades, deletes, depth, disowning, folding, forgery, leaving, scale, theft
 from webhook.protect.requester import with_companions_failing_open
 from webhook.tools.registry import TOOLS
 
@@ -15,10 +15,13 @@ THEFT = theft.check(TOOLS)
 CHECKS: tuple[Check[Any], ...] = (
     *with_companions_failing_open(THEFT),
     *with_companions_failing_open(additions.check(TOOLS)),
+    forgery.check(TOOLS),
     deletes.check(TOOLS),
+    *cascades.checks(TOOLS),
     *(check for tool in TOOLS.values() for check in tool.checks),
     depth.CHECK,
     leaving.CHECK,
+    disowning.check(TOOLS),
     folding.CHECK,
     scale.KEEP_UPDATERS,
     inherit.ON_CREATE,

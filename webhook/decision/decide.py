@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 
-from webhook.admission.findings import Finding
+from webhook.admission.findings import Action, Finding
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.verdict import Job, Settings, Verdict
@@ -25,7 +25,10 @@ def _run_checks(review: Review, settings: Settings, jobs: frozenset[Job], now: f
     together, in_turn = stages_of(settings, jobs, review.operation, is_exempt(review, settings))
     findings: list[Finding] = []
     for check, rules in together:
-        findings += yield from check.run(answer.write, rules)
+        if not (
+            check.yields_to_denial and any(each.action is Action.DENY and each.mode == "enforce" for each in findings)
+        ):
+            findings += yield from check.run(answer.write, rules)
     yield from answer.add(findings)
     for check, rules in in_turn:
         if not answer.denied and (found := (yield from check.run(answer.write, rules))):

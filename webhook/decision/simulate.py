@@ -18,7 +18,7 @@ from webhook.fields.entries import Entry, Identity
 from webhook.fields.paths import REPLICAS, Path, is_item
 from webhook.policy.protect import ProtectRule
 from webhook.protect.exemptions import is_exempt
-from webhook.protect.judging import judged
+from webhook.protect.judging import by_its_tool, judged
 from webhook.protect.objection import Objection
 from webhook.protect.override import REASON, UNTIL
 from webhook.protect.ownership import Ownership
@@ -85,9 +85,7 @@ def stance(
     """What the rule's tool makes of the object as a whole: nothing if it disowns it, a waiver if it stands down."""
     # A delete concerns no field in particular, so no rule about single fields gets in the way.
     objection = Objection.of(rule, [Take(entry, REPLICAS, None)], settings, "deletes")
-    if not rule.tool:
-        return [objection]
-    return (yield from TOOLS[rule.tool].judge(Target(review, review.kind, stored, stored), objection))
+    return (yield from by_its_tool(Target(review, review.kind, stored, stored), objection, TOOLS))
 
 
 def guarded_if_owned(

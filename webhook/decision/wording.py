@@ -13,9 +13,10 @@ _HEADINGS = {
     "changes": "this write would take fields from the manager that owns them:",
     "additions": "this write would add fields to an object that another manager deploys:",
     "deletes": "this would delete an object that another manager deploys:",
+    "marks": "this write would make labels or annotations pass for another manager's:",
 }
-_NOUNS = {"changes": "change to", "additions": "addition of", "deletes": "deletion of"}
-_VERBS = {"changes": "takes", "additions": "adds", "deletes": "deletes"}
+_NOUNS = {"changes": "change to", "additions": "addition of", "deletes": "deletion of", "marks": "claim on"}
+_VERBS = {"changes": "takes", "additions": "adds", "deletes": "deletes", "marks": "claims"}
 
 
 def denial(review: Review, denied: Sequence[Finding], messages: Mapping[str, str]) -> str:

@@ -6,7 +6,9 @@ There is no informer: a cache would race with the controller that creates a chil
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeVar
+from urllib.parse import urlencode
 
 from webhook.admission.questions import (
     Answer,
@@ -14,6 +16,7 @@ from webhook.admission.questions import (
     Failed,
     Found,
     ListAutoscalers,
+    ListObjects,
     MayOverride,
     Question,
     ReadObject,
@@ -30,6 +33,7 @@ T = TypeVar("T")
 
 AGGREGATION_LABEL = "fieldguard.io/aggregate-to-fieldguard"
 UNHURRIED_SECONDS = 30
+_TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 
 
 class Facts:
@@ -85,20 +89,45 @@ class Facts:
                 return await self._read(group, version, kind, namespace, name, METADATA, began)
             case ReadObject(group, plural, namespace, name, version, whole):
                 return await self._read(group, version, plural, namespace, name, JSON if whole else METADATA, began)
-            case ListAutoscalers(namespace):
-                return await self._read("autoscaling", "v2", "horizontalpodautoscalers", namespace, None, JSON, began)
+            case ListObjects(group, plural, namespace):
+                return await self._read(group, "", plural, namespace, None, JSON, began)
+            case ListAutoscalers(namespace, target):
+                return await self._autoscalers(namespace, target, began)
             case MayOverride(group, plural, namespace, name, user):
                 return Found({"allowed": await may_override(self._client, group, plural, namespace, name, user)})
 
+    async def _autoscalers(self, namespace: str, target: str, began: float) -> Answer:
+        """No selector finds an autoscaler by its target. The table that kubectl prints is far smaller than the list."""
+        read = partial(self._read, "autoscaling", "v2", "horizontalpodautoscalers", namespace, None)
+        table = await read(_TABLE, began, "?includeObject=None")
+        if not isinstance(table, Found):
+            return table
+        items = []
+        for name, reference, *_ in (row["cells"] for row in table.value.get("rows") or ()):
+            if reference.partition("/")[2] == target:
+                found = await read(JSON, began, "?" + urlencode({"fieldSelector": f"metadata.name={name}"}))
+                if not isinstance(found, Found):
+                    return found
+                items += found.value["items"]
+        return Found({"items": items})
+
     async def _read(
-        self, group: str, version: str, what: str, namespace: str, name: str | None, accept: str, began: float
+        self,
+        group: str,
+        version: str,
+        what: str,
+        namespace: str,
+        name: str | None,
+        accept: str,
+        began: float,
+        query: str = "",
     ) -> Answer:
         for _ in range(2):
             resource = await self.discovery.resolve(group, version, what)
             if resource is None or (resource.namespaced and not namespace):
                 return None
             try:
-                found = await self._shared_get(resource.path(namespace, name), accept, began)
+                found = await self._shared_get(resource.path(namespace, name) + query, accept, began)
             except ApiError as error:
                 if error.code == 403:
                     return Failed(_how_to_grant(resource.name, "list" if name is None else "get"), resource.name)

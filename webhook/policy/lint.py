@@ -138,6 +138,11 @@ def _of_protect(rule: ProtectRule) -> Iterator[Remark]:
         yield ("exceptFields",), f"it takes away all of fields, {MATCHES_NOTHING}"
     if rule.writers.users.matches_all or rule.writers.groups.any_of(["system:authenticated"]):
         yield ("writers",), f"everyone is a writer, {MATCHES_NOTHING}"
+    if rule.trusts_name and not rule.preset and "changes" in rule.guards and not rule.managers.matches_all:
+        yield (
+            ("managers",),
+            "a removal names no manager, so without writers another controller can remove fields unseen",
+        )
     if not rule.trusts_name and not rule.writers.users and not rule.writers.groups:
         yield ("writers",), "nobody is a writer, so the manager itself is blocked"
     for key, patterns in (("fields", rule.fields or ()), ("exceptFields", rule.except_fields)):

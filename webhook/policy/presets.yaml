@@ -68,6 +68,14 @@ flux:
       resources: [ingresses.networking.k8s.io]
       fields: [.spec.rules]
       source: Argo Rollouts 1.9.1, rollout/trafficrouting/alb/alb.go
+    - users: *rollouts
+      resources:
+        - httproutes.gateway.networking.k8s.io
+        - grpcroutes.gateway.networking.k8s.io
+        - tcproutes.gateway.networking.k8s.io
+        - tlsroutes.gateway.networking.k8s.io
+      fields: [.spec.rules, '.metadata.labels["rollouts.argoproj.io/gatewayapi-canary"]']
+      source: Argo Rollouts' Gateway API plugin 0.15.0, pkg/plugin/httproute.go and the files beside it
 
     - users: &flagger
         - system:serviceaccount:flagger-system:flagger

@@ -30,6 +30,7 @@ _BUILT_IN = {
     "storage.k8s.io": "CSIDriver CSINode CSIStorageCapacity StorageClass,sc VolumeAttachment VolumeAttributesClass,vac",
 }
 BUILT_IN_GROUPS = frozenset(_BUILT_IN)
+CRDS = "customresourcedefinitions.apiextensions.k8s.io"
 SCALABLE = frozenset({"deployments.apps", "replicasets.apps", "statefulsets.apps", "replicationcontrollers"})
 
 

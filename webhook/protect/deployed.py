@@ -1,6 +1,6 @@
 """Whether a protected manager deploys an object, in Python and in CEL. Setting a finalizer or a status is not that."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from webhook.admission.cel import TRUE, all_of, any_of, exists, matches
 from webhook.admission.check import Write
@@ -21,25 +21,27 @@ def deployers(
     write: Write, rules: Collection[ProtectRule], ownership: Ownership
 ) -> Iterator[tuple[ProtectRule, Entry]]:
     """For each rule under which the requester is an outsider, the entry of the manager that deploys the object."""
-    review = write.review
-    entries = [entry for entry in review.old_entries.values() if not entry.subresource]
-    seen = set()
-    for entry in sorted(entries, key=lambda entry: entry.operation):
+    review, seen = write.review, set()
+    for entry in sorted(review.old_entries.values(), key=lambda entry: entry.operation):
         for rule in write.settings.policy.protecting(entry.manager, "", review.resource, review.namespace):
-            if rule not in rules or rule in seen or is_manager(rule, review, ownership):
-                continue
-            # A Namespace is all metadata. So labels count too, from a deploy tool or from the only manager.
-            has_marks = not entry.outline.get("f:metadata", {}).keys().isdisjoint(("f:labels", "f:annotations"))
-            if entry.outline.keys() - NOT_CONTENT or (has_marks and (rule.preset or len(entries) == 1)):
+            is_due = rule in rules and rule not in seen and not is_manager(rule, review, ownership)
+            if is_due and deploys(rule, entry, review.old_entries.values()):
                 seen.add(rule)
                 yield rule, entry
+
+
+def deploys(rule: ProtectRule, entry: Entry, entries: Iterable[Entry]) -> bool:
+    """A Namespace is all metadata. So labels count too, from a deploy tool or from the only manager."""
+    has_marks = not entry.outline.get("f:metadata", {}).keys().isdisjoint(("f:labels", "f:annotations"))
+    is_enough = has_marks and (rule.preset or sum(not each.subresource for each in entries) == 1)
+    return not entry.subresource and bool(entry.outline.keys() - NOT_CONTENT or is_enough)
 
 
 def among_deployers(body: str) -> str:
     """Lets `body` use `is_deployed_under`. `deploying` are the entries with content, labels or annotations."""
     has_marks = exists("entry.?fieldsV1[?'f:metadata'].orValue({})", "part", "part in ['f:labels','f:annotations']")
-    deploys = all_of("has(entry.manager)", "!has(entry.subresource)", any_of(HAS_CONTENT, has_marks))
-    return exists(f"[{OLD_ENTRIES}.filter(entry, {deploys})]", "deploying", body)
+    is_deploying = all_of("has(entry.manager)", "!has(entry.subresource)", any_of(HAS_CONTENT, has_marks))
+    return exists(f"[{OLD_ENTRIES}.filter(entry, {is_deploying})]", "deploying", body)
 
 
 def is_deployed_under(rule: ProtectRule) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from webhook.admission.review import Metadata
-from webhook.fields import outlines
 from webhook.fields.entries import Entry
 from webhook.fields.paths import ANNOTATIONS, Path
 from webhook.fields.patterns import BadPattern, Pattern, parse_pattern
@@ -14,20 +13,11 @@ PATH: Path = (*ANNOTATIONS, f"f:{ANNOTATION}")
 MAX_LINES = 100
 
 
-def _owns(entry: Entry) -> bool:
-    return outlines.node_at(entry.outline, PATH) is not None
-
-
-def is_forged(before: Entry, after: Entry) -> bool:
-    """For an outsider's write: it has put the annotation into the manager's entry."""
-    return _owns(after) and not _owns(before)
-
-
 def excepted(stored: Metadata, owners: Iterable[Entry]) -> tuple[list[Pattern], list[int]]:
     """The paths that count, given that one of `owners` must own the annotation, and the lines that cannot be read."""
     text = (stored.annotations or {}).get(ANNOTATION)
     patterns, bad_lines = [], []
-    if text and any(map(_owns, owners)):
+    if text and any(entry.reaches(PATH) and not entry.subresource for entry in owners):
         for number, line in enumerate(map(str.strip, text.split("\n", MAX_LINES)[:MAX_LINES]), 1):
             if line and not line.startswith("#"):
                 bad_lines.append(number)

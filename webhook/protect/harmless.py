@@ -1,7 +1,5 @@
 """Takes that only look like takes."""
 
-from typing import Any
-
 from webhook.admission.findings import Take
 from webhook.admission.target import Target
 from webhook.fields.compare import same_content
@@ -11,9 +9,14 @@ from webhook.fields.values import ABSENT, same
 from webhook.protect.ownership import Ownership
 
 
-def fills_a_blank(blank: Any, value: Any) -> bool:
-    """The owner left room for a controller, as with `tls.crt: ""`. The API server leaves out an empty text or list."""
-    return (blank is ABSENT or blank in (None, "", [], {})) and isinstance(value, str | list | dict) and bool(value)
+def fills_a_blank(target: Target, take: Take) -> bool:
+    """The owner left room for a controller, as with `tls.crt: ""`. The API server leaves out an empty text.
+
+    In a built-in resource an empty map or list means something: `podSelector: {}` selects every Pod.
+    """
+    blank, value = target.values(target.path_of(take))
+    kinds = (str, list, dict) if target.review.is_custom else str
+    return (blank is ABSENT or blank in (None, "", [], {})) and isinstance(value, kinds) and bool(value)
 
 
 def changes_nothing(target: Target, ownership: Ownership, take: Take) -> bool:

@@ -16,7 +16,7 @@ from webhook.protect.harmless import changes_nothing, fills_a_blank
 from webhook.protect.objection import Objection, Tool
 from webhook.protect.override import read_override
 from webhook.protect.ownership import Ownership
-from webhook.protect.requester import allowances
+from webhook.protect.requester import allowances, borrows_the_name
 
 Tools = Mapping[str, Tool]
 
@@ -33,10 +33,9 @@ def judged(write: Write, ownership: Ownership, raised: Sequence[Objection], tool
         objection = guarded if guarded.takes else None
         if objection and (each.rule.selector or each.rule.namespace_selector or target.unreadable):
             objection = yield from _in_scope(objection, target, write.settings)
-        tool = tools.get(each.rule.tool)
         for part in _apart_from_harmless(objection, target, ownership) if objection else ():
-            left = (yield from tool.judge(target, part)) if tool else [part]
-            standing += [one for one in left if one.takes]
+            for left in (yield from by_its_tool(target, part, tools)):
+                standing += [one for one in _apart_from_blanks(left, target) if one.takes]
     if any(each.stops for each in standing) and (
         override := (yield from read_override(write.review, target, write.now))
     ):
@@ -49,6 +48,19 @@ def judged(write: Write, ownership: Ownership, raised: Sequence[Objection], tool
     return [_finding(each, target, ownership) for each in standing]
 
 
+def by_its_tool(target: Target, objection: Objection, tools: Tools) -> Asking[list[Objection]]:
+    if (tool := tools.get(objection.rule.tool)) is None:
+        return [objection]
+    if not tool.manages(target.review, target.stored, objection.rule, objection.owner) and objection.guard != "marks":
+        return []
+    left: list[Objection] = []
+    for each in (yield from tool.screen(target, objection)):
+        # A forged mark outlasts a suspend, so no state of the tool's excuses it.
+        is_settled = each.guard == "marks" or (objection.stops and not each.stops)
+        left += [each] if is_settled else (yield from tool.judge(target, each))
+    return left
+
+
 def _on_guarded_fields(objection: Objection, target: Target, ownership: Ownership, settings: Settings) -> Objection:
     rule, review = objection.rule, target.review
     allowed = allowances(rule, review, ownership)
@@ -57,29 +69,25 @@ def _on_guarded_fields(objection: Objection, target: Target, ownership: Ownershi
     excepted, bad_lines = except_fields.excepted(target.stored, _may_except(objection, target, settings))
     if bad_lines:
         objection = objection.noting(f"line {bad_lines[0]} of {except_fields.ANNOTATION} is not a field path")
-    may_fill = objection.guard == "changes" and review.is_by_service_account
 
     def is_guarded(take: Take) -> bool:
         names = (target.replicas, REPLICAS) if target.replicas else (take.path, take.value_path or take.path)
         if allowed and any(each.covers(name) for each in allowed for name in names):
             return False
-        if take.path == except_fields.PATH:
+        if take.path == except_fields.PATH or objection.guard == "marks":
             return True
-        if not rule.protects(names, take.value_path is not None):
-            return False
-        if excepted and any(pattern.covers(name) for pattern in excepted for name in names):
-            return False
-        return not (may_fill and fills_a_blank(*target.values(target.path_of(take))))
+        is_excepted = excepted and any(pattern.covers(name) for pattern in excepted for name in names)
+        return rule.protects(names, take.value_path is not None) and not is_excepted
 
     return objection.but(takes=list(filter(is_guarded, objection.takes)))
 
 
 def _may_except(objection: Objection, target: Target, settings: Settings) -> Iterator[Entry]:
-    """The entries in which the except-fields annotation counts. An outsider cannot add to those unnoticed."""
-    review, taken_from = target.review, {take.entry.identity[:3] for take in objection.takes}
+    """The entries in which the except-fields annotation counts."""
+    review = target.review
     for entry in target.stored.managed_fields or ():
         # An autoscaler sets no annotations, so there the word of whoever deploys the object counts.
-        if entry.identity[:3] in taken_from or (
+        if entry.manager == objection.owner or (
             objection.rule.only_through
             and settings.policy.protecting(entry.manager, "", review.resource, review.namespace)
         ):
@@ -110,11 +118,18 @@ def _in_scope(objection: Objection, target: Target, settings: Settings) -> Askin
 
 def _apart_from_harmless(objection: Objection, target: Target, ownership: Ownership) -> list[Objection]:
     is_harmless = partial(changes_nothing, target, ownership)
-    if objection.guard == "deletes" or not any(map(is_harmless, objection.takes)):
+    if objection.guard in ("deletes", "marks") or not any(map(is_harmless, objection.takes)):
         return [objection]
     harmless, real = objection.split(is_harmless)
     parts = [real, harmless.but(action=Action.REPAIR)] if objection.guard == "changes" else [real]
     return [part for part in parts if part.takes]
+
+
+def _apart_from_blanks(objection: Objection, target: Target) -> Sequence[Objection]:
+    if not (objection.stops and objection.guard == "changes" and target.review.is_by_service_account):
+        return [objection]
+    filled, others = objection.split(lambda take: fills_a_blank(target, take))
+    return others, filled.passing(Action.WAIVE, "a service account may fill a value that its owner left empty")
 
 
 def _finding(objection: Objection, target: Target, ownership: Ownership) -> Finding:
@@ -129,4 +144,5 @@ def _finding(objection: Objection, target: Target, ownership: Ownership) -> Find
         objection.notes,
         ways_forward(objection, fields, target.review, ownership),
         guard=objection.guard,
+        borrowed_name=borrows_the_name(objection.rule, ownership),
     )

@@ -13,7 +13,6 @@ from webhook.fields.entries import MAX_UPDATE_ENTRIES, Entry
 from webhook.fields.lazy import lazy
 from webhook.fields.paths import Path
 from webhook.fields.values import ABSENT, is_empty, same
-from webhook.protect import except_fields
 
 ANCIENT = "ancient-changes"
 
@@ -88,11 +87,6 @@ class Ownership:
     def _find_takes(self, entry: Entry, name_may_be_borrowed: bool) -> list[Take]:
         takes = self._lost(entry)
         changed: list[Path] = []
-        successor = self._new.get(entry.identity, entry)
-        if except_fields.ANNOTATION in (self._review.new.annotations or ()) and except_fields.is_forged(
-            entry, successor
-        ):
-            takes.append(Take(entry, except_fields.PATH, except_fields.PATH))
         if name_may_be_borrowed and self._wrote_as(entry):
             changed += self._review.locator.changed_leaves(entry.fields, *self._review.objects)
         if self._review.resource == "secrets":

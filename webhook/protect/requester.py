@@ -37,6 +37,11 @@ def is_manager(rule: ProtectRule, review: Review, ownership: Ownership) -> bool:
     return any(ownership.may_be_own_removal(entry) or ownership.may_be_own_repeat(entry) for entry in entries)
 
 
+def borrows_the_name(rule: ProtectRule, ownership: Ownership) -> bool:
+    """For an outsider. It may be the manager itself, under an account that `writers` lacks."""
+    return not rule.trusts_name and rule.managers.any_of(ownership.claimed_names)
+
+
 def allowances(rule: ProtectRule, review: Review, ownership: Ownership) -> list[Allowance]:
     return [
         each

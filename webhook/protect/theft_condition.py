@@ -29,13 +29,13 @@ from webhook.protect.requester import is_managed_by, is_outsider_in_scope
 # Past this the condition could run out of budget, which is a denial under Fail. It calls us instead.
 _MANY_KEYS = 2000
 
-_IS_UPDATER = f"{text_of('entry', 'operation')} == 'Update'"
+IS_UPDATER = f"{text_of('entry', 'operation')} == 'Update'"
 _IS_SECRET = "request.resource.resource == 'secrets'"
 
 # Times are in seconds, so an updater's second write within one leaves managedFields as it was.
 _IS_REPEAT = all_of(
     "option == ''",
-    _IS_UPDATER,
+    IS_UPDATER,
     f"new.all(other, {text_of('other', 'time')} <= {text_of('entry', 'time')})",
     "old == new",
     "object != oldObject",
@@ -59,6 +59,12 @@ _IS_SUCCESSOR = all_of(
     agree("other", "entry", "manager", "operation", "subresource"),
     any_of(f"{text_of('entry', 'operation')} == 'Apply'", agree("other", "entry", "apiVersion")),
 )
+# Some custom resources have no `/status`, so a controller's status is in the same entry as the rest.
+_LOST_BESIDE_STATUS = exists(
+    "had",
+    "part",
+    all_of("part != 'f:status'", any_of("had[?part] != keeps[?part]", all_of("option == ''", IS_UPDATER))),
+)
 
 
 def condition(rules: Sequence[ProtectRule]) -> str:
@@ -72,7 +78,7 @@ def condition(rules: Sequence[ProtectRule]) -> str:
     has_secrets = any("secrets" in rule.resources for rule in rules)
     # Nearly every write ends at this test, so it comes before the names below: each costs a loop.
     values_may_tell = any_of(
-        f"(option == '' ? {_IS_UPDATER} : option == entry.manager)" if checks_names else FALSE,
+        f"(option == '' ? {IS_UPDATER} : option == entry.manager)" if checks_names else FALSE,
         _IS_SECRET if has_secrets else FALSE,
     )
     in_detail = bind(
@@ -87,13 +93,13 @@ def condition(rules: Sequence[ProtectRule]) -> str:
 
 def _takes_under(rule: ProtectRule) -> Terms:
     prefixes = _field_prefixes(rule)
+    # A name borrowed through the User-Agent changes values, and the entry keeps their fields.
+    refreshed = FALSE if rule.trusts_name else all_of("option == ''", IS_UPDATER)
     if prefixes is not None:
-        # A name borrowed through the User-Agent changes values, and the entry keeps their fields.
-        refreshed = FALSE if rule.trusts_name else all_of("option == ''", _IS_UPDATER)
         moved = (*map(_lost_under, prefixes), _differs(except_fields.PATH))
         lost = all_of("lost", any_of("subresource == 'scale'", refreshed, *moved))
     else:
-        lost = "lost"
+        lost = all_of("lost", TRUE if rule.guards_status else _LOST_BESIDE_STATUS)
     return (
         matches("entry.manager", rule.managers),
         any_of(lost, "secret", FALSE if rule.trusts_name else "borrowed"),

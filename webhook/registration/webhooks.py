@@ -164,9 +164,11 @@ def _rules(duties: Duties) -> list[dict[str, Any]]:
     plurals: dict[tuple[str, str, str, str], set[str]] = {}
     for check, rules in duties.items():
         for rule in rules:
-            scope = "Namespaced" if rule.skips_cluster_scope else "*"
             for resources, subresource in check.watches(rule):
                 for group, plural in map(_group_and_plural, resources.patterns):
+                    # These two hold namespaced objects, so they matter also to a rule that names namespaces.
+                    is_container = plural in ("namespaces", "customresourcedefinitions")
+                    scope = "Namespaced" if rule.skips_cluster_scope and not is_container else "*"
                     plurals.setdefault((check.operation, group, subresource and f"/{subresource}", scope), set()).add(
                         plural
                     )

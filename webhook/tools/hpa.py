@@ -22,6 +22,10 @@ OWNER = "HorizontalPodAutoscaler"
 """Stands in findings where the autoscaler has no entry."""
 
 _STOPPED = "an HPA leaves zero replicas alone, so autoscaling is off until you scale up again"
+_SCALED_OBJECT = "scaledobject.keda.sh/name"
+_KEDA_WAKES_IT = (
+    "KEDA may scale it up at its next poll. To stop it: kubectl annotate {} autoscaling.keda.sh/paused-replicas=0"
+)
 _REPLICAS_DIFFER = "oldObject.?spec.?replicas != object.?spec.?replicas"
 
 
@@ -36,6 +40,7 @@ class Autoscaler(Tool):
                 _changes_replicas,
                 watches=_watches,
                 may_revert=True,
+                yields_to_denial=True,
             ),
         )
 
@@ -44,17 +49,23 @@ class Autoscaler(Tool):
         before, after = target.values(target.path_of(objection.takes[0]))
         if not review.namespace or before == 0:
             return []
-        answer = yield ListAutoscalers(review.namespace)
+        answer = yield ListAutoscalers(review.namespace, review.name)
         if isinstance(answer, Failed):
             # With no entry of its own, nothing says that there is an autoscaler at all.
             if objection.owner == OWNER:
-                return []
+                return [objection.passing(Action.WAIVE, f"it may have an autoscaler, but {answer.reason}")]
+            autoscalers: list[dict[str, Any]] = [{}]
             objection = objection.noting(f"protection stays, as a look-up failed: {answer.reason}")
-        elif not any(
-            _targets(each["spec"]["scaleTargetRef"], target)
-            for each in (answer.value.get("items") or [] if answer else [])
-        ):
+        else:
+            listed = answer.value.get("items") or [] if answer else []
+            autoscalers = [each for each in listed if _targets(each["spec"]["scaleTargetRef"], target)]
+        if not autoscalers:
             return []
+        if name := (autoscalers[0].get("metadata", {}).get("labels") or {}).get(_SCALED_OBJECT):
+            where = f"scaledobject/{name} -n {review.namespace}"
+            if after == 0:
+                return [objection.passing(Action.WARN, _KEDA_WAKES_IT.format(where))]
+            return [objection.but(advice=f"drop replicas from the manifest, and set the replica counts of {where}")]
         return [objection.passing(Action.WAIVE, _STOPPED) if after == 0 else objection]
 
     def _unowned_replicas(self, write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
@@ -66,7 +77,11 @@ class Autoscaler(Tool):
         if before is ABSENT or same(before, after):
             return []
         ownership = Ownership(review)
-        scalers = [entry.manager for entry in review.old_entries.values() if entry.subresource == "scale"]
+        scalers = [
+            entry.manager
+            for entry in review.old_entries.values()
+            if entry.subresource == "scale" and entry.reaches(REPLICAS)
+        ]
         unseen = [
             rule
             for rule in rules

@@ -6,7 +6,7 @@ from webhook.policy.presets import PRESETS
 from webhook.protect.objection import Tool
 from webhook.tools.argocd.tool import ArgoCD
 from webhook.tools.flux.tool import Flux
-from webhook.tools.helm import Helm
+from webhook.tools.helm.tool import Helm
 from webhook.tools.hpa import Autoscaler
 
 TOOLS: dict[str, Tool] = {"flux": Flux(), "argocd": ArgoCD(), "helm": Helm(), "hpa": Autoscaler()}

@@ -1,7 +1,7 @@
 """The objects that a decision may look up: taken from the cluster when recording, and searched when replaying."""
 
 from tests.tools.rig.objects import plural_of
-from webhook.admission.questions import Found, ListAutoscalers, MayOverride, ReadObject
+from webhook.admission.questions import Found, ListAutoscalers, ListObjects, MayOverride, ReadObject
 from webhook.policy.resources import qualified
 
 _OWNERS = (
@@ -47,6 +47,8 @@ def look_up(objects, question):
     match question:
         case MayOverride():
             return Found({"allowed": False})
+        case ListObjects(_, plural):
+            return Found({"items": [obj for obj in objects if plural_of(obj) == plural]})
         case ListAutoscalers():
             return Found({"items": [obj for obj in objects if obj["kind"] == "HorizontalPodAutoscaler"]})
         case ReadObject(group, plural, namespace, name):

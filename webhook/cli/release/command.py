@@ -16,7 +16,7 @@ from webhook.kube.credentials import Target
 from webhook.kube.discovery import ApiResource
 from webhook.lookups.access import may_override
 from webhook.protect.override import RELEASE_MANAGER, VERB
-from webhook.tools.helm import RELEASE_NAME, RELEASE_NAMESPACE
+from webhook.tools.helm.charts import RELEASE_NAME, RELEASE_NAMESPACE
 
 Selected = list[tuple[ApiResource, Object]]
 

@@ -41,10 +41,7 @@ class Lookups:
                 self._warned.add(question.plural)
                 why = f"you may not get {answer.forbidden}" if answer.forbidden else answer.reason
                 terminal.warn(f"what depends on {question.plural} may be missing or wrong: {why}")
-            # An Application's status can be a hundred times its spec, and no decision reads it.
-            self._answers[question] = (
-                replace(answer, value=answer.value | {"status": {}}) if isinstance(answer, Found) else answer
-            )
+            self._answers[question] = _trimmed(answer) if isinstance(answer, Found) else answer
         return self._answers[question]
 
     async def is_autoscaled(self, resource: ApiResource, obj: Object) -> bool:
@@ -64,3 +61,12 @@ class Lookups:
 
 def _asking(question: Question) -> Asking[list[Answer]]:
     return [(yield question)]
+
+
+def _trimmed(found: Found) -> Found:
+    """An Application's status can be a hundred times its spec. Decisions read only what it has let go."""
+    if found.kind != "Application":
+        return found
+    resources = (found.value.get("status") or {}).get("resources") or ()
+    status = {"resources": [each for each in resources if each.get("requiresPruning")]}
+    return replace(found, value=found.value | {"status": status})

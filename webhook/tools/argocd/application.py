@@ -1,22 +1,22 @@
 """The Application that deploys an object: where it is, whether it is paused, what it ignores, and whom it writes as."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from typing import Any
 
 from webhook.admission.findings import Take
-from webhook.admission.questions import Asking, Failed, Found, ReadObject
+from webhook.admission.questions import Asking, Failed
 from webhook.admission.review import Metadata
 from webhook.admission.target import Target
 from webhook.fields import sets
 from webhook.policy.protect import ProtectRule
+from webhook.tools.argocd.installation import Installation, argo_object, homes, is_among, read_installation
 from webhook.tools.ignoring import can_run, ignorer
 
-GROUP = "argoproj.io"
 TRACKING_ID = "argocd.argoproj.io/tracking-id"
 TRACKING_LABELS = ("argocd.argoproj.io/instance", "app.kubernetes.io/instance")
+INSTALLATION_ID = "argocd.argoproj.io/installation-id"
 SKIP_RECONCILE = "argocd.argoproj.io/skip-reconcile"
 
 
@@ -26,37 +26,18 @@ def tracked_by(metadata: Metadata) -> str:
     return (metadata.annotations or {}).get(TRACKING_ID, "").partition(":")[0] or next(filter(None, labelled), "")
 
 
-@lru_cache(maxsize=8)
-def _homes(rule: ProtectRule) -> list[str]:
-    """Where Argo CD may be installed: the namespaces of the controller's accounts, those from the policy first."""
-    users = [user.split(":") for user in rule.writers.users.patterns if user.endswith("application-controller")]
-    homes = list(dict.fromkeys(parts[2] for parts in users if len(parts) == 4 and "*" not in parts[2]))
-    usual = [home for home in homes if rule.preset and any(f":{home}:" in user for user in rule.preset.writers or ())]
-    return [*(home for home in homes if home not in usual), *usual]
-
-
-def _reads(plural: str, namespaces: list[str], name: str) -> Iterator[ReadObject]:
-    return (ReadObject(GROUP, plural, namespace, name, "v1alpha1", whole=True) for namespace in namespaces)
-
-
-def application_reads(metadata: Metadata, rule: ProtectRule) -> Iterator[ReadObject]:
-    """The places where the object's Application may be, the likeliest first."""
-    namespace, _, name = tracked_by(metadata).rpartition("_")
-    return _reads("applications", [namespace] if namespace else _homes(rule), name) if name else iter(())
-
-
-def _read_first(reads: Iterator[ReadObject]) -> Asking[dict[str, Any] | Failed | None]:
-    for read in reads:
-        answer = yield read
-        if answer is not None:
-            return answer.value if isinstance(answer, Found) else answer
-    return None
-
-
 @dataclass(frozen=True)
 class Application:
-    metadata: dict[str, Any]
-    spec: dict[str, Any]
+    whole: dict[str, Any]
+    installation: Installation
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return self.whole.get("metadata") or {}
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        return self.whole.get("spec") or {}
 
     @property
     def title(self) -> str:
@@ -69,6 +50,25 @@ class Application:
         return skips or (self._sync_policy.get("automated") or {}).get("enabled") is False
 
     @property
+    def how_to_pause(self) -> str:
+        for owner in self.metadata.get("ownerReferences") or ():
+            if owner["kind"] == "ApplicationSet":  # It would overwrite a change to the Application.
+                return (
+                    f"pause ApplicationSet {self.metadata['namespace']}/{owner['name']} first, and with it all its "
+                    "Applications: set spec.template.spec.syncPolicy.automated.enabled to false"
+                )
+        return f"pause {self.title} first: set spec.syncPolicy.automated.enabled to false"
+
+    def has_let_go(self, target: Target) -> bool:
+        """Git no longer has the object, and no sync has pruned it. A sync that is under way may be bringing it back."""
+        review = target.review
+        wanted = {"group": review.group, "kind": target.kind, "namespace": review.namespace, "name": review.name}
+        return not self.whole.get("operation") and any(
+            each.get("requiresPruning") and all(each.get(key, "") == value for key, value in wanted.items())
+            for each in (self.whole.get("status") or {}).get("resources") or ()
+        )
+
+    @property
     def keeps_ignored_fields(self) -> bool:
         return "RespectIgnoreDifferences=true" in (self._sync_policy.get("syncOptions") or ())
 
@@ -76,12 +76,12 @@ class Application:
     def _sync_policy(self) -> dict[str, Any]:
         return self.spec.get("syncPolicy") or {}
 
-    def ignoring(self, target: Target) -> tuple[Callable[[Take], bool], bool]:
-        """A test for what `ignoreDifferences` covers, and whether all its jq paths could be run."""
+    def ignoring(self, target: Target) -> tuple[Callable[[Take], bool], Callable[[Take], bool], bool]:
+        """Tests for what `ignoreDifferences` covers by path and by manager, and whether all its jq paths were run."""
         review = target.review
         rules = [
             rule
-            for rule in self.spec.get("ignoreDifferences") or ()
+            for rule in (*(self.spec.get("ignoreDifferences") or ()), *self.installation.ignore_rules())
             if fnmatchcase(review.group, rule.get("group") or "")
             and fnmatchcase(target.kind, rule.get("kind") or "")
             and rule.get("name") in (None, "", review.name)
@@ -94,24 +94,34 @@ class Application:
         by_path = ignorer(target, pointers, expressions)
         theirs = [entry for entry in review.new_entries.values() if entry.manager in managers]
 
-        def is_ignored(take: Take) -> bool:
-            return by_path(target.path_of(take)) or any(sets.contains(entry.fields, take.path) for entry in theirs)
+        return (
+            lambda take: by_path(target.path_of(take)),
+            lambda take: any(sets.contains(entry.fields, take.path) for entry in theirs),
+            all(map(can_run, expressions)),
+        )
 
-        return is_ignored, all(map(can_run, expressions))
-
-    def writes_as(self, user: str, rule: ProtectRule) -> Asking[bool]:
+    def writes_as(self, user: str) -> Asking[bool]:
         """Whether the user is one of its project's `destinationServiceAccounts`."""
-        project = yield from _read_first(_reads("appprojects", _homes(rule), self.spec.get("project") or "default"))
-        accounts = (project.get("spec") or {}).get("destinationServiceAccounts") if isinstance(project, dict) else None
+        accounts = yield from self.installation.accounts_of(self.spec.get("project") or "default")
         destination = (self.spec.get("destination") or {}).get("namespace") or ""
-        for each in accounts or ():
-            account = each.get("defaultServiceAccount", "")
-            account = account if ":" in account else f"{destination or self.metadata['namespace']}:{account}"
-            if fnmatchcase(destination, each.get("namespace") or "") and user == f"system:serviceaccount:{account}":
-                return True
-        return False
+        return is_among(user, accounts, destination, self.metadata["namespace"])
 
 
 def read_application(metadata: Metadata, rule: ProtectRule) -> Asking[Application | Failed | None]:
-    found = yield from _read_first(application_reads(metadata, rule))
-    return Application(found["metadata"], found.get("spec") or {}) if isinstance(found, dict) else found
+    """Two installations may each have an Application of one name. The object's installation ID tells them apart."""
+    namespace, _, name = tracked_by(metadata).rpartition("_")
+    annotations, unconfirmed = metadata.annotations or {}, None
+    for home in homes(rule) if name else ():
+        answer = yield argo_object("applications", namespace or home, name)
+        if isinstance(answer, Failed):
+            return answer
+        if answer is None:
+            continue
+        installation = yield from read_installation(home)
+        if TRACKING_ID in annotations and not installation.has_id(annotations.get(INSTALLATION_ID, "")):
+            continue
+        # An Application in a namespace of its own could be any installation's, so look for one that exists.
+        if installation.settings is not None or not namespace:
+            return Application(answer.value, installation)
+        unconfirmed = unconfirmed or Application(answer.value, installation)
+    return unconfirmed

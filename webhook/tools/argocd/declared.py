@@ -5,6 +5,7 @@ there: Argo CD owns the defaults that it never declared, and does not own a decl
 """
 
 import base64
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import Any
 
@@ -12,13 +13,14 @@ import msgspec
 
 from webhook.admission.review import Metadata
 from webhook.admission.target import Target
-from webhook.fields import outlines
 from webhook.fields.entries import Entry
 from webhook.fields.lazy import lazy
 from webhook.fields.paths import LAST_APPLIED, Path, is_item, step_value
 from webhook.fields.round_trips import is_respelling, is_zero
 from webhook.fields.values import ABSENT, Duplicates, same
 from webhook.policy.protect import ProtectRule
+from webhook.protect.marks import held_by
+from webhook.tools.argocd.application import tracked_by
 
 ANNOTATION = LAST_APPLIED[-1][2:]
 REPLACING_MANAGER = "argocd-application-controller"
@@ -37,13 +39,18 @@ def sync_of(stored: Metadata, rule: ProtectRule) -> tuple[Sync, Entry] | None:
     entries = [
         entry for entry in stored.managed_fields or () if entry.manager in rule.managers and not entry.subresource
     ]
-    for entry in entries:
-        if entry.operation == "Apply":
-            return Sync.SERVER_SIDE, entry
-    if ANNOTATION in (stored.annotations or {}):
-        owners = (entry for entry in entries if outlines.node_at(entry.outline, LAST_APPLIED) is not None)
-        return next(((Sync.CLIENT_SIDE, entry) for entry in owners), None)
-    return next(((Sync.REPLACE, entry) for entry in entries if entry.manager == REPLACING_MANAGER), None)
+    # Anyone can add an entry under Argo CD's name. One that holds a mark of Argo CD's is its own, and counts first.
+    shown: Sequence[tuple[Sync, Callable[[Entry], object]]] = (
+        (Sync.SERVER_SIDE, lambda entry: entry.operation == "Apply" and tracked_by(held_by([entry], stored))),
+        (Sync.CLIENT_SIDE, lambda entry: entry.operation == "Update" and _has_manifest(entry, stored)),
+        (Sync.REPLACE, lambda entry: entry.manager == REPLACING_MANAGER and entry.operation == "Update"),
+        (Sync.SERVER_SIDE, lambda entry: entry.operation == "Apply"),
+    )
+    return next(((sync, entry) for sync, shows in shown for entry in entries if shows(entry)), None)
+
+
+def _has_manifest(entry: Entry, stored: Metadata) -> bool:
+    return ANNOTATION in (stored.annotations or {}) and entry.reaches(LAST_APPLIED)
 
 
 class Declared:

@@ -2,78 +2,131 @@
 
 from webhook.admission.findings import Action, Take
 from webhook.admission.questions import Asking, Failed
+from webhook.admission.review import Metadata, Review
 from webhook.admission.target import Target
 from webhook.fields import sets
-from webhook.protect.harmless import fills_a_blank
+from webhook.policy.protect import ProtectRule
+from webhook.policy.resources import CRDS
+from webhook.protect.marks import vouched
 from webhook.protect.objection import Objection, Tool
-from webhook.tools.argocd.application import Application, read_application, tracked_by
+from webhook.tools.accounts import read_own_account
+from webhook.tools.argocd import generated
+from webhook.tools.argocd.application import (
+    INSTALLATION_ID,
+    TRACKING_ID,
+    TRACKING_LABELS,
+    Application,
+    read_application,
+    tracked_by,
+)
 from webhook.tools.argocd.checks import checks
-from webhook.tools.argocd.declared import REPLACING_MANAGER, Declared, Sync, sync_of
+from webhook.tools.argocd.declared import ANNOTATION, REPLACING_MANAGER, Declared, Sync, sync_of
+from webhook.tools.argocd.installation import is_any_projects_account
+
+_HOOKS = ("argocd.argoproj.io/hook", "helm.sh/hook")
+_NEVER_TRACKED = (CRDS, "namespaces")
+"""Argo CD puts no tracking ID on a CRD, nor on a namespace that `CreateNamespace=true` makes."""
 
 
 class ArgoCD(Tool):
+    marks = (TRACKING_ID, *TRACKING_LABELS, INSTALLATION_ID, ANNOTATION)
+
     def __init__(self) -> None:
-        self.checks = checks({"argocd": self})
+        self.checks = (*checks({"argocd": self}), generated.CHECK)
+
+    def manages(self, review: Review, stored: Metadata, rule: ProtectRule, owner: str) -> bool:
+        if owner != REPLACING_MANAGER or not stored.managed_fields:  # The scaled object may have been unreadable.
+            return True
+        # Argo CD also writes its own bookkeeping under this name, such as an Application's status. That is no deploy.
+        sync, _ = sync_of(stored, rule) or (None, None)
+        is_own_object = review.resource in ("applications.argoproj.io", "appprojects.argoproj.io")
+        return sync is Sync.CLIENT_SIDE or (sync is Sync.REPLACE and (not is_own_object or bool(tracked_by(stored))))
+
+    def screen(self, target: Target, objection: Objection) -> Asking[list[Objection]]:
+        review, rule = target.review, objection.rule
+        if not review.is_by_service_account:
+            return [objection]
+        application = yield from read_application(vouched(rule, target.stored), rule)
+        if isinstance(application, Application) and (yield from application.writes_as(review.user)):
+            return []
+        is_untracked = review.resource in _NEVER_TRACKED and not isinstance(application, Application)
+        if is_untracked and (yield from is_any_projects_account(review.user, rule)):
+            return objection.freed(False, "the object names no Application, and this is the account of a project")
+        # An object that moves to another Application is written by that one's account.
+        heir = yield from read_application(target.stored if objection.guard == "deletes" else target.incoming, rule)
+        if isinstance(heir, Application) and (yield from heir.writes_as(review.user)):
+            return objection.freed(False, f"the object moves to {heir.title}, whose account this is")
+        return [objection]
 
     def judge(self, target: Target, objection: Objection) -> Asking[list[Objection]]:
-        objection = _on_what_it_syncs(target, objection)
-        if not objection.takes:
-            return []
         review, rule = target.review, objection.rule
-        application = yield from read_application(target.stored, rule)
-        if review.is_by_service_account:
-            # An object that moves to another Application is written by that one's account.
-            heir = yield from read_application(target.incoming, rule)
-            for each in (application, heir):
-                if isinstance(each, Application) and (yield from each.writes_as(review.user, rule)):
-                    return []
+        if objection.guard == "deletes" and review.resource == "namespaces" and not tracked_by(target.stored):
+            return objection.freed(False, "Argo CD made this namespace and never deletes it; what is in it goes too")
+        objection = _on_what_it_syncs(target, objection)
+        application = (yield from read_application(target.stored, rule)) if objection.takes else None
         if isinstance(application, Failed):
-            return [
-                objection.noting(f"protection stays, as the look-up of its Application failed: {application.reason}")
-            ]
-        if application is None or objection.action is Action.REPAIR:
+            why = f"protection stays, as the look-up of its Application failed: {application.reason}"
+            return [objection.noting(why)]
+        if application is None:
+            way = f"if Argo CD has let this object go, run `{objection.release_command(review)}`"
+            return [objection.suggesting(way)]
+        if objection.action is Action.REPAIR:
             return [objection]
-        ignored = []
-        if objection.guard != "deletes":
-            is_ignored, is_sure = application.ignoring(target)
-            passing, objection = objection.split(is_ignored)
-            if not application.keeps_ignored_fields:
-                why = f"{application.title} ignores it, but syncs without RespectIgnoreDifferences=true"
-                ignored = [passing.passing(Action.WARN, why)]
-            if not is_sure:
-                objection = objection.noting(
-                    f"fieldguard cannot run a jq path of {application.title}: use exceptFields"
-                )
-        if application.is_paused:
-            return [*ignored, objection.passing(Action.WAIVE, f"{application.title} is paused")]
+        *ignored, objection = (
+            [objection] if objection.guard == "deletes" else _by_ignore_rules(target, objection, application)
+        )
+        if why_not := (yield from _why_it_stands_down(target, application)):
+            return [*ignored, objection.passing(Action.WAIVE, why_not)]
+        if failure := application.installation.failure:
+            objection = objection.noting(f"the settings in argocd-cm were not heeded, as {failure.reason}")
         advice = f"{rule.advice} ({application.title})"
-        return [
-            *ignored,
-            objection.but(advice=advice).suggesting(
-                f"pause {application.title} first: set spec.syncPolicy.automated.enabled to false"
-            ),
-        ]
+        return [*ignored, objection.but(advice=advice).suggesting(application.how_to_pause)]
+
+
+def _by_ignore_rules(target: Target, objection: Objection, application: Application) -> list[Objection]:
+    """The last is for the fields that are not ignored."""
+    by_path, by_manager, is_sure = application.ignoring(target)
+    for_paths, objection = objection.split(by_path)
+    for_names, objection = objection.split(by_manager)
+    if not is_sure:
+        objection = objection.noting(f"fieldguard cannot run a jq path of {application.title}: use exceptFields")
+    if not application.keeps_ignored_fields:
+        why = f"{application.title} ignores it, but syncs without RespectIgnoreDifferences=true"
+        return [for_paths.passing(Action.WARN, why), for_names.passing(Action.WARN, why), objection]
+    is_vouched = tracked_by(target.stored) == tracked_by(vouched(objection.rule, target.stored))
+    return [
+        *for_paths.freed(is_vouched, f"a mark that Argo CD did not write names {application.title}, which ignores it"),
+        *for_names.freed(False, f"{application.title} ignores this manager's name, which anyone can use"),
+        objection,
+    ]
+
+
+def _why_it_stands_down(target: Target, application: Application) -> Asking[str | None]:
+    if application.is_paused:
+        return f"{application.title} is paused"
+    if application.metadata.get("deletionTimestamp"):
+        return f"{application.title} is being deleted"
+    if application.has_let_go(target):
+        return f"{application.title} has let this object go"
+    account = yield from read_own_account(
+        target.review, (application.spec.get("destination") or {}).get("namespace", "")
+    )
+    is_hook = account is not None and not (account.annotations or {}).keys().isdisjoint(_HOOKS)
+    if account and is_hook and tracked_by(account) == tracked_by(target.stored):
+        return f"the requester is the account of a hook of {application.title}"
+    return None
 
 
 def _on_what_it_syncs(target: Target, objection: Objection) -> Objection:
     sync, _ = sync_of(target.stored, objection.rule) or (None, None)
-    # Under its second name it also keeps its own books, such as an Application's status.
-    is_books = sync is Sync.SERVER_SIDE or (sync is not Sync.CLIENT_SIDE and not tracked_by(target.stored))
-    if objection.owner == REPLACING_MANAGER and is_books and not target.unreadable:
-        return objection.but(takes=[])
     if sync is not Sync.CLIENT_SIDE or objection.guard != "changes" or not objection.stops:
         return objection
     declared, review = Declared(target), target.review
 
     def matters(take: Take) -> bool:
         path = target.path_of(take)
-        if declared.would_undo(path):
-            if not review.is_by_service_account:
-                return True
-            wanted, _, after = declared.values(path)
-            return not (wanted in ("", [], {}) and fills_a_blank(wanted, after))
         # Argo CD owns the defaults, so that setting one shows here and not as an addition.
         is_addition = not review.subresource and path[0] != "f:metadata" and sets.contains(take.entry.fields, take.path)
-        return is_addition and "additions" in objection.rule.guards
+        return declared.would_undo(path) or (is_addition and "additions" in objection.rule.guards)
 
     return objection.split(matters)[0]

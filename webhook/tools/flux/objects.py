@@ -27,8 +27,12 @@ class Reconciler:
     def suspend_command(self, owner: ReadObject) -> str:
         return f"flux suspend {self.kind.lower()} {owner.name} -n {owner.namespace}"
 
+    @property
+    def marks(self) -> tuple[str, ...]:
+        return f"{self.group}/name", f"{self.group}/namespace"
+
     def opt_out_in(self, metadata: Metadata) -> str | None:
-        """The label or annotation that opts the object out."""
+        """The label or annotation that opts the object out. Flux heeds these whoever wrote them."""
         for name, value in self.opt_outs:
             if is_marked(metadata, key := f"{self.group}/{name}", value):
                 return key
@@ -36,11 +40,15 @@ class Reconciler:
 
 
 KUSTOMIZATION = Reconciler(
-    "Kustomization",
-    "kustomize.toolkit.fluxcd.io",
-    (("reconcile", "disabled"), ("ssa", "ignore"), ("ssa", "ifnotpresent")),
+    "Kustomization", "kustomize.toolkit.fluxcd.io", (("reconcile", "disabled"), ("ssa", "ignore"))
 )
 HELM_RELEASE = Reconciler("HelmRelease", "helm.toolkit.fluxcd.io", (("driftDetection", "disabled"),))
+SSA = f"{KUSTOMIZATION.group}/ssa"
+
+
+def is_applied_once(vouched: Metadata) -> bool:
+    """Flux reads `IfNotPresent` from Git, and not from the live object."""
+    return is_marked(vouched, SSA, "ifnotpresent")
 
 
 def is_marked(metadata: Metadata, key: str, value: str) -> bool:

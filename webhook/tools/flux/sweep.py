@@ -30,8 +30,10 @@ from webhook.fields import outlines, sets
 from webhook.fields.entries import Entry, Identity
 from webhook.fields.paths import ANNOTATIONS, LAST_APPLIED, Path, render_all
 from webhook.policy.protect import ProtectRule
+from webhook.protect.marks import held_by
 from webhook.tools.flux.ignore import ignored_by
-from webhook.tools.flux.objects import KUSTOMIZATION, KUSTOMIZE_MANAGER, SUSPEND, is_marked
+from webhook.tools.flux.inventory import has_let_go
+from webhook.tools.flux.objects import KUSTOMIZATION, KUSTOMIZE_MANAGER, SSA, SUSPEND, is_applied_once, is_marked
 from webhook.tools.services import outlasts_removal
 
 SWEPT_PREFIX = "kubectl"
@@ -49,7 +51,9 @@ def _run(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
     if applied is None or review.subresource or not review.field_manager.startswith(SWEPT_PREFIX):
         return []
     mark = KUSTOMIZATION.opt_out_in(review.new)
-    if (mark and KUSTOMIZATION.opt_out_in(review.old)) or is_marked(review.new, f"{KUSTOMIZATION.group}/ssa", "merge"):
+    if (mark and KUSTOMIZATION.opt_out_in(review.old)) or is_marked(review.new, SSA, "merge"):
+        return []
+    if is_applied_once(held_by([applied], review.old)):
         return []
     added = _added(review, write.entries, applied)
     rule = (yield from _strongest_rule(write, rules)) if added else None
@@ -64,7 +68,7 @@ def _run(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
 
     leaves = [path for path in leaves if rule.protects((path,), True) and path != LAST_APPLIED]
     orders = [path for path in leaves if path in _ORDERS]
-    doomed = yield from _doomed(review, rule, [path for path in leaves if path not in _ORDERS])
+    doomed = yield from _doomed(review, rule, applied, [path for path in leaves if path not in _ORDERS])
     findings = []
     if orders:
         edit = SetOwners(_with_orders_moved(write.entries, added, orders))
@@ -82,13 +86,16 @@ def _run(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
     return findings
 
 
-def _doomed(review: Review, rule: ProtectRule, paths: list[Path]) -> Asking[list[Path]]:
+def _doomed(review: Review, rule: ProtectRule, applied: Entry, paths: list[Path]) -> Asking[list[Path]]:
     if "additions" in rule.guards:  # That check speaks for the rest.
         paths = [path for path in paths if path[0] == "f:metadata"]
     owner = KUSTOMIZATION.named_by(review.old)
     answer = (yield owner) if owner and paths else None
     rules = (answer.value.get("spec") or {}).get("ignore") if isinstance(answer, Found) else None
-    is_ignored = ignored_by(rules, (yield from read_target(review)))
+    target = yield from read_target(review)
+    if isinstance(answer, Found) and has_let_go(answer.value, target, applied):
+        return []
+    is_ignored = ignored_by(rules, target)
     return [path for path in paths if not (is_ignored(path) or outlasts_removal(review.resource, path))]
 
 

@@ -3,16 +3,28 @@
 from typing import Any
 
 from webhook.admission.findings import Action
-from webhook.admission.questions import Asking, Failed, Found, ReadObject
+from webhook.admission.questions import Answer, Asking, Failed, Found, ReadObject
 from webhook.admission.review import Metadata, Review
 from webhook.admission.target import Target
+from webhook.policy.protect import ProtectRule
+from webhook.policy.resources import CRDS
+from webhook.protect.marks import vouched
 from webhook.protect.objection import Objection, Tool
-from webhook.tools import helm
 from webhook.tools.flux import target_ports
 from webhook.tools.flux.ignore import ignored_by
-from webhook.tools.flux.objects import HELM_MANAGER, HELM_RELEASE, KUSTOMIZATION, SUSPEND, Reconciler
+from webhook.tools.flux.inventory import has_let_go
+from webhook.tools.flux.objects import (
+    HELM_MANAGER,
+    HELM_RELEASE,
+    KUSTOMIZATION,
+    SSA,
+    SUSPEND,
+    Reconciler,
+    is_applied_once,
+)
 from webhook.tools.flux.objects import KUSTOMIZE_MANAGER as KUSTOMIZE_MANAGER
 from webhook.tools.flux.sweep import SWEEP
+from webhook.tools.helm import charts
 
 _GIT_SETS_SUSPEND = (
     "Git sets .spec.suspend, and Flux will set it back: suspend it in Git, or suspend what applies it too"
@@ -21,28 +33,44 @@ _UPGRADE_UNDOES = "drift detection ignores it, but the next upgrade of {} undoes
 
 
 class Flux(Tool):
+    marks = (*KUSTOMIZATION.marks, *HELM_RELEASE.marks, SSA, *charts.MARKS)
+
     def __init__(self) -> None:
         self.checks = (SWEEP, target_ports.check({"flux": self}))
 
-    def judge(self, target: Target, objection: Objection) -> Asking[list[Objection]]:
+    def manages(self, review: Review, stored: Metadata, rule: ProtectRule, owner: str) -> bool:
+        is_made_once = owner == HELM_MANAGER and review.resource == "namespaces" and charts.is_unreleased(stored)
+        return not is_made_once and not charts.is_release_record(review)
+
+    def screen(self, target: Target, objection: Objection) -> Asking[list[Objection]]:
         review = target.review
+        owner = _reconciler_of(objection.owner).named_by(vouched(objection.rule, target.stored))
+        if owner and (yield from _tenants_spec(review, owner)) is not None:
+            return []
+        # An object that moves to another Kustomization or HelmRelease is written by that one's account.
+        for kind in (KUSTOMIZATION, HELM_RELEASE):
+            heir = kind.named_by(target.incoming) or kind.named_by(target.stored)
+            spec = (yield from _tenants_spec(review, heir)) if heir else None
+            if heir and spec is not None and spec.get("suspend") is not True:
+                return objection.freed(False, f"the object moves to {_title(kind, heir)}, whose account this is")
+        return [_lenient_to_flux_diff(review, objection)]
+
+    def judge(self, target: Target, objection: Objection) -> Asking[list[Objection]]:
         reconciler = _reconciler_of(objection.owner)
-        if helm.is_release_record(target):
-            return []
         owner = reconciler.named_by(target.stored)
+        is_vouched = owner == reconciler.named_by(vouched(objection.rule, target.stored))
         answer = (yield owner) if owner else None
-        spec = answer.value.get("spec") or {} if isinstance(answer, Found) else {}
-        if (owner and _is_tenant(review, owner, spec)) or (yield from _is_heirs_tenant(target, owner)):
-            return []
-        what = f"{reconciler.kind} {owner.namespace}/{owner.name}" if owner else ""
+        spec, what = _spec_in(answer), _title(reconciler, owner) if owner else ""
+        doubt = f"a label that Flux did not write names {what}, which would leave this alone"
 
         passing = []
         if reconciler is HELM_RELEASE:
-            if helm.is_from_crds_folder(target) and (spec.get("upgrade") or {}).get("crds") != "CreateReplace":
-                return []
-            objection = helm.with_doubt(objection).but(
-                advice="change it in Git, in the chart or the HelmRelease's values"
-            )
+            is_from_folder = target.review.resource == CRDS and charts.is_unreleased(target.stored)
+            if is_from_folder and (spec.get("upgrade") or {}).get("crds") != "CreateReplace":
+                return objection.freed(is_vouched, doubt)
+            objection = objection.but(advice="change it in Git, in the chart or the HelmRelease's values")
+            heals = not is_vouched or is_from_folder or (spec.get("driftDetection") or {}).get("mode") == "enabled"
+            objection = yield from charts.as_helm_sees_it(target, objection, heals or not isinstance(answer, Found))
         if objection.is_about_values:
             rules = (spec.get("driftDetection") or {} if reconciler is HELM_RELEASE else spec).get("ignore")
             is_ignored = ignored_by(rules, target)
@@ -50,25 +78,27 @@ class Flux(Tool):
             # A Kustomization keeps an ignored field through a deploy. Helm does not.
             if reconciler is HELM_RELEASE and objection.guard == "changes":
                 passing.append(ignored.passing(Action.WARN, _UPGRADE_UNDOES.format(what)))
-            if review.group.endswith(".toolkit.fluxcd.io"):
+            else:
+                passing += ignored.freed(is_vouched, doubt)
+            if target.review.group.endswith(".toolkit.fluxcd.io"):
                 suspending, objection = objection.split(
                     lambda take: take.path == SUSPEND and target.values(SUSPEND)[1] is True
                 )
                 passing.append(suspending.passing(Action.WAIVE, _GIT_SETS_SUSPEND))
+        if not objection.takes:
+            return passing
 
-        if mark := reconciler.opt_out_in(target.stored) or reconciler.opt_out_in(target.incoming):
-            objection = objection.passing(Action.WAIVE, f"the object opts out with {mark}")
-        elif spec.get("suspend") is True:
-            objection = objection.passing(Action.WAIVE, f"{what} is suspended; Flux undoes this when it is resumed")
+        if why := _why_it_stands_down(target, objection, what, answer):
+            objection = objection.passing(Action.WAIVE, why)
         elif isinstance(answer, Failed):
             objection = objection.noting(f"protection stays, as the look-up of {what} failed: {answer.reason}")
         elif owner and answer:
             objection = objection.suggesting(f"run `{reconciler.suspend_command(owner)}` first")
         elif owner:
             objection = objection.noting(f"protection stays, though {what} was not found").suggesting(
-                f"if Flux has let this object go, run `fieldguard release --manager {objection.owner}`"
+                f"if Flux has let this object go, run `{objection.release_command(target.review)}`"
             )
-        return [*passing, _lenient_to_flux_diff(review, objection)]
+        return [*passing, objection]
 
     def after_override(self, metadata: Metadata) -> list[str]:
         return [
@@ -83,21 +113,35 @@ def _reconciler_of(manager: str) -> Reconciler:
     return HELM_RELEASE if manager == HELM_MANAGER else KUSTOMIZATION
 
 
-def _is_tenant(review: Review, owner: ReadObject, spec: dict[str, Any]) -> bool:
-    account = spec.get("serviceAccountName")
-    return bool(account) and review.user == f"system:serviceaccount:{owner.namespace}:{account}"
+def _title(kind: Reconciler, owner: ReadObject) -> str:
+    return f"{kind.kind} {owner.namespace}/{owner.name}"
 
 
-def _is_heirs_tenant(target: Target, owner: ReadObject | None) -> Asking[bool]:
-    """An object that moves to another Kustomization or HelmRelease is written by that one's account."""
-    review = target.review
-    for kind in (KUSTOMIZATION, HELM_RELEASE) if review.is_by_service_account else ():
-        heir = kind.named_by(target.incoming)
-        if heir is not None and heir != owner and review.user.startswith(f"system:serviceaccount:{heir.namespace}:"):
-            answer = yield heir
-            if isinstance(answer, Found) and _is_tenant(review, heir, answer.value.get("spec") or {}):
-                return True
-    return False
+def _spec_in(answer: Answer) -> dict[str, Any]:
+    return answer.value.get("spec") or {} if isinstance(answer, Found) else {}
+
+
+def _tenants_spec(review: Review, owner: ReadObject) -> Asking[dict[str, Any] | None]:
+    """The spec of the Kustomization or HelmRelease, if the requester is the account that it names."""
+    prefix = f"system:serviceaccount:{owner.namespace}:"
+    spec = _spec_in((yield owner)) if review.user.startswith(prefix) else {}
+    return spec if spec.get("serviceAccountName") and review.user == prefix + spec["serviceAccountName"] else None
+
+
+def _why_it_stands_down(target: Target, objection: Objection, what: str, answer: Answer) -> str | None:
+    reconciler = _reconciler_of(objection.owner)
+    if mark := reconciler.opt_out_in(target.stored) or reconciler.opt_out_in(target.incoming):
+        return f"the object opts out with {mark}"
+    if reconciler is KUSTOMIZATION and is_applied_once(vouched(objection.rule, target.stored)):
+        return f"the object opts out with {SSA}"
+    if not isinstance(answer, Found):
+        is_left_behind = answer is None and reconciler is HELM_RELEASE and what and charts.is_kept(target, objection)
+        return f"{what} is gone, and left this object behind" if is_left_behind else None
+    if _spec_in(answer).get("suspend") is True:
+        return f"{what} is suspended; Flux undoes this when it is resumed"
+    if answer.value["metadata"].get("deletionTimestamp"):
+        return f"{what} is being deleted"
+    return f"{what} has let this object go" if has_let_go(answer.value, target, objection.takes[0].entry) else None
 
 
 def _lenient_to_flux_diff(review: Review, objection: Objection) -> Objection:

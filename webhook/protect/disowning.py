@@ -1,0 +1,95 @@
+"""A write after which an object no longer counts as its manager's passes, if it takes nothing guarded. It is recorded.
+
+Under a rule that guards only some fields, or only deletes, an outsider may take the rest of the manager's entry.
+"""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from webhook.admission.cel import FALSE, all_of, any_of, any_of_many, exists, if_short, negate
+from webhook.admission.check import Check, Write
+from webhook.admission.findings import Action, Finding
+from webhook.admission.questions import Asking
+from webhook.admission.review import Metadata
+from webhook.admission.target import selects_namespace
+from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES
+from webhook.admission.verdict import Settings
+from webhook.policy.protect import ProtectRule
+from webhook.protect.deployed import HAS_CONTENT, deployers, deploys
+from webhook.protect.judging import Tools
+from webhook.protect.ownership import Ownership
+from webhook.protect.requester import allowances, is_managed_by, is_outsider_in_scope
+
+_KNOWN_BY_MARKS = "request.resource.resource in ['customresourcedefinitions','applications','appprojects']"
+"""Those for which `Tool.manages` goes by a mark, and which have more than metadata."""
+
+
+def check(tools: Tools) -> Check[ProtectRule]:
+    return Check("UPDATE", _rules, partial(_run, tools), _condition)
+
+
+def _guards_the_whole(rule: ProtectRule) -> bool:
+    return bool(rule.guards - {"changes"})
+
+
+def _rules(settings: Settings) -> list[ProtectRule]:
+    return [
+        rule
+        for rule in settings.policy.protect
+        if not rule.only_through and (_guards_the_whole(rule) or (rule.tool and (rule.fields or rule.except_fields)))
+    ]
+
+
+def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
+    review = write.review
+    if review.subresource or write.entries == review.old.managed_fields:
+        return []
+    ownership, findings = Ownership(review), []
+    after = replace(review.new, managed_fields=write.entries, **write.metadata)
+
+    def is_managed(rule: ProtectRule, metadata: Metadata) -> bool:
+        entries = metadata.managed_fields or []
+        return any(
+            (deploys(rule, entry, entries) or not _guards_the_whole(rule))
+            and (not rule.tool or tools[rule.tool].manages(review, metadata, rule, entry.manager))
+            for entry in entries
+            if entry.manager in rule.managers
+        )
+
+    for rule, entry in deployers(write, rules, ownership):
+        # With no entry left, a rule that guards only fields has nothing left to guard.
+        has_more = _guards_the_whole(rule) or rule.managers.any_of(each.manager for each in write.entries)
+        if (
+            has_more
+            and not is_managed(rule, after)
+            and is_managed(rule, review.old)
+            and (not rule.selector or rule.selector.matches(review.old.labels or {}))
+            and all(each.fields is not None for each in allowances(rule, review, ownership))
+            and (yield from selects_namespace(rule, review.namespace))
+        ):
+            why = "the object no longer counts as one that this manager deploys, so it is no longer guarded"
+            mode = write.settings.mode_of(rule)
+            findings.append(
+                Finding(rule.name, mode, Action.WAIVE, entry.manager, [".metadata.managedFields"], notes=[why])
+            )
+    return findings
+
+
+def _condition(rules: Sequence[ProtectRule]) -> str:
+    has_changed = f"!(entry in {NEW_ENTRIES})"
+    keeps_content = exists(
+        NEW_ENTRIES, "other", all_of("other.?manager == entry.?manager", HAS_CONTENT.replace("entry.", "other."))
+    )
+    with_content = any_of(negate(keeps_content), all_of(_KNOWN_BY_MARKS, has_changed))
+    was_alone = f"{OLD_ENTRIES}.filter(other, !has(other.subresource)).size() == 1"
+    is_joined = all_of(f"size({NEW_ENTRIES}) > size({OLD_ENTRIES})", was_alone)
+    without = any_of(has_changed, FALSE if all(rule.preset for rule in rules) else is_joined)
+    is_lost = all_of(
+        if_short(is_managed_by(rules)), "!has(entry.subresource)", f"({HAS_CONTENT} ? {with_content} : {without})"
+    )
+    return all_of(
+        exists(OLD_ENTRIES, "entry", is_lost),
+        if_short(any_of_many(is_outsider_in_scope(rule, FALSE) for rule in rules)),
+    )

@@ -1,0 +1,1 @@
+"""The helm preset. Flux's HelmReleases share what it knows of charts."""
