@@ -42,4 +42,5 @@ class Preset(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="ca
 
 _DATA = yaml.safe_load((files(__package__) / "presets.yaml").read_text())
 PEOPLES_TOOLS = Globs(_DATA.pop("people"))
+OPERATOR_ENTRIES = _DATA.pop("operators")["entries"]
 PRESETS = msgspec.convert(_DATA, dict[str, Preset])

@@ -161,3 +161,104 @@ hpa:
   afterOverride: "The autoscaler will set replicas again: change its minimum or maximum."
   tool: hpa
   companions: *companions
+
+operators:
+  # `Operator` and `Edits` in operators.py explain these keys. Only what was seen with the real operator is `undone`.
+  entries:
+    - name: Any operator
+      parents: ["*"]
+      source: Everyday work with kubectl
+      edits:
+        - {fate: routine, resources: [pods], guards: [deletes]}
+        - {fate: routine, resources: [pods], fields: [.metadata.labels]}
+        - {fate: routine, fields: ['.metadata.annotations["kubectl.kubernetes.io/last-applied-configuration"]']}
+
+    - name: Kubernetes
+      parents: [deployments.apps, services]
+      managers: [kube-controller-manager, k3s, kubelite]
+      source: kube-controller-manager 1.34.3, run
+      edits:
+        # An old ReplicaSet may be scaled down by hand, to end a rollout that is stuck.
+        - fate: undone
+          parents: [deployments.apps]
+          resources: [replicasets.apps]
+          fields: [.spec.replicas]
+          sameAnnotation: deployment.kubernetes.io/revision
+        - {fate: unsure, parents: [deployments.apps], resources: [replicasets.apps], fields: [.spec]}
+        - fate: undone
+          parents: [services]
+          resources: [endpointslices.discovery.k8s.io]
+          fields: [.endpoints, .ports]
+
+    - name: Strimzi
+      parents: ["*.kafka.strimzi.io", strimzipodsets.core.strimzi.io]
+      managers: [strimzi-cluster-operator, strimzi-kafka-operator]
+      source: Strimzi 0.51.0, run with KafkaBridge and KafkaConnect
+      pausedWhen:
+        - field: '.metadata.annotations["strimzi.io/pause-reconciliation"]'
+          equals: "true"
+          resources:
+            - kafkas.kafka.strimzi.io
+            - kafkabridges.kafka.strimzi.io
+            - kafkaconnects.kafka.strimzi.io
+            - kafkaconnectors.kafka.strimzi.io
+            - kafkamirrormaker2s.kafka.strimzi.io
+            - kafkarebalances.kafka.strimzi.io
+            - kafkatopics.kafka.strimzi.io
+            - kafkausers.kafka.strimzi.io
+      edits:
+        - fate: routine
+          fields:
+            - .metadata.annotations["strimzi.io/manual-rolling-update"]
+            - .metadata.annotations["strimzi.io/delete-pod-and-pvc"]
+        - fate: lasts
+          resources: [services, configmaps, serviceaccounts]
+          operation: Apply
+          guards: [additions]
+        - fate: undone
+          parents: [kafkabridges.kafka.strimzi.io, kafkaconnects.kafka.strimzi.io]
+          resources: [deployments.apps, services, configmaps]
+          fields: [.spec, .data, .metadata.labels, .metadata.annotations]
+
+    - name: The Flink operator
+      parents: ["*.flink.apache.org", deployments.apps]
+      managers: [flink, fabric8-kubernetes-client]
+      source: Flink Kubernetes Operator 1.15.0, run in native mode
+      edits:
+        - {fate: replaced, parents: [flinkdeployments.flink.apache.org], resources: [deployments.apps]}
+
+    - name: Crossplane
+      parents: ["*"] # A composite resource is of a kind that its user defines.
+      source: crossplane-runtime, pkg/meta/meta.go
+      pausedWhen:
+        - {field: '.metadata.annotations["crossplane.io/paused"]', equals: "true"}
+
+    - name: Cluster API
+      parents: ["*.cluster.x-k8s.io"]
+      source: cluster-api, util/annotations/helpers.go
+      pausedWhen:
+        - {field: .spec.paused, equals: true, resources: [clusters.cluster.x-k8s.io]}
+        - {field: '.metadata.annotations["cluster.x-k8s.io/paused"]'}
+
+    - name: prometheus-operator
+      parents:
+        - alertmanagers.monitoring.coreos.com
+        - prometheusagents.monitoring.coreos.com
+        - prometheuses.monitoring.coreos.com
+        - thanosrulers.monitoring.coreos.com
+      source: prometheus-operator 6adcebc50, operator.go in pkg/alertmanager, pkg/prometheus/* and pkg/thanos
+      pausedWhen:
+        - {field: .spec.paused, equals: true}
+
+    - name: CloudNativePG
+      parents: [clusters.postgresql.cnpg.io]
+      source: cloudnative-pg, pkg/utils/labels_annotations.go
+      pausedWhen:
+        - {field: '.metadata.annotations["cnpg.io/reconciliationLoop"]', equals: disabled}
+
+    - name: ECK
+      parents: ["*.k8s.elastic.co"]
+      source: cloud-on-k8s 0d80df807, pkg/controller/common/unmanaged.go
+      pausedWhen:
+        - {field: '.metadata.annotations["eck.k8s.elastic.co/managed"]', equals: "false"}
+        - {field: '.metadata.annotations["common.k8s.elastic.co/pause"]', equals: "true"}

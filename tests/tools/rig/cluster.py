@@ -21,6 +21,9 @@ from webhook.sandbox.isolation import require_isolation
 PATIENCE = 240
 """Seconds. Only a failure waits this long."""
 
+# Strimzi watches with no resource version. WatchList serves that by a feature that conda-forge's etcd lacks.
+_API_SERVER_FLAGS = [f"--disabled-metrics={','.join(UNREAD_METRICS)}", "--feature-gates=WatchList=false"]
+
 
 def policy(guards=None, **keys):
     """All four presets under `enforce`. The twins' namespaces are exempt."""
@@ -107,9 +110,7 @@ def running_rig(logs, controllers=False, tools_too=False, server=FIELDGUARD):
     """The programs' logs are left in the folder `logs`."""
     require_isolation()
     with (
-        control_plane(
-            controllers=controllers, api_server_flags=[f"--disabled-metrics={','.join(UNREAD_METRICS)}"]
-        ) as plane,
+        control_plane(controllers=controllers, api_server_flags=_API_SERVER_FLAGS) as plane,
         git_server(plane.directory / "git") as new_repository,
         recorder(plane, tools_too) as kept,
         ExitStack() as stand_ins,
