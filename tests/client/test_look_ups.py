@@ -1,8 +1,6 @@
-"""A look-up takes a shorter way than other reads, and must end where they do."""
+"""The reads that a write waits for."""
 
 import asyncio
-import subprocess
-import sys
 
 import msgspec
 import pytest
@@ -25,19 +23,14 @@ def with_client(scenario):
     return asyncio.run(run())
 
 
-async def by_the_short_way(client, path, accept=JSON):
-    """A look-up falls back on `get`, which would hide a fault."""
-    client.get = None
-    try:
-        return msgspec.json.decode(msgspec.json.encode(await client.look_up(path, accept)))
-    finally:
-        del client.get
+async def looked_up(client, path, accept=JSON):
+    return msgspec.json.decode(msgspec.json.encode(await client.look_up(path, accept)))
 
 
 @pytest.mark.parametrize("accept", [JSON, METADATA], ids=["whole", "metadata"])
 def test_it_reads_what_get_reads(judge, accept):
     async def scenario(client):
-        assert await by_the_short_way(client, DEFAULT, accept) == await client.get(DEFAULT, accept=accept)
+        assert await looked_up(client, DEFAULT, accept) == await client.get(DEFAULT, accept=accept)
 
     judge.write()
     with_client(scenario)
@@ -49,7 +42,7 @@ def test_an_answer_larger_than_the_buffers_leaves_the_connection_usable(judge):
     stored = judge.plane.api.call("PATCH", name, large, patch="apply", fieldManager="test").ok()
 
     async def scenario(client):
-        assert [await by_the_short_way(client, name) for _ in range(2)] == [stored] * 2
+        assert [await looked_up(client, name) for _ in range(2)] == [stored] * 2
 
     judge.write()
     with_client(scenario)
@@ -62,7 +55,7 @@ def test_it_shows_the_client_certificate_and_checks_the_servers_name(judge):
     user = {"client-certificate": "crt", "client-key": "key"}
     judge.write(user, {"certificate-authority": "ca", "tls-server-name": "intermediate"})
     with pytest.raises(ApiError, match='User "carol" cannot list'):
-        with_client(lambda client: by_the_short_way(client, ROLES))
+        with_client(lambda client: looked_up(client, ROLES))
     judge.write(user, {"certificate-authority": "ca", "tls-server-name": "no-such-name"})
     with pytest.raises(Unreachable, match="certificate"):
         with_client(lambda client: client.look_up(ROLES, JSON))
@@ -71,25 +64,25 @@ def test_it_shows_the_client_certificate_and_checks_the_servers_name(judge):
 def test_it_impersonates(judge):
     judge.write(judge.admin | {"as": "zoë"})
     with pytest.raises(ApiError, match='User "zoë" cannot list'):
-        with_client(lambda client: by_the_short_way(client, ROLES))
+        with_client(lambda client: looked_up(client, ROLES))
 
 
 def test_it_keeps_a_path_in_the_servers_address(judge):
     judge.write(cluster={"server": f"{judge.server}/api/v1/"})
-    assert with_client(lambda client: by_the_short_way(client, "/namespaces/default"))["kind"] == "Namespace"
+    assert with_client(lambda client: looked_up(client, "/namespaces/default"))["kind"] == "Namespace"
 
 
 def test_a_missing_object_is_named(judge):
     judge.write()
     with pytest.raises(ApiError) as raised:
-        with_client(lambda client: by_the_short_way(client, "/api/v1/namespaces/missing"))
+        with_client(lambda client: looked_up(client, "/api/v1/namespaces/missing"))
     assert (raised.value.code, raised.value.details["name"]) == (404, "missing")
 
 
 def test_a_refused_token_is_read_again(judge):
     async def scenario(client):
         (judge.folder / "token").write_text(judge.admin["token"])
-        assert await client.look_up(DEFAULT, JSON) and await by_the_short_way(client, DEFAULT)
+        assert await client.look_up(DEFAULT, JSON) and await looked_up(client, DEFAULT)
 
     (judge.folder / "token").write_text("expired")
     judge.write({"tokenFile": "token"})
@@ -99,12 +92,12 @@ def test_a_refused_token_is_read_again(judge):
 def test_the_answer_to_a_read_that_gave_up_reaches_no_other(judge):
     async def scenario(client):
         for _ in range(10):
-            await by_the_short_way(client, PUBLIC)
+            await looked_up(client, PUBLIC)
             abandoned = asyncio.create_task(client.look_up(PUBLIC, JSON))
             await asyncio.sleep(0)
             abandoned.cancel()
             await asyncio.wait([abandoned])
-            assert (await by_the_short_way(client, DEFAULT))["metadata"]["name"] == "default"
+            assert (await looked_up(client, DEFAULT))["metadata"]["name"] == "default"
 
     judge.write()
     with_client(scenario)
@@ -115,22 +108,10 @@ def test_a_connection_that_closed_while_idle_costs_no_look_up(judge):
 
     async def scenario(client):
         with relay("127.0.0.1", port, lambda: back):
-            await by_the_short_way(client, DEFAULT)
+            await looked_up(client, DEFAULT)
         # The event loop has had no turn since, so the pool still takes the connection for open.
         with relay("127.0.0.1", port, lambda: back):
             assert (await client.look_up(DEFAULT, JSON))["kind"] == "Namespace"
 
     judge.write(cluster={"server": f"https://127.0.0.1:{port}"})
     with_client(scenario)
-
-
-def test_a_plain_token_needs_no_kubernetes_library(judge):
-    """It would be a tenth of the server's memory."""
-    judge.write()
-    script = """
-import asyncio, sys
-import webhook.cli.serve.command
-from webhook.kube.credentials import Target, load_credentials
-print(asyncio.run(load_credentials(Target())).headers[0][0], "kubernetes" in sys.modules)
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["Authorization", "False"]

@@ -14,7 +14,6 @@ from yarl import URL
 
 from webhook import __version__
 from webhook.kube import deep_json
-from webhook.kube.bare_get import BareGet
 from webhook.kube.clock import Clock
 from webhook.kube.credentials import Credentials, CredentialsError, Target, load_credentials
 
@@ -55,7 +54,6 @@ class Client:
         # A reload keeps to this context, though someone may make another one current meanwhile.
         self._target = replace(target, context=credentials.context or None)
         self._session = session
-        self._bare_get = BareGet(session, credentials)
         self._reloading = asyncio.Lock()
         self._next_check = time.monotonic() + CHECK_SECONDS
 
@@ -63,17 +61,9 @@ class Client:
         return await self.send("GET", path, params=params, accept=accept)
 
     async def look_up(self, path: str, accept: str) -> Object:
-        """As `get`, in less time. The caller sets the time limit, and the object's `managedFields` may stay bytes."""
-        if time.monotonic() >= self._next_check:
-            await self._renew_credentials()
-        bare_get, sent = self._bare_get, time.monotonic()
-        if not bare_get.credentials.proxy and (reply := await bare_get(path, accept)):
-            code, headers = reply.head.code, reply.head.headers
-            self.clock.observe(headers.get("Date"), sent)
-            if code < 300:
-                return self._decoded(reply.body, keep_entries_raw=True)
-            await self._recover(ApiError(code, _status(reply.body)), headers, 0, bare_get.credentials)
-        return await self.get(path, accept=accept)
+        """As `get`, but the object's `managedFields` may stay bytes, for the checks to parse if they need them."""
+        async with self.open("GET", path, accept=accept) as response:
+            return self._decoded(await response.read(), keep_entries_raw=True)
 
     async def find(self, path: str) -> Object | None:
         try:
@@ -163,19 +153,15 @@ class Client:
                         yield response
                         return
                     error = ApiError(response.status, _status(await response.read()))
-                await self._recover(error, response.headers, attempt, credentials)
+                if error.code == 401 and attempt == 0:
+                    await self._reload_credentials(credentials)
+                elif error.code == 429 and attempt < BUSY_RETRIES:
+                    pause = response.headers.get("Retry-After", "")
+                    await asyncio.sleep(min(int(pause), 5) if pause.isdigit() else 1)
+                else:
+                    raise error
         except (aiohttp.ClientError, OSError) as failure:
             raise Unreachable(_unreachable(self.credentials, failure)) from None
-
-    async def _recover(self, error: ApiError, headers: Mapping[str, str], attempt: int, used: Credentials) -> None:
-        """Prepares for another attempt, or raises the error."""
-        if error.code == 401 and attempt == 0:
-            await self._reload_credentials(used)
-        elif error.code == 429 and attempt < BUSY_RETRIES:
-            pause = headers.get("Retry-After", "")
-            await asyncio.sleep(min(int(pause), 5) if pause.isdigit() else 1)
-        else:
-            raise error
 
     async def _renew_credentials(self) -> None:
         self._next_check = time.monotonic() + CHECK_SECONDS
@@ -197,7 +183,7 @@ class Client:
                 raise ClusterError(str(error)) from None
             if new.host != old.host:
                 raise ClusterError(f"the kubeconfig now names {new.host} in place of {old.host}: start again")
-            self.credentials, self._bare_get = new, BareGet(self._session, new)
+            self.credentials = new
 
 
 def _unreachable(credentials: Credentials, failure: Exception) -> str:

@@ -26,7 +26,7 @@ from webhook.server.policy_check import check_policy
 from webhook.server.reconciler import Reconciler
 from webhook.server.room import NoRoom
 from webhook.server.telemetry import Telemetry
-from webhook.server.transport import SMALL_BODY, Answer, Refused, read_start, write_in_pieces
+from webhook.server.transport import SMALL_BODY, Refused, in_one_piece, read_start, write_in_pieces
 
 WORK_SHARE = 0.25
 """A review stops waiting for room when only this much of its caller's time is left."""
@@ -59,7 +59,7 @@ class Reviews:
         self._telemetry = telemetry
         self._large = LargeReviews()
 
-    async def handle(self, request: web.BaseRequest) -> Answer:
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         began = time.monotonic()
         deadline = began + _timeout_in(request.raw_path)
         decided = None
@@ -88,9 +88,9 @@ class Reviews:
             self._telemetry.log.bug("review failed", error)
         now = time.monotonic()
         # Nothing waits between these two checks and the write of the response.
-        if (isinstance(response, bytes) or not response.prepared) and _is_gone(request):
+        if not response.prepared and _is_gone(request):
             return self._shed("caller-gone")
-        if isinstance(response, bytes) and now > deadline:
+        if not response.prepared and response.status == 200 and now > deadline:
             return self._shed("too-late")
         self._telemetry.note((result, now - began, decided))
         if decided is not None and len(review.body) > SMALL_BODY:
@@ -101,7 +101,7 @@ class Reviews:
         self._telemetry.note_shed(reason)
         return web.Response(status=503, text="fieldguard is overloaded, and could not answer in time\n")
 
-    async def _answer(self, request: web.BaseRequest, deadline: float) -> tuple[Review, Verdict, Answer]:
+    async def _answer(self, request: web.BaseRequest, deadline: float) -> tuple[Review, Verdict, web.StreamResponse]:
         route = request.path[1:].partition("/")[0]
         if route not in ("mutate", "policy"):
             raise Refused(404, "reviews go to /mutate")
@@ -110,15 +110,14 @@ class Reviews:
         start = await read_start(request)
         if len(start) <= SMALL_BODY and request.content.at_eof():
             review, verdict = await self._decide(request, route, start, deadline, None)
-            return review, verdict, encode_response(review.uid, verdict)
+            return review, verdict, in_one_piece(encode_response(review.uid, verdict))
 
         last_turn = deadline - WORK_SHARE * _timeout_in(request.raw_path)
         try:
             async with AsyncExitStack() as held, asyncio.timeout(deadline - time.monotonic()):
                 body = await self._large.read(request, start, held, lambda: last_turn - time.monotonic())
                 review, verdict = await self._decide(request, route, body, deadline, self._large.in_thread)
-                answer = encode_response(review.uid, verdict)
-                return review, verdict, await write_in_pieces(request, answer) if len(answer) > SMALL_BODY else answer
+                return review, verdict, await write_in_pieces(request, encode_response(review.uid, verdict))
         except TimeoutError:
             raise _TooLate from None
 

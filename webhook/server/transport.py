@@ -2,14 +2,13 @@
 
 import asyncio
 import io
-import logging
 import socket
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import cast
 
-from aiohttp import HttpVersion11, web
+from aiohttp import web
 
 MAX_BODY = 40 * 1024 * 1024
 """A 3 MiB write beside a 1.5 MiB stored object, with JSON's sixfold escaping of characters such as `<`."""
@@ -29,11 +28,8 @@ _TOO_SLOW = f"the request did not arrive within {READ_SECONDS} seconds"
 _TOO_LARGE = f"the body is larger than {MAX_BODY >> 20} MiB"
 
 _JSON_HEADERS = {"Content-Type": "application/json"}
-_OK = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%b"
 
-Answer = web.StreamResponse | bytes
-"""Bytes are the JSON of a 200."""
-Handler = Callable[[web.BaseRequest], Awaitable[Answer]]
+Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 
 class Refused(Exception):
@@ -56,7 +52,6 @@ async def read_start(request: web.BaseRequest) -> bytes:
 
 async def read_large_body(request: web.BaseRequest, start: bytes) -> bytes:
     _limit_read_ahead(request.transport, _READ_AHEAD_IN_TURN)
-    request.content.set_read_chunk_size(_READ_AHEAD_IN_TURN)
     try:
         body = await _read_past(MAX_BODY, request, start)
     finally:
@@ -73,7 +68,7 @@ async def _read_past(size: int, request: web.BaseRequest, start: bytes) -> bytes
         body.write(start)
         try:
             async with asyncio.timeout(READ_SECONDS) as patience:
-                while body.tell() <= size and (chunk := await request.content.readany()):
+                while body.tell() <= size and (chunk := await request.content.read(min(size, _READ_AHEAD_IN_TURN))):
                     body.write(chunk)
                     if size > SMALL_BODY:  # It may be we who are slow, and the caller's timeout bounds the whole.
                         patience.reschedule(asyncio.get_running_loop().time() + READ_SECONDS)
@@ -84,8 +79,14 @@ async def _read_past(size: int, request: web.BaseRequest, start: bytes) -> bytes
         return body.getvalue()
 
 
+def in_one_piece(body: bytes) -> web.Response:
+    return web.Response(body=body, headers=_JSON_HEADERS)
+
+
 async def write_in_pieces(request: web.BaseRequest, body: bytes) -> web.StreamResponse:
     """Written whole, a large answer would be copied several times, and its connection would keep buffers that large."""
+    if len(body) <= SMALL_BODY:
+        return in_one_piece(body)
     response = web.StreamResponse(headers=_JSON_HEADERS)
     response.content_length = len(body)
     try:
@@ -110,98 +111,81 @@ def _limit_read_ahead(transport: asyncio.BaseTransport | None, size: int) -> Non
             connected.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, size)
 
 
-class _Written(web.StreamResponse):
-    """Tells aiohttp that the answer has gone out, and that the connection stays open."""
+class _Connection(asyncio.Protocol):
+    """Passes all on to aiohttp, which limits neither the time that headers may take nor the buffers below its own."""
 
-    keep_alive = True
-
-    async def prepare(self, request: web.BaseRequest) -> None:
-        pass
-
-    async def write_eof(self, data: bytes = b"") -> None:
-        pass
-
-
-_WRITTEN = _Written()
-
-
-class _Connection(web.RequestHandler):
-    __slots__ = ("waiting_since",)
-
-    waiting_since: float | None
-    """When the first byte came of a request that has not been answered."""
+    def __init__(self, http: asyncio.Protocol, busy: set["_Connection"]) -> None:
+        self._http = http
+        self._busy = busy
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._transport.set_write_buffer_limits(_PIECE)
         _limit_read_ahead(transport, _READ_AHEAD)
-        cast(asyncio.Transport, transport).set_write_buffer_limits(_PIECE)
-        super().connection_made(transport)
+        self._http.connection_made(transport)
 
     def data_received(self, data: bytes) -> None:
-        if data and self.waiting_since is None:
-            self.waiting_since = time.monotonic()
-        super().data_received(data)
+        if self not in self._busy:
+            self._busy.add(self)
+            self.headers_timer = asyncio.get_running_loop().call_later(READ_SECONDS, self._refuse_slow_headers)
+        self._http.data_received(data)
+
+    def _refuse_slow_headers(self) -> None:
+        if not self._transport.is_closing():
+            head = f"HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: {len(_TOO_SLOW)}\r\n\r\n"
+            self._transport.write((head + _TOO_SLOW).encode())
+            self._transport.close()
+
+    def pause_writing(self) -> None:
+        self._http.pause_writing()
+
+    def resume_writing(self) -> None:
+        self._http.resume_writing()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._busy.discard(self)
+        self._http.connection_lost(error)
 
 
-class AdmissionServer(web.Server):
+class AdmissionServer:
+    """The protocol factory for `create_server`."""
+
     def __init__(self, handler: Handler) -> None:
         self.is_draining = False
-
-        async def handle(request: web.BaseRequest) -> web.StreamResponse:
-            connection = request.protocol
-            assert isinstance(connection, _Connection)
-            connection.waiting_since = float("inf")
-            response = await handler(request)
-            if isinstance(response, bytes):
-                # The usual answer skips aiohttp's response object, which takes several times as long to write it.
-                is_usual = request.keep_alive and request.version == HttpVersion11 and not self.is_draining
-                if is_usual and connection.transport is not None and not connection.writing_paused:
-                    connection.transport.write(_OK % (len(response), response))
-                    connection.waiting_since = None
-                    return _WRITTEN
-                response = web.Response(body=response, headers=_JSON_HEADERS)
-            # While draining, this makes the API server dial again, and so reach another replica.
-            if (self.is_draining and not response.prepared) or not request.content.is_eof():
-                response.force_close()
-            if request.content.is_eof():
-                connection.waiting_since = None
-            return response
-
-        super().__init__(handle, handler_cancellation=True)
-        # aiohttp's own log of a bad request quotes its bytes.
-        self._quiet = logging.Logger("aiohttp", logging.CRITICAL + 1)
-
-    def __call__(self) -> web.RequestHandler:
-        connection = _Connection(
-            self,
-            loop=asyncio.get_running_loop(),
-            access_log=self._quiet,
-            logger=self._quiet,
+        self._handler = handler
+        self._busy: set[_Connection] = set()
+        """Those on which a request has begun to arrive, and has not been answered."""
+        self._server = web.Server(
+            self._handle,
+            handler_cancellation=True,
+            access_log=None,
             keepalive_timeout=IDLE_SECONDS,
             auto_decompress=False,
             read_bufsize=_READ_AHEAD // 2,  # aiohttp pauses at twice this.
         )
-        connection.waiting_since = None
-        return connection
+
+    def __call__(self) -> asyncio.Protocol:
+        return _Connection(self._server(), self._busy)
+
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        connection = request.transport and request.transport.get_protocol()
+        if not isinstance(connection, _Connection):  # The caller has gone, which the handler counts.
+            return await self._handler(request)
+        connection.headers_timer.cancel()
+        self._busy.add(connection)  # A pipelined request may have arrived while the last one was answered.
+        response = await self._handler(request)
+        # While draining, this makes the API server dial again, and so reach another replica.
+        if (self.is_draining and not response.prepared) or not request.content.is_eof():
+            response.force_close()
+        if request.content.is_eof():
+            self._busy.discard(connection)
+        return response
 
     async def drain(self, seconds: float) -> None:
         """Finish the requests that have begun to arrive, then close every connection."""
         deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline and any(each.waiting_since is not None for each in self._open()):
+        while self._busy and time.monotonic() < deadline:
             await asyncio.sleep(0.01)
-        self.pre_shutdown()
-        await self.shutdown(1)
-
-    def _open(self) -> list[_Connection]:
-        return [each for each in self.connections if isinstance(each, _Connection) and each.transport is not None]
-
-    async def refuse_slow_headers(self) -> None:
-        reply = (
-            f"HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: {len(_TOO_SLOW)}\r\n\r\n{_TOO_SLOW}"
-        )
-        while True:
-            await asyncio.sleep(0.5)
-            for connection in self._open():
-                since = connection.waiting_since
-                if since is not None and time.monotonic() - since > READ_SECONDS and connection.transport:
-                    connection.transport.write(reply.encode())
-                    connection.force_close()
+        runner = web.ServerRunner(self._server, shutdown_timeout=1)
+        await runner.setup()
+        await runner.cleanup()
