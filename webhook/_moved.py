@@ -39,7 +39,7 @@ MOVED = {
     "cli.commands.status": "cli.status.command",
     "cli.dry_run": "cli.preview.dry_run",
     "cli.health": "cli.status.health",
-    "cli.label_selector": "cli.preview.label_selector",
+    "cli.label_selector": "policy.selector_text",
     "cli.manifests": "cli.preview.manifests",
     "cli.starter": "cli.init.starter",
     "cli.suggestions": "cli.report.suggestions",

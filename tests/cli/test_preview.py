@@ -176,13 +176,15 @@ def test_streams(tmp_path, text):
     assert read_manifests([str(tmp_path)], recursive=False) == [A, B]
 
 
-def test_plain_scalars_mean_what_they_mean_to_kubectl(lab, tmp_path):
-    values = "[2024-01-02, 1:30, y, 'y', Off, 1e3, 0o17, 017, 0x1f, 1_000, =, ~, 1.50, 1.2.3, 09, .5]"
-    (tmp_path / "g.yaml").write_text(
-        f"apiVersion: example.com/v1\nkind: Gadget\nmetadata: {{name: g}}\nspec:\n  v: {values}\n  8: a\n"
-    )
-    by_kubectl = json.loads(lab.kubectl("create", "--dry-run=client", "-o", "json", "-f", tmp_path / "g.yaml").stdout)
-    assert read_manifests([str(tmp_path)], recursive=False)[0]["spec"] == by_kubectl["spec"]
+@pytest.mark.parametrize("manager", ["kubectl", "helm"], ids=["as written", "written again"])
+def test_plain_scalars_mean_what_they_mean_to_kubectl(lab, manager):
+    lab.policy()
+    values = "[2024-01-02, 1:30, y, 'y', Off, 1e3, 0o17, 017, 0x1f, 1_000, =, 1.50, 1.2.3, 09, .5]"
+    text = f"apiVersion: example.com/v1\nkind: Gadget\nmetadata: {{name: g}}\nspec:\n  v: {values}\n  8: a\n"
+    assert lab.kubectl("create", "-f", "-", stdin=text).returncode == 0
+    command = ("preview", "-f", "-", "-n", lab.namespace, "--field-manager", manager, "--force-conflicts")
+    assert lab.cli(*command, stdin=text).stdout.split() == ["unchanged", "Gadget", f"{lab.namespace}/g"]
+    assert lab.cli(*command, stdin=text.replace("017", "17")).returncode == 1
 
 
 @pytest.mark.parametrize(

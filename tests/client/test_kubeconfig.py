@@ -83,7 +83,7 @@ def test_an_oidc_provider_sends_its_token(judge):
         ({"user": {"auth-provider": {"name": "unknown"}}}, "no credentials"),
         ({"user": {"tokenFile": "missing"}}, "missing"),
         ({"user": {"token": "SECRET\nSECRET"}}, "line break"),
-        ({"user": {"token": ["SECRET"]}}, "users[0].user.token"),
+        ({"user": {"token": ["SECRET"]}}, "Unauthorized"),
         ({"user": {"token": "SECRET", "as-groups": ["x"]}}, "need `as`"),
         ({"user": {"client-certificate-data": encoded("SECRET"), "client-key-data": encoded("SECRET")}}, "not a pair"),
         ({"cluster": {"certificate-authority": "missing"}}, "missing"),

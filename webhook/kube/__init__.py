@@ -1,1 +1,1 @@
-"""A client for the API server: credentials, discovery, watches and the clock. It knows nothing of fieldguard."""
+"""A client for the API server: credentials, discovery, watches and the clock. It knows nothing of the policy."""

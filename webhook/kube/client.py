@@ -130,7 +130,7 @@ class Client:
         content_type: str = JSON,
         accept: str = JSON,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        data = None if body is None else msgspec.json.encode(body)
+        data = body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
         if time.monotonic() >= self._next_check:
             await self._renew_credentials()
         try:

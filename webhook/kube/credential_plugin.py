@@ -1,7 +1,8 @@
-"""Runs a kubeconfig's `exec` plugin. The library's own runner hides its prompts and swallows its failures."""
+"""Runs a kubeconfig's `exec` plugin. `credentials` says why the library does not."""
 
 import asyncio
 import base64
+import math
 import os
 from datetime import datetime
 from pathlib import Path
@@ -9,12 +10,12 @@ from typing import Any
 
 import msgspec
 
-from webhook.kube.kubeconfig import Cluster, CredentialsError, Plugin
+from webhook.kube.kubeconfig import CredentialsError, Settings
 
 _EXTENSION = "client.authentication.k8s.io/exec"
 
 
-class Issued(msgspec.Struct, rename="camel"):
+class _Issued(msgspec.Struct, rename="camel"):
     token: str | None = None
     client_certificate_data: str | None = None
     client_key_data: str | None = None
@@ -23,30 +24,31 @@ class Issued(msgspec.Struct, rename="camel"):
 
 class _Answer(msgspec.Struct, rename="camel"):
     api_version: str
-    status: Issued
+    status: _Issued
 
 
-async def run_plugin(plugin: Plugin, cluster: Cluster) -> Issued:
-    name = f"the credential plugin {plugin.command}"
-    is_interactive = plugin.interactive_mode != "Never" and os.isatty(0)
-    if plugin.interactive_mode == "Always" and not is_interactive:
+async def run_plugin(plugin: Settings, cluster: Settings) -> tuple[Settings, float]:
+    """What it issued, as a kubeconfig's user, and when that expires."""
+    name, mode = f"the credential plugin {plugin['command']}", plugin.get("interactiveMode")
+    is_interactive = mode != "Never" and os.isatty(0)
+    if mode == "Always" and not is_interactive:
         raise CredentialsError(f"{name} needs a terminal on standard input")
     spec: dict[str, Any] = {"interactive": is_interactive}
-    if plugin.provide_cluster_info:
+    if plugin.get("provideClusterInfo"):
         spec["cluster"] = _cluster_info(cluster)
-    request = {"kind": "ExecCredential", "apiVersion": plugin.api_version, "spec": spec}
-    variables = {each.name: each.value for each in plugin.env}
+    request = {"kind": "ExecCredential", "apiVersion": plugin["apiVersion"], "spec": spec}
+    variables = {each["name"]: each.get("value") or "" for each in plugin.get("env", ())}
     try:
         # Its standard error is ours, as that is where it asks the user to log in.
         process = await asyncio.create_subprocess_exec(
-            plugin.command,
-            *plugin.args,
+            plugin["command"],
+            *map(str, plugin.get("args", ())),
             env=os.environ | variables | {"KUBERNETES_EXEC_INFO": msgspec.json.encode(request).decode()},
             stdin=None if is_interactive else asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
         )
     except OSError as error:
-        raise CredentialsError(f"cannot run {name}: {error.strerror}. {plugin.install_hint}".strip()) from None
+        raise CredentialsError(f"cannot run {name}: {error.strerror}. {plugin.get('installHint', '')}") from None
     try:
         output, _ = await process.communicate()
     finally:
@@ -54,10 +56,10 @@ async def run_plugin(plugin: Plugin, cluster: Cluster) -> Issued:
             process.kill()
     if process.returncode:
         raise CredentialsError(f"{name} failed with exit code {process.returncode}")
-    return _issued(output, plugin.api_version, name)
+    return _as_user(output, plugin["apiVersion"], name)
 
 
-def _issued(output: bytes, api_version: str, name: str) -> Issued:
+def _as_user(output: bytes, api_version: str, name: str) -> tuple[Settings, float]:
     try:
         answer = msgspec.json.decode(output, type=_Answer)
     except msgspec.DecodeError as error:
@@ -69,11 +71,14 @@ def _issued(output: bytes, api_version: str, name: str) -> Issued:
         raise CredentialsError(f"{name} gave only one of a certificate and its key")
     if not issued.token and not issued.client_key_data:
         raise CredentialsError(f"{name} gave neither a token nor a certificate")
-    return issued
+    pems = {"client-certificate-data": issued.client_certificate_data, "client-key-data": issued.client_key_data}
+    user = {key: base64.b64encode(pem.encode()).decode() for key, pem in pems.items() if pem}
+    user |= {"token": issued.token} if issued.token else {}
+    return user, issued.expiration_timestamp.timestamp() if issued.expiration_timestamp else math.inf
 
 
-def _cluster_info(cluster: Cluster) -> dict[str, Any]:
-    info: dict[str, Any] = msgspec.to_builtins(cluster)
+def _cluster_info(cluster: Settings) -> Settings:
+    info = dict(cluster)
     if file := info.pop("certificate-authority", None):
         info.setdefault("certificate-authority-data", base64.b64encode(Path(file).read_bytes()).decode())
     extensions = {each.get("name"): each.get("extension") for each in info.pop("extensions", ())}

@@ -1,6 +1,13 @@
-"""Where the API server is and who we are to it. The only module that imports `kubernetes`."""
+"""Where the API server is and who we are to it. The only module that imports `kubernetes`.
 
-import base64
+The library authenticates. Our own code covers where it differs from kubectl, as tests/client/test_library.py shows:
+
+- Among several files it takes the last current context, and it fails on one that is empty or in UTF-16.
+- It hides a plugin's prompts, goes on without credentials when one fails, and gives it no cluster information.
+- It prefers a plugin to a token, and a token to `tokenFile`, and sends credentials over plain HTTP.
+- It ignores impersonation and HTTPS_PROXY, and lets `insecure-skip-tls-verify` overrule a certificate authority.
+"""
+
 import logging
 import math
 import os
@@ -11,15 +18,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import msgspec
-from msgspec.structs import replace
 from yarl import URL
 
 from webhook.kube.credential_plugin import run_plugin
-from webhook.kube.kubeconfig import Cluster, Context, Selection, User, select
+from webhook.kube.kubeconfig import FILE_KEYS, Kubeconfig, Settings, read_kubeconfig, source_of
 from webhook.kube.kubeconfig import CredentialsError as CredentialsError
 from webhook.kube.proxies import proxy_for
 
+_OWN_CREDENTIALS = {"token", "tokenFile", "username", "client-certificate", "client-certificate-data"}
 _ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
@@ -54,15 +60,6 @@ class Credentials:
         return any(_version_of(path) != version for path, version in self.files.items())
 
 
-@dataclass(frozen=True)
-class _Login:
-    authorization: str | None = field(repr=False)
-    authority_file: str | None
-    certificate_file: str | None = None
-    key_file: str | None = None
-    verifies: bool = True
-
-
 def pod_namespace() -> str | None:
     file = _ACCOUNT / "namespace"
     return file.read_text().strip() if file.is_file() else None
@@ -70,133 +67,124 @@ def pod_namespace() -> str | None:
 
 async def load_credentials(target: Target) -> Credentials:
     """In kubectl's order: the flag, $KUBECONFIG, ~/.kube/config, then the Pod's service account."""
-    source = target.kubeconfig or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
-    paths = [source] if os.path.exists(source) else [os.path.expanduser(each) for each in source.split(os.pathsep)]
+    source = source_of(target.kubeconfig)
     try:
-        selection = select(paths, target.context)
-        if selection is None and not (target.kubeconfig or target.context) and os.getenv("KUBERNETES_SERVICE_HOST"):
-            source, selection = "the Pod's service account", _in_cluster()
-        if selection is not None:
-            return await _credentials(selection, target)
+        config = read_kubeconfig(source)
+        if (
+            config == Kubeconfig()
+            and not (target.kubeconfig or target.context)
+            and os.getenv("KUBERNETES_SERVICE_HOST")
+        ):
+            source, config = "the Pod's service account", _in_cluster()
+        if config != Kubeconfig():
+            return await _credentials(config, target)
     except (CredentialsError, OSError) as error:
         raise CredentialsError(f"cannot load credentials from {source}: {error}") from None
+    except Exception as error:
+        # A damaged entry raises anything from KeyError to binascii.Error, and the text of those may quote a secret.
+        raise CredentialsError(f"cannot load credentials from {source}: {type(error).__name__}") from None
     raise CredentialsError(f"there is no kubeconfig at {source}: pass --kubeconfig or set KUBECONFIG")
 
 
-def _in_cluster() -> Selection:
+def _in_cluster() -> Kubeconfig:
     host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
-    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    cluster = Cluster(server, certificate_authority=str(_ACCOUNT / "ca.crt"))
-    context = Context(namespace=os.environ.get("POD_NAMESPACE") or pod_namespace() or "")
-    return Selection("", context, cluster, User(token_file=str(_ACCOUNT / "token")))
+    server = str(URL.build(scheme="https", host=host, port=int(port)))
+    cluster = {"server": server, "certificate-authority": str(_ACCOUNT / "ca.crt")}
+    context = {"namespace": os.environ.get("POD_NAMESPACE") or pod_namespace()}
+    return Kubeconfig("", {"": context}, {"": cluster}, {"": {"tokenFile": str(_ACCOUNT / "token")}})
 
 
-async def _credentials(selection: Selection, target: Target) -> Credentials:
-    cluster, user = selection.cluster, selection.user
-    server = _server_of(selection)
-    proxy = proxy_for(server, cluster.proxy_url)
+async def _credentials(config: Kubeconfig, target: Target) -> Credentials:
+    name = target.context or config.current_context
+    if (context := config.contexts.get(name)) is None:
+        unset = "no context is current: pass --context, or run `kubectl config use-context`"
+        raise CredentialsError(f"there is no context {name!r}" if name else unset)
+    cluster, user = config.clusters.get(context.get("cluster", ""), {}), config.users.get(context.get("user", ""), {})
+    server = _server_of(cluster, context.get("cluster", ""))
     headers = _impersonation(user, target)
     # Noted before they are read, so that a change in between is seen later.
-    paths = (cluster.certificate_authority, user.token_file, user.client_certificate, user.client_key)
-    files = {path: _version_of(path) for path in paths if path}
-    # kubectl sends no credentials over plain HTTP, which is how `kubectl proxy` is reached.
-    user, expiry = await _logged_in(user, cluster) if server.scheme == "https" else (User(), math.inf)
-    login = await _login(replace(cluster, server=str(server)), user)
-    if login.authorization:
-        headers.append(("Authorization", login.authorization.strip()))
-    elif server.scheme == "https" and not login.certificate_file:
-        raise CredentialsError(f"the user {selection.context.user!r} is missing, or has no credentials that we can use")
+    files = {path: _version_of(path) for key, path in (cluster | user).items() if key in FILE_KEYS}
+    user, expiry = await _as_kubectl_would(user, cluster) if server.scheme == "https" else ({}, math.inf)
+    login = await _authenticate(cluster | {"server": str(server)}, user)
+    if authorization := login.api_key.get("BearerToken"):
+        headers.append(("Authorization", authorization.strip()))
+    elif server.scheme == "https" and not login.cert_file:
+        raise CredentialsError(
+            f"the user {context.get('user', '')!r} is missing, or has no credentials that we can use"
+        )
     if not all(value.isprintable() for _, value in headers):
         raise CredentialsError("the token, or a name to impersonate, holds a line break or a control character")
     return Credentials(
         host=str(server).rstrip("/"),
         tls=_tls_context(login),
-        server_name=cluster.tls_server_name if cluster.tls_server_name and server.scheme == "https" else None,
-        proxy=proxy,
+        server_name=login.tls_server_name if server.scheme == "https" else None,
+        proxy=proxy_for(server, login.proxy or ""),
         headers=tuple(headers),
-        context=selection.name,
-        namespace=selection.context.namespace or None,
+        context=name,
+        namespace=context.get("namespace"),
         expiry=expiry,
         files=files,
     )
 
 
-def _server_of(selection: Selection) -> URL:
-    cluster = selection.cluster
-    has_authority = cluster.certificate_authority or cluster.certificate_authority_data
-    if has_authority and cluster.insecure_skip_tls_verify:
+def _server_of(cluster: Settings, name: str) -> URL:
+    if "insecure-skip-tls-verify" in cluster and cluster.keys() & {
+        "certificate-authority",
+        "certificate-authority-data",
+    }:
         raise CredentialsError("a cluster cannot have both a certificate authority and insecure-skip-tls-verify")
+    text = cluster.get("server", "")
     try:
-        server = URL(cluster.server if "://" in cluster.server else f"http://{cluster.server}")
+        server = URL(text if "://" in text else f"http://{text}")
     except ValueError:
         server = URL()
     if not server.host or server.scheme not in ("http", "https") or server.user:
-        raise CredentialsError(f"the server of the cluster {selection.context.cluster!r} is not like https://HOST:PORT")
+        raise CredentialsError(f"the cluster {name!r} is missing, or its server is not like https://HOST:PORT")
     return server.with_query(None).with_fragment(None)
 
 
-def _impersonation(user: User, target: Target) -> list[tuple[str, str]]:
+def _impersonation(user: Settings, target: Target) -> list[tuple[str, str]]:
     """A flag replaces only its own key of the kubeconfig."""
-    headers = [("Impersonate-Group", group) for group in target.as_groups or user.as_groups]
-    headers += [("Impersonate-Uid", user.as_uid)] if user.as_uid else []
-    for key, values in user.as_user_extra.items():
+    headers = [("Impersonate-Group", group) for group in target.as_groups or user.get("as-groups", ())]
+    headers += [("Impersonate-Uid", user["as-uid"])] if "as-uid" in user else []
+    for key, values in user.get("as-user-extra", {}).items():
         headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values]
-    if name := target.as_user or user.as_user:
+    if name := target.as_user or user.get("as"):
         return [("Impersonate-User", name), *headers]
     if headers:
         raise CredentialsError("as-groups, as-uid and as-user-extra need `as`")
     return []
 
 
-async def _logged_in(user: User, cluster: Cluster) -> tuple[User, float]:
-    """The user with what a token file or a plugin supplies, and when that expires."""
-    if user.token_file and (not user.token or os.path.exists(user.token_file)):
-        user = replace(user, token=Path(user.token_file).read_text(errors="replace").strip() or user.token)
-    plugin, user = user.plugin, replace(user, token_file="", plugin=None)
-    if plugin is None or user.token or user.username or user.client_certificate or user.client_certificate_data:
-        return user, math.inf
-    issued = await run_plugin(plugin, cluster)
-    certificate, key = (
-        base64.b64encode((pem or "").encode()).decode()
-        for pem in (issued.client_certificate_data, issued.client_key_data)
-    )
-    expiry = issued.expiration_timestamp.timestamp() if issued.expiration_timestamp else math.inf
-    return User(token=issued.token or "", client_certificate_data=certificate, client_key_data=key), expiry
+async def _as_kubectl_would(user: Settings, cluster: Settings) -> tuple[Settings, float]:
+    """The user with only the credentials that kubectl would choose, and when they expire."""
+    if "exec" in user and not user.keys() & _OWN_CREDENTIALS:
+        return await run_plugin(user["exec"], cluster)
+    passed_over = ("exec", "token") if os.path.exists(user.get("tokenFile", "")) else ("exec",)
+    return {key: value for key, value in user.items() if key not in passed_over}, math.inf
 
 
-async def _login(cluster: Cluster, user: User) -> _Login:
-    """The library turns one cluster and one user, an `auth-provider` included, into a header and certificate files."""
-    is_only_a_token = user.token and not (user.auth_provider or user.client_certificate or user.client_certificate_data)
-    if is_only_a_token and os.path.isfile(cluster.certificate_authority) and not cluster.certificate_authority_data:
-        return _Login(f"Bearer {user.token}", cluster.certificate_authority)
-    # Imported only now, as it takes 9 MiB, and a Pod's service account has no use for it.
+async def _authenticate(cluster: Settings, user: Settings) -> Any:
+    """The library's `Configuration`, with a header and certificate files."""
+    # Imported only now, so that the commands that need no cluster start sooner.
     from kubernetes.aio import client, config
 
     logging.getLogger("kubernetes").setLevel(logging.CRITICAL)
     loaders: Any = config
-    configuration = client.Configuration()
-    document = {
-        "contexts": [{"name": "one", "context": {"cluster": "one", "user": "one"}}],
-        "clusters": [{"name": "one", "cluster": msgspec.to_builtins(cluster)}],
-        # It takes an empty user for a damaged one.
-        "users": [{"name": "one", "user": {"extensions": []} | msgspec.to_builtins(user)}],
+    login = client.Configuration()
+    chosen = {
+        "contexts": [{"name": "chosen", "context": {"cluster": "chosen", "user": "chosen"}}],
+        "clusters": [{"name": "chosen", "cluster": cluster}],
+        "users": [{"name": "chosen", "user": user or {"extensions": []}}],  # It takes an empty user for a damaged one.
     }
     try:
-        await loaders.load_kube_config_from_dict(document, "one", configuration)
-    except Exception as error:
-        # It raises anything from KeyError to binascii.Error, and the text of those may quote a secret.
-        is_safe = isinstance(error, loaders.ConfigException | OSError)
-        raise CredentialsError(str(error) if is_safe else type(error).__name__) from None
-    return _Login(
-        configuration.api_key.get("BearerToken"),
-        configuration.ssl_ca_cert,
-        configuration.cert_file,
-        configuration.key_file,
-        configuration.verify_ssl,
-    )
+        await loaders.load_kube_config_from_dict(chosen, "chosen", login)
+    except loaders.ConfigException as error:
+        raise CredentialsError(str(error)) from None
+    return login
 
 
-def _tls_context(login: _Login) -> ssl.SSLContext:
+def _tls_context(login: Any) -> ssl.SSLContext:
     """Verifies the chain and the name, as Go does.
 
     From Python 3.13 on, the default context also wants key identifiers and key usage, which the CAs of older EKS
@@ -207,17 +195,17 @@ def _tls_context(login: _Login) -> ssl.SSLContext:
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     context.hostname_checks_common_name = False
     try:
-        if not login.verifies:
+        if not login.verify_ssl:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        elif login.authority_file:
-            context.load_verify_locations(login.authority_file)
+        elif login.ssl_ca_cert:
+            context.load_verify_locations(login.ssl_ca_cert)
         else:
             context.load_default_certs()
     except ssl.SSLError:
         raise CredentialsError("the cluster's certificate authority holds no certificate in PEM") from None
     try:
-        if login.certificate_file:
-            context.load_cert_chain(login.certificate_file, login.key_file, password="")
+        if login.cert_file:
+            context.load_cert_chain(login.cert_file, login.key_file, password="")
     except ssl.SSLError:
         raise CredentialsError("the client certificate and key are not a pair in PEM") from None
     return context

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from webhook.kube import urls
 from webhook.kube.client import ApiError, Client, Object
 from webhook.kube.shared_reads import SharedReads
-from webhook.policy.resources import qualified
 
 MAX_CACHED = 1024
 
@@ -24,7 +23,7 @@ class ApiResource:
 
     @property
     def name(self) -> str:
-        return qualified(self.plural, self.group)
+        return f"{self.plural}.{self.group}" if self.group else self.plural
 
     @property
     def api_version(self) -> str:

@@ -7,12 +7,12 @@ from webhook.cli import terminal
 from webhook.cli.failures import Failure
 from webhook.cli.flags import Context, Format, Kubeconfig, Namespace, Output, PolicyFile, Selector
 from webhook.cli.preview.dry_run import DryRun, Outcome
-from webhook.cli.preview.label_selector import parse_selector
 from webhook.cli.preview.manifests import read_manifests
 from webhook.cli.session import Session, run
 from webhook.kube.client import Object
 from webhook.kube.credentials import Target
 from webhook.lookups.access import who_am_i
+from webhook.policy.selector_text import parse_selector
 
 AT_ONCE = 8
 MAX_SHOWN_FIELDS = 20
@@ -44,7 +44,11 @@ def preview(
         raise Failure("the manifests and the policy cannot both come from standard input")
     if as_group and not as_user:
         raise Failure("--as-group needs --as")
-    manifests = read_manifests(filename, recursive, parse_selector(selector) if selector else None)
+    try:
+        labels = parse_selector(selector) if selector else None
+    except ValueError as error:
+        raise Failure(str(error)) from None
+    manifests = read_manifests(filename, recursive, labels)
 
     async def try_all(session: Session) -> list[tuple[str, Outcome]]:
         judge = (await session.settings(policy), await who_am_i(session.client)) if policy else None

@@ -10,6 +10,7 @@ import msgspec
 from webhook.admission import findings
 from webhook.admission.review import PREVIEW, UserInfo
 from webhook.admission.verdict import ALL_JOBS, Settings, Verdict
+from webhook.cli.preview.documents import as_yaml
 from webhook.cli.session import Session
 from webhook.decision.decide import decide
 from webhook.decision.simulate import review_of
@@ -135,8 +136,10 @@ class DryRun:
             annotations = (manifest["metadata"].get("annotations") or {}) | {PREVIEW: preview}
             manifest = manifest | {"metadata": manifest["metadata"] | {"annotations": annotations}}
         params = {"dryRun": "All", "fieldManager": self._manager, "force": str(self._force).lower()}
+        # An apply refuses unknown fields anyway. The warnings would take a key beside `<<` for a repeated one.
+        params["fieldValidation"] = "Ignore"
         result = await self._client.send(
-            "PATCH", path, manifest, params=params, content_type=APPLY_PATCH, warnings=warnings
+            "PATCH", path, as_yaml(manifest), params=params, content_type=APPLY_PATCH, warnings=warnings
         )
         return _without_preview_mark(result) if preview else result
 
@@ -146,7 +149,9 @@ class DryRun:
         moved = manifest | {"metadata": manifest["metadata"] | {"namespace": stand_in}}
         try:
             params = {"dryRun": "All", "fieldValidation": "Strict"}
-            await self._client.send("POST", resource.path(stand_in), moved, params=params)
+            await self._client.send(
+                "POST", resource.path(stand_in), as_yaml(moved), params=params, content_type="application/yaml"
+            )
         except ApiError as error:
             if error.code in (400, 422):
                 raise

@@ -1,14 +1,15 @@
 """Reads manifests as generators write them: YAML or JSON, streams, arrays and Lists."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from webhook.cli import terminal
 from webhook.cli.failures import Failure
+from webhook.cli.policy_file import read_input
+from webhook.cli.preview.documents import read_documents
 from webhook.kube.client import Object
-from webhook.kube.kube_yaml import Unreadable, read_documents
+from webhook.policy.problems import PolicyError
 from webhook.policy.scope import Selector
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -35,16 +36,16 @@ def _files(name: str, recursive: bool) -> list[str]:
 def _in_file(name: str) -> list[Object]:
     shown = "standard input" if name == "-" else name
     try:
-        documents = read_documents(sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes())
-    except Unreadable as error:
+        documents = read_documents(read_input(name))
+    except PolicyError as error:
         raise Failure(f"{shown}: {error}") from None
     found: list[Object] = []
-    for number, document in enumerate(documents, 1):
+    for number, (document, doubts) in enumerate(documents, 1):
         try:
-            found += _objects(document.value, f"{shown}, document {number}")
+            found += _objects(document, f"{shown}, document {number}")
         except Failure as failure:
-            raise Failure("; ".join([str(failure), *document.doubts[:1]])) from None
-        for doubt in document.doubts:
+            raise Failure("; ".join([str(failure), *doubts[:1]])) from None
+        for doubt in doubts:
             terminal.warn(f"{shown}: {doubt}")
     return found
 
@@ -71,7 +72,7 @@ def _objects(document: Any, where: str) -> Iterator[Object]:
             if not isinstance(metadata.get(key) or {}, dict):
                 raise Failure(f"{where}: metadata.{key} is not a map")
         if (metadata.get("annotations") or {}).get(_LOCAL_CONFIG) != "true":
-            yield document | {"metadata": metadata}
+            yield document if document.get("metadata") is metadata else document | {"metadata": metadata}
         return
     for part in parts:
         yield from _objects(part, where)

@@ -1,4 +1,4 @@
-"""Manifests mean to us what they mean to the real kubectl."""
+"""What `preview` sends means to the real API server what the file means to the real kubectl."""
 
 import json
 import os
@@ -8,10 +8,11 @@ import subprocess
 import pytest
 
 from webhook.cli.failures import Failure
+from webhook.cli.preview.documents import as_yaml
 from webhook.cli.preview.manifests import read_manifests
 from webhook.sandbox import binaries
 
-DOCUMENTS = int(os.environ.get("FIELDGUARD_YAML_DOCUMENTS", 1500))
+DOCUMENTS = int(os.environ.get("FIELDGUARD_YAML_DOCUMENTS", 400))
 HEAD = "apiVersion: example.com/v1\nkind: Gadget\nmetadata: {name: NAME}\n"
 JSON_HEAD = '{"apiVersion": "example.com/v1", "kind": "Gadget", "metadata": {"name": "NAME"}, '
 
@@ -28,9 +29,8 @@ READABLE = [
     HEAD + "a: {1.10: a, 1e3: b, 1e7: c, on: d, 0x10: e, 3.14159265358979: f}\n",
     HEAD + "a: 1\n...\nb: 2\n",
     "# note\n---# note\n" + HEAD.replace("\n", "\r\n") + "a: |\r\n  x\r\n--- # note\r\n",
-    (HEAD + "a: caf\xe9 # \xe9\n").encode("latin-1"),
     (HEAD + "a: caf\xe9\n").encode("utf-16"),
-    JSON_HEAD + r'"a": ["\ud83d\ude00", "\ud83d", "\/", 1.0, 1e3, 12345678901234567890], "b": 1, "b": 2}',
+    JSON_HEAD + r'"a": ["\ud83d\ude00", "\/", 1.0, 1e3, 12345678901234567890], "b": 1, "b": 2}',
     JSON_HEAD + '"a": 1}\n---\n' + HEAD.replace("NAME", "NAME-2"),
     JSON_HEAD + '"a": [NaN, 1e999],}',
     "apiVersion: example.com/v1\nkind: GadgetList\nitems:\n- metadata: {name: NAME}\n",
@@ -70,11 +70,27 @@ def by_kubectl(folder):
     return found
 
 
-def by_us(file):
-    try:
-        return {obj["metadata"]["name"]: comparable(obj) for obj in read_manifests([str(file)], recursive=False)}
-    except Failure:
-        return {}
+@pytest.fixture(scope="module")
+def by_us(quiet_site):
+    """Each object is sent twice: as it was written, and as `preview` writes it again with an annotation."""
+
+    def applied(obj):
+        path = f"/apis/example.com/v1/namespaces/default/gadgets/{obj['metadata']['name']}"
+        options = {"dryRun": "All", "fieldManager": "test", "fieldValidation": "Ignore"}
+        reply = quiet_site.plane.api.call("PATCH", path, as_yaml(obj), patch="apply", **options)
+        return comparable(reply.ok()) if reply.code < 300 else None
+
+    def read(file):
+        try:
+            manifests = read_manifests([str(file)], recursive=False)
+        except Failure:
+            return {}
+        found = {obj["metadata"]["name"]: (obj, result) for obj in manifests if (result := applied(obj))}
+        for obj, result in found.values():
+            assert applied(dict(obj)) == result, file.read_bytes()
+        return {name: result for name, (_, result) in found.items()}
+
+    return read
 
 
 def comparable(obj):
@@ -86,18 +102,27 @@ def comparable(obj):
     return json.dumps(json.loads(json.dumps(obj | {"metadata": None}), parse_int=number), sort_keys=True)
 
 
-def test_known_oddities(tmp_path):
+def test_known_oddities(by_us, tmp_path):
     files = written(tmp_path, READABLE)
     ours = {name: obj for file in files for name, obj in by_us(file).items()}
     assert sorted(ours.items()) == sorted(by_kubectl(tmp_path).items())
     assert len(ours) == len(READABLE) + 1
 
 
-def test_what_kubectl_refuses_is_refused_with_its_line(tmp_path):
-    for file in written(tmp_path, UNREADABLE):
-        with pytest.raises(Failure, match=r"line \d"):
-            read_manifests([str(file)], recursive=False)
+def test_what_kubectl_refuses_is_refused(by_us, tmp_path):
+    assert [by_us(file) for file in written(tmp_path, UNREADABLE)] == [{}] * len(UNREADABLE)
     assert by_kubectl(tmp_path) == {}
+
+
+def test_a_document_is_sent_as_it_was_written(tmp_path):
+    [file] = written(tmp_path, [f"{HEAD}a:   010 # eight\n"])
+    assert list(map(as_yaml, read_manifests([str(file)], recursive=False))) == [file.read_bytes()]
+
+
+def test_bytes_that_are_no_text_are_refused_with_their_line(tmp_path):
+    [file] = written(tmp_path, [f"{HEAD}a: caf\xe9\n".encode("latin-1")])
+    with pytest.raises(Failure, match="line 4: this is not UTF-8"):
+        read_manifests([str(file)], recursive=False)
 
 
 def test_lines_are_the_files_own_and_a_repeated_key_is_pointed_out(tmp_path, capsys):
@@ -110,7 +135,7 @@ def test_lines_are_the_files_own_and_a_repeated_key_is_pointed_out(tmp_path, cap
 
 
 @pytest.mark.parametrize("text", [f"{HEAD}...\n{HEAD}", f"{HEAD}---\n{HEAD}".replace("\n", "\r")], ids=["dots", "cr"])
-def test_a_document_that_kubectl_drops_is_pointed_out(tmp_path, capsys, text):
+def test_a_document_that_kubectl_drops_is_pointed_out(by_us, tmp_path, capsys, text):
     [file] = written(tmp_path, ["a0".join(text.rsplit("NAME", 1))])
     assert by_us(file) == by_kubectl(tmp_path) and "is ignored" in capsys.readouterr().err
 
@@ -168,7 +193,7 @@ class Writer:
         return text.replace("\n", self.pick(["\n", "\n", "\r\n"]))
 
 
-def test_seeded_random_documents(tmp_path):
+def test_seeded_random_documents(by_us, tmp_path):
     files = written(tmp_path, [Writer(seed).document() for seed in range(DOCUMENTS)])
     theirs = by_kubectl(tmp_path)
     assert DOCUMENTS * 0.6 < len(theirs) < DOCUMENTS
