@@ -11,7 +11,6 @@ from typing import Any
 
 from rich.cells import cell_len
 from rich.console import Console
-from rich.style import Style
 from rich.text import Text
 
 from webhook.admission.messages import plain
@@ -42,25 +41,14 @@ def shows_colour() -> bool:
 
 
 def say(*spans: Span) -> None:
-    _write(_styled(spans))
+    _write(_line(spans))
 
 
-def _styled(spans: Sequence[Span]) -> list[tuple[str, str]]:
-    pairs = ((span, "") if isinstance(span, str) else span for span in spans)
-    return [(plain(text, sys.maxsize - 1), style) for text, style in pairs]
-
-
-def _write(pairs: list[tuple[str, str]]) -> None:
-    """Not through the console, whose layout takes longer for the lines of a large scan than the scan itself."""
-    print("".join(_paint(style)(text) if style else text for text, style in pairs), flush=True)
-
-
-@cache
-def _paint(style: str) -> Callable[[str], str]:
+def _write(line: Text) -> None:
     if _out.color_system is None:
-        return str
-    parsed = Style.parse(style)
-    return (parsed.without_color if _out.no_color else parsed).render
+        print(line.plain, flush=True)  # The console would take longer for the lines of a large scan than the scan.
+    else:
+        _out.print(line)
 
 
 @cache
@@ -71,30 +59,16 @@ def width() -> int:
 
 def say_wrapped(*spans: Span, indent: int = 0, hang: int = 2, limit: int | None = None) -> None:
     """Breaks between words. Later lines are indented by `hang` more."""
-    pairs, room = _styled(spans), (limit or width()) - indent
-    whole, start = "".join(text for text, _ in pairs), 0
-    while True:
-        end = _end_of_line(whole, start, room - (hang if start else 0))
-        stop, offset = start + len(whole[start:end].rstrip()), 0
-        line = [(" " * (indent + (hang if start else 0)), "")]
-        for text, style in pairs:
-            line.append((text[max(start - offset, 0) : max(stop - offset, 0)], style))
-            offset += len(text)
+    text, room = _line(spans), (limit or width()) - indent
+    lines = [text]
+    if text.cell_len > room:
+        first = text.wrap(_out, room)[0]
+        rest = text[len(text) - len(text.plain[len(first) :].lstrip()) :]
+        lines = [first, *(rest.wrap(_out, room - hang) if rest else ())]
+    for number, line in enumerate(lines):
+        line.rstrip()
+        line.pad_left(indent + (hang if number else 0))
         _write(line)
-        if end == len(whole):
-            return
-        start = end
-
-
-def _end_of_line(text: str, start: int, room: int) -> int:
-    end = min(len(text), start + room)
-    while cell_len(text[start:end]) > room:
-        end -= 1
-    if end == len(text):
-        return end
-    # A word that is longer than the line is most likely a field path, which reads best when broken at a step.
-    breaks = (text.rfind(" ", start + 1, end + 1) + 1, max(text.rfind(step, start + 1, end + 1) for step in ".["), end)
-    return next(position for position in breaks if position > start)
 
 
 def say_command(command: str, indent: int = 0) -> None:
@@ -129,7 +103,7 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[Span]]) -> None
     for line in lines:
         for cell, width in zip(line[:-1], widths, strict=False):
             cell.pad_right(width - cell.cell_len + 2)
-        _out.print(Text("").join(line))
+        _write(Text("").join(line))
 
 
 def print_fitting_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

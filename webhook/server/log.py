@@ -3,6 +3,7 @@
 A thread writes the lines in batches. So a review waits for no write, and a reader that stalls holds up nothing.
 """
 
+import json
 import logging
 import os
 import select
@@ -12,6 +13,7 @@ import time
 import traceback
 from collections.abc import Callable
 from datetime import UTC, datetime
+from queue import SimpleQueue
 from typing import Any
 
 import msgspec
@@ -22,32 +24,24 @@ MAX_UNWRITTEN_BYTES = 4 * 1024 * 1024
 """About 10,000 findings. Past this, new lines are dropped."""
 LAST_LINES_SECONDS = 1
 
-_encode = msgspec.json.Encoder().encode
-
 
 class Log:
     def __init__(self, count_dropped: Callable[[int], None]) -> None:
         self._count_dropped = count_dropped
         self._said_at: dict[str, float] = {}
-        self._lock = threading.Lock()
-        self._lines: list[bytes] = []
-        self._unwritten_bytes = 0
-        self._dropped = 0
-        """Since the log last said so."""
-        self._has_lines = threading.Event()
+        self._lines: SimpleQueue[str] = SimpleQueue()
+        # The log's thread changes only `_written_bytes`, and nobody else does, so these need no lock.
+        self._queued_bytes = self._written_bytes = self._dropped = 0
         threading.Thread(target=self._write_forever, name="log", daemon=True).start()
 
     def write(self, level: str, message: str, **details: Any) -> None:
-        line = _encode({"time": datetime.now(UTC), "level": level, "message": message, **details})
-        with self._lock:
-            if self._unwritten_bytes > MAX_UNWRITTEN_BYTES:
-                self._dropped += 1
-                self._count_dropped(1)
-                return
-            self._unwritten_bytes += len(line)
-            self._lines.append(line)
-            if len(self._lines) == 1:
-                self._has_lines.set()
+        if self._queued_bytes - self._written_bytes > MAX_UNWRITTEN_BYTES:
+            self._dropped += 1
+            self._count_dropped(1)
+        else:
+            line = _line(level, message, **details)
+            self._queued_bytes += len(line)
+            self._lines.put(line)
 
     def seldom(self, level: str, message: str, **details: Any) -> None:
         """For what repeats as long as a fault lasts."""
@@ -64,21 +58,21 @@ class Log:
     def finish(self) -> None:
         """Give the last lines a moment to go out."""
         deadline = time.monotonic() + LAST_LINES_SECONDS
-        while self._unwritten_bytes and time.monotonic() < deadline:
+        while self._written_bytes < self._queued_bytes and time.monotonic() < deadline:
             time.sleep(FLUSH_SECONDS)
 
     def _write_forever(self) -> None:
-        while self._has_lines.wait():
+        reported = 0
+        while first := self._lines.get():
             time.sleep(FLUSH_SECONDS)
-            with self._lock:
-                self._has_lines.clear()
-                lines, self._lines = self._lines, []
-            self._count_dropped(_send(b"\n".join(map(_printable, lines)) + b"\n"))
-            with self._lock:
-                self._unwritten_bytes -= sum(map(len, lines))
-                dropped, self._dropped = self._dropped, 0
-            if dropped:
-                self.write("warning", "log lines dropped", count=dropped)
+            batch = first + "".join(self._lines.get() for _ in range(self._lines.qsize()))
+            self._count_dropped(_send(batch.encode()))
+            self._written_bytes += len(batch)
+            if (dropped := self._dropped) > reported:
+                notice = _line("warning", "log lines dropped", count=dropped - reported)
+                self._written_bytes -= len(notice)
+                self._lines.put(notice)
+                reported = dropped
 
 
 class LibraryLog(logging.Handler):
@@ -105,13 +99,7 @@ def _send(batch: bytes) -> int:
     return batch.count(b"\n", sent)
 
 
-def _printable(line: bytes) -> bytes:
-    """JSON lets some control characters through raw, and a terminal obeys them."""
-    if line.isascii() and b"\x7f" not in line:
-        return line
-    return "".join(char if char.isprintable() else _escaped(char) for char in line.decode()).encode()
-
-
-def _escaped(char: str) -> str:
-    units = char.encode("utf-16-be").hex()
-    return "".join(f"\\u{units[start : start + 4]}" for start in range(0, len(units), 4))
+def _line(level: str, message: str, **details: Any) -> str:
+    """In ASCII, as `json` writes it, so that no character can steer the terminal of whoever reads it."""
+    record = {"time": datetime.now(UTC), "level": level, "message": message, **details}
+    return json.dumps(msgspec.to_builtins(record), separators=(",", ":")) + "\n"
