@@ -7,7 +7,7 @@ import yaml
 from tests.cli.test_report import report
 from tests.support.lab import assert_denied, assert_untouched, rule
 from tests.support.objects import config_map, make
-from webhook.cli.report.suggestions import as_json, as_yaml, suggest_allowances, suggest_writers
+from webhook.cli.report.suggestions import Suggestions, suggest_allowances
 from webhook.sandbox.processes import wait_for
 from webhook.state.findings import Row, StoredFindings, add_rows
 
@@ -98,7 +98,7 @@ def test_whoever_was_stopped_under_a_protected_name_is_offered_as_a_writer():
     stored = StoredFindings(1, 0)
     add_rows(stored, [row("arn:aws:iam::1:role/argo", True), row("alice", False), row("bob", True, "waived")])
     add_rows(stored, [row("arn:aws:iam::1:role/argo", False), row("any*", True)])
-    writers = suggest_writers(stored.rows)
+    suggestions = Suggestions(stored.rows, stored.rows, {})
     expected = {"name": "argo", "writers": {"users": ["arn:aws:iam::1:role/argo"]}}
-    assert yaml.safe_load("\n".join(as_yaml({}, writers))) == {"protect": [expected]}
-    assert as_json({}, writers) == [expected | {"allow": []}]
+    assert yaml.safe_load("\n".join(suggestions.as_yaml())) == {"protect": [expected]}
+    assert suggestions.as_json() == {"protect": [expected | {"allow": []}]}

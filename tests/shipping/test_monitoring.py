@@ -43,12 +43,14 @@ def test_every_query_selects_a_real_series(installs, tmp_path):
     installs.plane.kubectl("apply", "-f", "-", stdin='{"apiVersion":"v1","kind":"Secret","metadata":{"name":"parent"}}')
     inherit = [{"name": "cost", "labels": ["team"], "children": ["configmaps"]}]
     watching = rule(name="core", managers=["other"], selector={"matchLabels": {"tier": "core"}})
-    installation.set_policy(policy_text(rule(), watching, failurePolicy="Fail", inherit=inherit))
+    observe = [{"name": "all", "resources": ["configmaps"]}]
+    installation.set_policy(policy_text(rule(), watching, failurePolicy="Fail", inherit=inherit, observe=observe))
     installs.assert_theft_denied()
     leaving = Thing(api, config_map("leaving"), "default")
     leaving.apply(manager="other").ok()
     for labels in ({"tier": "core"}, None):
         leaving.patch({"metadata": {"labels": labels}}).ok()
+    leaving.patch(STEAL, manager="rival").ok()
     child = Thing(api, owned_by(config_map("child"), api.get("/api/v1/namespaces/default/secrets/parent")), "default")
     child.create(dryRun="All").ok()
     samples = samples_in(replica.fetch("/metrics")[1])

@@ -26,6 +26,8 @@ class Action(StrEnum):
     UNREADABLE = auto()
     REPAIR = auto()
     """The requester did nothing wrong, so it leaves no record."""
+    NOTE_UNDOING = auto()
+    NOTE_OVERWRITING = auto()
 
 
 class Outcome(StrEnum):
@@ -48,6 +50,8 @@ class Outcome(StrEnum):
     RESTORED = "restored"
     WOULD_RESTORE = "would-restore"
     UNREADABLE = "unreadable"
+    UNDONE = "undone"
+    OVERWRITTEN = "overwritten"
 
 
 # For each action: under `enforce`, and under the other modes.
@@ -61,6 +65,8 @@ _OUTCOMES = {
     Action.INHERIT: (Outcome.INHERITED, Outcome.WOULD_INHERIT),
     Action.RESTORE: (Outcome.RESTORED, Outcome.WOULD_RESTORE),
     Action.UNREADABLE: (Outcome.UNREADABLE, Outcome.UNREADABLE),
+    Action.NOTE_UNDOING: (Outcome.UNDONE, Outcome.UNDONE),
+    Action.NOTE_OVERWRITING: (Outcome.OVERWRITTEN, Outcome.OVERWRITTEN),
 }
 ROUTINE_OUTCOMES = frozenset({*_OUTCOMES[Action.INHERIT], *_OUTCOMES[Action.PRESERVE]})
 """Those that stand in nobody's way."""
@@ -102,6 +108,19 @@ class RemoveMetadata(NamedTuple):
 Edit = GiveBack | SetOwners | AddMetadata | RemoveMetadata
 
 
+class Observation(NamedTuple):
+    """What an observe rule saw, besides the fields and who held them."""
+
+    manager: str
+    """The name under which the program wrote. A write that only removes may have none."""
+    age: float | None
+    """The seconds since the holder last wrote to the object."""
+    parents: tuple[str, ...]
+    """The kinds of the object's owners, as `Kind.group`."""
+    makers: tuple[str, ...]
+    """The managers that hold its owner references."""
+
+
 class Finding(msgspec.Struct, frozen=True):
     rule: str
     mode: Mode
@@ -126,6 +145,7 @@ class Finding(msgspec.Struct, frozen=True):
     """The resource of an ancestor that RBAC kept us from reading."""
     borrowed_name: bool = False
     """The requester wrote under a protected manager's name, but is none of the rule's `writers`."""
+    observed: Observation | None = None
 
     @property
     def outcome(self) -> Outcome:

@@ -7,6 +7,7 @@ from typing import Any
 from webhook.admission.check import Check
 from webhook.admission.verdict import Job, Settings
 from webhook.inherit import check as inherit
+from webhook.observe import check as observe
 from webhook.protect import additions, cascades, deletes, depth, disowning, folding, forgery, leaving, scale, theft
 from webhook.protect.requester import with_companions_failing_open
 from webhook.tools.registry import TOOLS
@@ -26,6 +27,7 @@ CHECKS: tuple[Check[Any], ...] = (
     scale.KEEP_UPDATERS,
     inherit.ON_CREATE,
     inherit.ON_UPDATE,
+    observe.CHECK,
 )
 
 Duties = Mapping[Check[Any], Collection[Any]]

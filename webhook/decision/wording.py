@@ -67,6 +67,25 @@ def _warnings(finding: Finding) -> list[str]:
     return [*lines, *finding.notes, f"instead, {finding.ways[0]}"]
 
 
+def event(review: Review, finding: Finding) -> str:
+    """What someone reads later, in an Event on the object."""
+    what = f"{finding.outcome}: {listed(finding.fields, 400)} of {review.resource}/{review.name}"
+    if (seen := finding.observed) is None:
+        whose = f'(owner "{finding.owner}", rule "{finding.rule}", mode {finding.mode})'
+        return f'{what} by "{review.user}" {whose} {finding.detail}'.strip()
+    after = "" if seen.age is None else f" after {_duration(seen.age)}"
+    manager = f'manager "{seen.manager}", ' if seen.manager else ""
+    undoer = f'"{review.user}"{after} ({manager}rule "{finding.rule}")'
+    return "; ".join([f'{what}, set with "{finding.owner}", was undone by {undoer}', *finding.notes])
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * length:
+            return f"{int(seconds // length)}{unit}"
+    return f"{int(seconds)}s"
+
+
 def _shown(finding: Finding) -> Sequence[str]:
     return ["the object"] if finding.guard == "deletes" else finding.fields
 

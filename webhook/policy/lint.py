@@ -39,6 +39,7 @@ def named_resources(policy: Policy) -> Iterator[tuple[Location, str]]:
     for index, rule in enumerate(policy.document.inherit):
         lists += [(("inherit", index, "parents"), rule.parents), (("inherit", index, "children"), rule.children)]
         lists.append((("inherit", index, "exceptChildren"), rule.except_children))
+    lists += [(("observe", index, "resources"), rule.resources) for index, rule in enumerate(policy.document.observe)]
     for location, names in lists:
         for position, name in enumerate(names or ()):
             yield (*location, position), name
@@ -46,7 +47,7 @@ def named_resources(policy: Policy) -> Iterator[tuple[Location, str]]:
 
 def lint(policy: Policy) -> list[Problem]:
     remarks: list[Remark] = []
-    if not policy.protect and not policy.inherit:
+    if not policy.rules:
         remarks.append(((), "the policy has no rules"))
     for index, (written, rule) in enumerate(zip(policy.document.protect, policy.protect, strict=True)):
         found = [
@@ -58,6 +59,8 @@ def lint(policy: Policy) -> list[Problem]:
     for index, (inherit, compiled) in enumerate(zip(policy.document.inherit, policy.inherit, strict=True)):
         found = [*_of_any_rule(inherit, compiled, Globs()), *of_inherit(compiled)]
         remarks += [(("inherit", index, *key), message) for key, message in found]
+    for index, pair in enumerate(zip(policy.document.observe, policy.observe, strict=True)):
+        remarks += [(("observe", index, *key), message) for key, message in _of_any_rule(*pair, Globs())]
     for rule, other in _sharing_a_manager(policy.protect):
         if blocked := _blocked_writer(rule, other, policy):
             message = f"it protects the same manager as rule {other.name!r}, and would block that rule's {blocked}"
@@ -80,7 +83,7 @@ def _of_any_rule(written: sections.Rule, rule: Rule, exempt: Globs) -> Iterator[
     for key in lists:
         if getattr(written, key, None) == []:
             yield (key,), f"the list is empty, {MATCHES_NOTHING}"
-    key = "resources" if isinstance(written, Protect) else "children"
+    key = "children" if isinstance(written, Inherit) else "resources"
     for index, name in enumerate(rule.resources.patterns):
         if name in NEVER_SENT:
             yield (key, index), f"the API server never sends a change of {name} to a webhook"

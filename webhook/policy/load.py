@@ -75,7 +75,7 @@ def validate(source: Source, root: type[S]) -> S:
 
 
 def _require_unique_names(document: Document, source: Source) -> None:
-    for section, rules in (("protect", document.protect), ("inherit", document.inherit)):
+    for section, rules in (("protect", document.protect), ("inherit", document.inherit), ("observe", document.observe)):
         seen: set[str] = set()
         for index, rule in enumerate(rules):
             if rule.name in seen:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict
 
 from webhook.policy.inherit import Inherit
+from webhook.policy.observe import Observe
 from webhook.policy.protect import Protect
 from webhook.policy.sections import Many, Mode, Namespace, Section, Subjects, any_case
 
@@ -27,3 +28,4 @@ class Document(Section):
     """Exempt from protection, on top of the built-in exemptions."""
     protect: Many[Protect] = []
     inherit: Many[Inherit] = []
+    observe: Many[Observe] = []

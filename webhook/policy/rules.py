@@ -5,8 +5,9 @@ from functools import lru_cache
 from webhook.policy import model
 from webhook.policy.globs import Globs
 from webhook.policy.inherit import BACKFILL_MANAGER, RECORD_MANAGER, InheritRule
+from webhook.policy.observe import ObserveRule
 from webhook.policy.protect import ProtectRule
-from webhook.policy.scope import Subjects
+from webhook.policy.scope import Rule, Subjects
 from webhook.policy.source import Source
 
 
@@ -21,6 +22,8 @@ class Policy:
         self.exempt_namespaces = Globs(document.exempt.namespaces)
         self.protect = tuple(ProtectRule(rule, document.mode, self.fails_closed) for rule in document.protect)
         self.inherit = tuple(InheritRule(rule, document.mode) for rule in document.inherit)
+        self.observe = tuple(map(ObserveRule, document.observe))
+        self.rules: tuple[Rule, ...] = (*self.protect, *self.inherit, *self.observe)
         self.companion_users = Globs(user for rule in self.protect for user in rule.companion_users.patterns)
         self.messages = {rule.name: rule.message for rule in self.protect if rule.message}
         # With these caches, the number of rules does not show in the time that a review takes.

@@ -35,6 +35,7 @@ class Metrics:
         self.paused = self._gauge("paused", "1 while the off switch is on.")
         self.policy_valid = self._gauge("policy_valid", "0 while the ConfigMap is bad and the last good policy holds.")
         self.certificate_expiry = self._gauge("certificate_expiry_timestamp_seconds", "When the served one expires.")
+        self.fights = self._gauge("fights", "Fields that programs have lately been overwriting in turn.")
         self._gauge("build_info", "The running release.", "version").labels(__version__).set(1)
         self._policy = self._gauge("policy_info", "The digest of the policy in force.", "digest")
         self._findings = self._counter("findings", "What the rules caught.", "rule", "mode", "outcome", "dry_run")
@@ -53,7 +54,7 @@ class Metrics:
         """Series of rules that are gone go too."""
         self._policy.clear()
         self._policy.labels(policy.digest).set(1)
-        names = {rule.name for rule in (*policy.protect, *policy.inherit)}
+        names = {rule.name for rule in policy.rules}
         for key in [key for key in self._finding_series if key[0] not in names]:
             del self._finding_series[key]
             self._findings.remove(*key[:3], str(key[3]).lower())

@@ -175,7 +175,7 @@ class Reconciler:
             self.settings = settings
             metrics.adopt(settings.policy)
             metrics.paused.set(settings.paused)
-            rules = len(settings.policy.protect) + len(settings.policy.inherit)
+            rules = len(settings.policy.rules)
             log.write("info", "policy in force", policy=settings.policy.digest, rules=rules, paused=settings.paused)
 
     def _on_refusal(self, config_map: Object, error: PolicyError) -> None:

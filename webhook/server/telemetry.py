@@ -1,12 +1,14 @@
 """Records each finding as a log line, a metric, an Event and a row of the report, with paths and never values."""
 
 import asyncio
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Hashable
 
-from webhook.admission.findings import ROUTINE_OUTCOMES, Finding
-from webhook.admission.messages import listed, short_path
+from webhook.admission.findings import ROUTINE_OUTCOMES, Finding, Outcome
+from webhook.admission.messages import short_path
 from webhook.admission.review import Review, followed_owners
 from webhook.admission.verdict import Verdict
+from webhook.decision import wording
 from webhook.kube.client import Client, ClusterError
 from webhook.server.log import Log
 from webhook.server.metrics import Metrics, ShedReason
@@ -17,9 +19,28 @@ MAX_LOGGED_FIELDS = 50
 CATCH_UP_SECONDS = 0.05
 MAX_WAITING = 16
 STORE_SECONDS = 2
+FIGHT_SECONDS = 30 * 60
+"""A fight counts as going on while each side has written within this time."""
+OBSERVED_LINES_A_MINUTE = 60
 
 Answered = tuple[str, float, tuple[Review, Verdict] | None]
 """The result, the seconds that it took, and the decision if there was one."""
+
+
+class _OncePerMinute:
+    """Admits each topic once in a minute, and only so many topics."""
+
+    def __init__(self) -> None:
+        self._topics: set[int] = set()
+        self._until = 0.0
+
+    def admits(self, topic: Hashable) -> bool:
+        if (now := time.monotonic()) >= self._until:
+            self._topics, self._until = set(), now + 60
+        if hash(topic) in self._topics or len(self._topics) >= OBSERVED_LINES_A_MINUTE:
+            return False
+        self._topics.add(hash(topic))
+        return True
 
 
 class Telemetry:
@@ -29,7 +50,12 @@ class Telemetry:
         self.events = Events(client, replica, self.failure_of("events"))
         self._clock = client.clock
         self._findings = FindingsBuffer(client, namespace)
-        self._answered: list[Answered] = []
+        self._answered: list[tuple[Answered, float]] = []
+        # Observed writes may come without end. Each outcome has its own limit, so that a fight hides no hand edit.
+        self._log_limits = {Outcome.UNDONE: _OncePerMinute(), Outcome.OVERWRITTEN: _OncePerMinute()}
+        metrics.fights.set_function(
+            lambda: sum(last > self._clock.now() - FIGHT_SECONDS for last in self._findings.fights)
+        )
 
     def failure_of(self, task: str) -> Callable[[ClusterError], None]:
         errors = self.metrics.cluster_errors.labels(task)
@@ -48,7 +74,8 @@ class Telemetry:
         on_error = self.failure_of("findings")
         while True:
             try:
-                await self._findings.flush()
+                if not self._findings.can_wait:
+                    await self._findings.flush()
             except ClusterError as error:
                 on_error(error)
             await asyncio.sleep(STORE_SECONDS)
@@ -65,7 +92,7 @@ class Telemetry:
 
     def note(self, answered: Answered) -> None:
         """Records are made a few at a time, after the responses have gone."""
-        self._answered.append(answered)
+        self._answered.append((answered, self._clock.now()))
         if len(self._answered) == 1:
             asyncio.get_running_loop().call_later(CATCH_UP_SECONDS, self.catch_up)
         elif len(self._answered) == MAX_WAITING:
@@ -73,8 +100,7 @@ class Telemetry:
 
     def catch_up(self) -> None:
         answered, self._answered = self._answered, []
-        now = self._clock.now()
-        for result, seconds, decided in answered:
+        for (result, seconds, decided), now in answered:
             self.metrics.reviews[result].inc()
             self.metrics.review_seconds.observe(seconds)
             if decided is not None:
@@ -82,7 +108,9 @@ class Telemetry:
 
     def _record(self, review: Review, verdict: Verdict, now: float) -> None:
         for finding in verdict.findings:
-            self._log(review, finding)
+            limit = self._log_limits.get(finding.outcome)
+            if limit is None or limit.admits((review.user, review.old.uid, finding.owner, *finding.fields)):
+                self._log(review, finding)
             self.metrics.count_finding(finding.rule, finding.mode, finding.outcome, review.dry_run)
             if not review.dry_run:
                 self._findings.add(review, finding, now)
@@ -110,7 +138,10 @@ class Telemetry:
     def _send_event(self, review: Review, verdict: Verdict, finding: Finding) -> None:
         # A child that is being created has no UID to hang an Event on, and may never exist: its owner gets it.
         owner = next(iter(followed_owners(review.new)), None) if review.operation == "CREATE" else None
-        if not self.events.admits(review.user, (owner.uid if owner else review.old.uid, finding.rule, finding.outcome)):
+        # Each edit that was undone is news to someone.
+        edit = hash((finding.owner, *finding.fields)) if finding.observed else None
+        topic = (owner.uid if owner else review.old.uid, finding.rule, finding.outcome, edit)
+        if not self.events.admits(review.user, topic):
             return
         if owner is not None:
             involved = {"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name, "uid": owner.uid}
@@ -122,10 +153,6 @@ class Telemetry:
                 "name": review.name,
                 "uid": uid or review.old.uid,
             }
-        message = (
-            f'{finding.outcome}: {listed(finding.fields, 400)} of {review.resource}/{review.name} by "{review.user}" '
-            f'(owner "{finding.owner}", rule "{finding.rule}", mode {finding.mode}) {finding.detail}'
-        )
         reason = finding.outcome.title().replace("-", "")
         involved["namespace"] = review.namespace
-        self.events.send(involved, reason, message.strip(), finding.outcome not in ROUTINE_OUTCOMES)
+        self.events.send(involved, reason, wording.event(review, finding), finding.outcome not in ROUTINE_OUTCOMES)

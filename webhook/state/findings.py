@@ -4,7 +4,7 @@ from collections import Counter
 
 import msgspec
 
-from webhook.admission.findings import ROUTINE_OUTCOMES
+from webhook.admission.findings import ROUTINE_OUTCOMES, Outcome
 from webhook.kube.client import ClusterError, Object
 from webhook.state.objects import FINDINGS, data_of, format_of
 
@@ -15,10 +15,12 @@ MAX_ROWS = 2000
 MAX_BYTES = 600_000
 """A ConfigMap holds 1 MiB, and a damaged copy may be kept beside the findings."""
 MAX_EXAMPLES = 5
+MAX_NAME = 128
 HOURS_KEPT = 48
 """Counts are kept by the hour for this long, and by the day before that, for `report --since`."""
 DAYS_KEPT = 30
 HOUR, DAY = 3600, 86400
+_FIRST_TO_GO = ROUTINE_OUTCOMES | {Outcome.OVERWRITTEN}
 
 Key = tuple[str, str, str, str, str, str, str, str]
 
@@ -55,6 +57,10 @@ class Row(msgspec.Struct, omit_defaults=True):
     deletes: bool = False
     borrowed_name: bool = False
     """At least one of the writes was made under a protected manager's name."""
+    manager: str = ""
+    """This and the next two are an observe rule's: see `Observation`. An earlier release reads past them."""
+    parents: tuple[str, ...] = ()
+    makers: tuple[str, ...] = ()
 
     @property
     def names_every_object(self) -> bool:
@@ -68,6 +74,10 @@ class Row(msgspec.Struct, omit_defaults=True):
     @property
     def key(self) -> Key:
         return (self.rule, self.mode, self.outcome, self.user, self.resource, self.field, self.owner, self.namespace)
+
+
+def few(*names: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name[:MAX_NAME] for name in names))[:MAX_EXAMPLES]
 
 
 class StoredFindings(msgspec.Struct):
@@ -99,11 +109,11 @@ def read_findings(config_map: Object | None) -> StoredFindings | None:
 def encode_findings(findings: StoredFindings) -> str:
     """Drops rows until the rest fit, always from the user who takes the most room.
 
-    Of one user's rows the routine ones go first, then those last seen longest ago.
+    Of one user's rows the routine and `overwritten` ones go first, then those last seen longest ago.
     """
     taken: Counter[str] = Counter()
     ranked = []
-    for row in sorted(findings.rows, key=lambda row: (row.outcome in ROUTINE_OUTCOMES, -row.last)):
+    for row in sorted(findings.rows, key=lambda row: (row.outcome in _FIRST_TO_GO, -row.last)):
         size = len(msgspec.json.encode(row)) + 1
         ranked.append((taken[row.user], size, row))
         taken[row.user] += size
@@ -137,6 +147,9 @@ def add_rows(findings: StoredFindings, rows: list[Row]) -> None:
             examples=tuple(examples)[:MAX_EXAMPLES],
             more_objects=len(examples) > MAX_EXAMPLES or not all(each.names_every_object for each in latest_first),
             borrowed_name=any(each.borrowed_name for each in latest_first),
+            manager=next((each.manager for each in latest_first if each.manager), ""),
+            parents=few(*(kind for each in latest_first for kind in each.parents)),
+            makers=few(*(name for each in latest_first for name in each.makers)),
         )
     findings.rows = list(known.values())
 

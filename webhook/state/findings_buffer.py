@@ -3,16 +3,18 @@
 import secrets
 import time
 
-from webhook.admission.findings import Finding
+from webhook.admission.findings import Finding, Outcome
 from webhook.admission.messages import short_path
 from webhook.admission.review import Review
 from webhook.kube import urls
 from webhook.kube.client import ApiError, Client
+from webhook.state.fights import find_fights
 from webhook.state.findings import (
     DAMAGED_KEY,
     FORMAT,
     KEY,
     MAX_EXAMPLES,
+    MAX_NAME,
     MAX_ROWS,
     DamagedFindings,
     Example,
@@ -21,6 +23,7 @@ from webhook.state.findings import (
     StoredFindings,
     add_rows,
     encode_findings,
+    few,
     read_findings,
 )
 from webhook.state.objects import FINDINGS, data_of, save
@@ -28,6 +31,9 @@ from webhook.state.objects import FINDINGS, data_of, save
 MAX_FIELDS_PER_FINDING = 50
 CLOCK_ERROR_SECONDS = 5
 """Two readings of the API server's clock differ by less than this."""
+OFTEN = 20
+REPEATS_WAIT_SECONDS = 30
+"""Once an `overwritten` row has been stored with a count of `OFTEN`, more of the same are stored only this often."""
 
 
 class FindingsBuffer:
@@ -38,13 +44,17 @@ class FindingsBuffer:
         self._rows_by_user: dict[str, dict[Key, Row]] = {}
         self._size = 0
         self._dropped = 0
+        self._well_known: set[Key] = set()
+        self._stored_at = self._started
+        self.fights: list[float] = []
+        """The time of each fight's last round, as of this replica's last write."""
         # The first batch is empty. Writing it creates the ConfigMap, which starts the report's window.
         self._batch: tuple[str, list[Row], int] | None = (secrets.token_hex(6), [], 0)
 
     def add(self, review: Review, finding: Finding, now: float) -> None:
         self._dropped += max(0, len(finding.fields) - MAX_FIELDS_PER_FINDING)
         # An ancestor's name differs with every ReplicaSet and Job, so rows are grouped by its kind.
-        owner = (finding.owner.partition("/")[0] if finding.is_inheritance else finding.owner)[:128]
+        owner = (finding.owner.partition("/")[0] if finding.is_inheritance else finding.owner)[:MAX_NAME]
         user, namespace, name = review.user[:256], review.namespace, review.name[:253]
         for field in finding.fields[:MAX_FIELDS_PER_FINDING]:
             what = (review.resource, short_path(field, 300), owner, namespace)
@@ -66,6 +76,16 @@ class FindingsBuffer:
                 self._dropped += 1
                 continue
             row.borrowed_name |= finding.borrowed_name
+            if seen := finding.observed:
+                row.manager = seen.manager[:MAX_NAME] or row.manager
+                row.parents, row.makers = few(*seen.parents, *row.parents), few(*seen.makers, *row.makers)
+
+    @property
+    def can_wait(self) -> bool:
+        """It holds nothing but further rounds of known fights, which must not rewrite the ConfigMap all day."""
+        if self._batch or not self._size or time.monotonic() - self._stored_at >= REPEATS_WAIT_SECONDS:
+            return False
+        return all(rows.keys() <= self._well_known for rows in self._rows_by_user.values())
 
     def _make_room(self, rows_of_user: int) -> bool:
         """When the buffer is full, the user with the most rows gives one up."""
@@ -114,3 +134,7 @@ class FindingsBuffer:
         findings.dropped += dropped
         findings.batches = [*findings.batches[-31:], batch]
         await save(self._client, self._collection, FINDINGS, stored, data | {KEY: encode_findings(findings)})
+        self._stored_at = time.monotonic()
+        overwritten = [row for row in findings.rows if row.outcome == Outcome.OVERWRITTEN]
+        self._well_known = {row.key for row in overwritten if row.count >= OFTEN}
+        self.fights = [fight.last_round for fight in find_fights(overwritten)]

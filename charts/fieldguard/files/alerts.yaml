@@ -88,6 +88,12 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Something keeps undoing fieldguard's webhook configuration.
+        - alert: FieldguardFight
+          expr: max(fieldguard_fights) > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: Programs keep overwriting one field in turn. `fieldguard report --fights` names them.
     # Only the API server knows of calls that never arrive.
     - name: fieldguard-api-server
       rules:

@@ -34,7 +34,8 @@ def check(
         loaded = read_policy_file(file)
         policy, warnings = loaded.policy, loaded.warnings
         protect, inherit = terminal.counted(len(policy.protect), "protect rule"), len(policy.inherit)
-        summary = f"{protect}, {terminal.counted(inherit, 'inherit rule')}, mode {policy.document.mode}"
+        observe = f", {terminal.counted(len(policy.observe), 'observe rule')}" if policy.observe else ""
+        summary = f"{protect}, {terminal.counted(inherit, 'inherit rule')}{observe}, mode {policy.document.mode}"
     except PolicyError as error:
         errors = error.problems
 

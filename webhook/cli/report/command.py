@@ -10,7 +10,8 @@ from webhook.admission.findings import Outcome
 from webhook.cli import terminal
 from webhook.cli.failures import Failure
 from webhook.cli.flags import AllNamespaces, Context, Kubeconfig, OnlyNamespace, duration_option
-from webhook.cli.report import suggestions
+from webhook.cli.report import fights as fight_views
+from webhook.cli.report.suggestions import Suggestions
 from webhook.cli.report.views import as_json, grouped, print_fitting, print_wide
 from webhook.cli.session import Session, own_namespace_in, run
 from webhook.kube import urls
@@ -18,6 +19,8 @@ from webhook.kube.client import MERGE_PATCH, Client, Object
 from webhook.kube.clock import RESOLUTION
 from webhook.kube.credentials import Target
 from webhook.policy.globs import Globs
+from webhook.policy.resources import qualified
+from webhook.state.fights import find_fights
 from webhook.state.findings import (
     DAMAGED_KEY,
     FORMAT,
@@ -41,8 +44,9 @@ def report(
     since: timedelta | None = duration_option(help="Only what was caught in this last stretch, such as 24h."),
     reset: Annotated[bool, typer.Option("--reset", help="Forget all findings, and start a new window.")] = False,
     suggest: Annotated[
-        bool, typer.Option("--suggest", help="Print allow entries for the service accounts seen so far.")
+        bool, typer.Option("--suggest", help="Print allow entries, writers and rules from what was seen so far.")
     ] = False,
+    fights: Annotated[bool, typer.Option("--fights", help="List the fields that programs overwrite in turn.")] = False,
     rule: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this rule.")] = None,
     outcome: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this outcome, such as would-deny.")
@@ -58,15 +62,17 @@ def report(
 
     --rule, --outcome and --user take globs, and can be repeated.
     """
-    if reset and (since is not None or suggest or namespace or rule or outcome or user):
-        raise Failure("--reset forgets everything, so it takes no --suggest and no filter")
+    if reset and (since is not None or suggest or fights or namespace or rule or outcome or user):
+        raise Failure("--reset forgets everything, so it takes no --suggest, no --fights and no filter")
+    if fights and (suggest or outcome):
+        raise Failure("--fights takes no --suggest and no --outcome: it prints a rule for each fight itself")
     rules, users = Globs(rule or ["*"]), Globs(user or ["*"])
     outcomes = Globs(name.strip() for names in outcome or ["*"] for name in names.split(","))
     for name in outcomes.patterns:
         if not Globs([name]).any_of(Outcome):
             raise typer.BadParameter(f"{name!r} is none of {', '.join(Outcome)}", param_hint="--outcome")
 
-    async def read(session: Session) -> tuple[str, StoredFindings, float]:
+    async def read(session: Session) -> tuple[str, StoredFindings, float, dict[str, str]]:
         own_namespace = own_namespace_in(await session.configuration())
         path = f"{urls.config_maps(own_namespace)}/{FINDINGS}"
         stored = await session.client.find(path)
@@ -74,9 +80,10 @@ def report(
             stored = await _reset(session.client, path, stored)
         if (findings := read_findings(stored)) is None:
             raise Failure(f"nothing has been recorded in {own_namespace}; see whether it runs with `fieldguard status`")
-        return own_namespace, findings, session.client.clock.now()
+        parents = await _parent_resources(session, findings.rows) if suggest else {}
+        return own_namespace, findings, session.client.clock.now(), parents
 
-    own_namespace, stored, now = run(Target(kubeconfig, context), read)
+    own_namespace, stored, now, parents = run(Target(kubeconfig, context), read)
     start = stored.since if since is None else max(stored.since, now - since.total_seconds())
     # Our own namespace has no findings, so whoever names it means the installation.
     everywhere = all_namespaces or namespace in (None, own_namespace)
@@ -84,7 +91,19 @@ def report(
     shown = [row for row in rows if row.rule in rules and row.outcome in outcomes and row.user in users]
     window, groups = {"from": timestamp(start), "to": timestamp(now)}, grouped(shown, start)
     if suggest:
-        _print_suggestions(shown, stored.dropped, output)
+        _print_suggestions(Suggestions(shown, rows, parents), stored.dropped, output)
+    elif fights:
+        # A filter picks whole fights, by either side.
+        picked = {row.key for row in shown}
+        found = [fight for fight in find_fights(rows, start) if any(row.key in picked for row in fight.rows)]
+        if output is View.JSON:
+            terminal.print_json({"fights": [fight_views.as_json(fight, start) for fight in found]})
+            return
+        _print_window(window, stored.dropped)
+        for fight in found:
+            fight_views.print_fight(fight, start)
+        if not found:
+            terminal.say_wrapped("No fights. They are seen only where an `observe` rule reaches.")
     elif output is View.JSON:
         terminal.print_json({"window": window, "dropped": stored.dropped, "findings": list(map(as_json, groups))})
     else:
@@ -116,13 +135,17 @@ def _print_window(window: dict[str, str], dropped: int) -> None:
     terminal.say_wrapped((f"From {window['from']} to {window['to']}; {lost}.", "yellow" if dropped else "dim"))
 
 
-def _print_suggestions(rows: list[Row], dropped: int, output: View) -> None:
-    allowances, writers = suggestions.suggest_allowances(rows), suggestions.suggest_writers(rows)
+async def _parent_resources(session: Session, rows: list[Row]) -> dict[str, str]:
+    """An owner reference names a kind, and a rule names a resource. A kind that is no longer served is left out."""
+    kinds = {kind for row in rows if row.outcome == Outcome.UNDONE for kind in row.parents}
+    served = await session.discovery.everything() if kinds else []
+    return {kind: each.name for each in served if (kind := qualified(each.kind, each.group)) in kinds}
+
+
+def _print_suggestions(suggestions: Suggestions, dropped: int, output: View) -> None:
     if dropped:
         terminal.warn(f"{terminal.counted(dropped, 'finding')} did not fit, so this may be incomplete")
     if output is View.JSON:
-        terminal.print_json({"protect": suggestions.as_json(allowances, writers)})
-    elif allowances or writers:
-        print(*suggestions.as_yaml(allowances, writers), sep="\n")
+        terminal.print_json(suggestions.as_json())
     else:
-        print("# No service account would be stopped.")
+        print(*suggestions.as_yaml(), sep="\n")

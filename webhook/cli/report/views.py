@@ -12,9 +12,9 @@ from webhook.state.objects import timestamp
 
 PIPED_WIDTH = 120
 
-_STYLES = {"denied": "red", "would-deny": "red", "reverted": "yellow", "would-revert": "yellow"}
+_STYLES = {"denied": "red", "would-deny": "red", "reverted": "yellow", "would-revert": "yellow", "undone": "yellow"}
 _ORDER: list[str] = list(
-    dict.fromkeys([*STOPPED, *(each for each in Outcome if each not in ROUTINE_OUTCOMES), *Outcome])
+    dict.fromkeys([*STOPPED, Outcome.UNDONE, *(each for each in Outcome if each not in ROUTINE_OUTCOMES), *Outcome])
 )
 
 
@@ -47,21 +47,25 @@ def grouped(rows: list[Row], start: float) -> list[Group]:
 
 def as_json(group: Group) -> dict[str, object]:
     row = group.latest
-    return {name: getattr(row, name) for name in ("rule", "mode", "outcome", "user", "resource", "field", "owner")} | {
-        "count": group.count,
-        "first": timestamp(group.first),
-        "last": timestamp(row.last),
-        "example": {"namespace": row.namespace, "name": row.name},
-        "examples": [{"namespace": each.namespace, "name": each.name} for each in group.examples],
-        "detail": row.detail,
-    }
+    return (
+        {name: getattr(row, name) for name in ("rule", "mode", "outcome", "user", "resource", "field", "owner")}
+        | {
+            "count": group.count,
+            "first": timestamp(group.first),
+            "last": timestamp(row.last),
+            "example": {"namespace": row.namespace, "name": row.name},
+            "examples": [{"namespace": each.namespace, "name": each.name} for each in group.examples],
+            "detail": row.detail,
+        }
+        | ({"manager": row.manager} if row.manager else {})
+    )
 
 
 def print_wide(groups: list[Group]) -> None:
     rows = [
         (
             *(row.rule, row.user, row.resource, row.field, (row.outcome, _STYLES.get(row.outcome, ""))),
-            *(str(group.count), _when(group.first), _when(row.last), _name(Example(row.namespace, row.name))),
+            *(str(group.count), _when(group.first), _when(row.last), object_name(Example(row.namespace, row.name))),
         )
         for group in groups
         for row in [group.latest]
@@ -101,7 +105,7 @@ def _print_block(groups: list[Group], limit: int) -> None:
     """Fields that were caught on the same objects share the line that names them."""
 
     def context(group: Group) -> tuple[str, str, str]:
-        names = ", ".join(map(_name, group.examples)) + (" and more" if group.has_more else "")
+        names = ", ".join(map(object_name, group.examples)) + (" and more" if group.has_more else "")
         return group.latest.resource, names, group.latest.detail
 
     digits = max(len(str(group.count)) for group in groups)
@@ -111,6 +115,8 @@ def _print_block(groups: list[Group], limit: int) -> None:
         terminal.say_wrapped(f"{resource} {names}", (f" (last {_when(last)})", "dim"), indent=2, limit=limit)
         for group in members:
             what = "the object's deletion" if group.latest.deletes else group.latest.field
+            if group.latest.outcome in (Outcome.UNDONE, Outcome.OVERWRITTEN):
+                what += f' (set by "{group.latest.owner}")'
             terminal.say_wrapped(
                 f"{group.count}x {what}", indent=4 + digits - len(str(group.count)), hang=4, limit=limit
             )
@@ -122,5 +128,5 @@ def _when(seconds: float) -> str:
     return timestamp(seconds)[5:16].replace("T", " ")
 
 
-def _name(example: Example) -> str:
+def object_name(example: Example) -> str:
     return f"{example.namespace}/{example.name}".removeprefix("/")

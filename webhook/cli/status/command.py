@@ -64,7 +64,7 @@ def _print_text(health: Health) -> None:
         terminal.say_wrapped(("warning: ", "yellow"), warning, indent=2)
     terminal.say()
     if policy := health.policy:
-        rules = terminal.counted(len(policy.protect) + len(policy.inherit), "rule")
+        rules = terminal.counted(len(policy.rules), "rule")
         terminal.say(f"Policy:      {policy.digest}, {rules}, mode {policy.document.mode}")
     terminal.say("Round trip:  " + ("a dry run went through the webhook" if health.round_trip else "failed"))
     if health.replicas:

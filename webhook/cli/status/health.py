@@ -77,7 +77,7 @@ async def examine(session: Session, namespace: str | None) -> Health:
             health.reasons.append(f"replica {name} serves policy {report.policy}, not {digest}{why}")
 
     if health.policy is not None:
-        if not health.policy.protect and not health.policy.inherit:
+        if not health.policy.rules:
             health.warnings.append("there are no rules; `fieldguard init` writes a starter policy")
         health.warnings += map(str, await missing_resources(health.policy, session.discovery))
         try:

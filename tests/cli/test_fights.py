@@ -1,0 +1,97 @@
+"""`report --fights`, and what a fight does to the records."""
+
+import json
+
+import yaml
+
+from tests.cli.test_report import FINDINGS, report
+from tests.support.lab import OPERATOR, rule
+from tests.support.objects import config_map
+from webhook.sandbox.processes import wait_for
+from webhook.state.fights import find_fights
+from webhook.state.findings import Example, Row
+
+RIVAL = "system:serviceaccount:billing:rival"
+
+
+def fight(thing, rounds):
+    for _ in range(rounds):
+        thing.patch({"data": {"a": "x"}}, user=RIVAL, manager="rival").ok()
+        thing.apply(force=True).ok()
+
+
+def stored(lab, outcome="overwritten"):
+    rows = json.loads(lab.api.get(FINDINGS)["data"]["findings.json"])["rows"]
+    return sum(row["count"] for row in rows if (row["namespace"], row["outcome"]) == (lab.namespace, outcome))
+
+
+def test_a_fight_is_listed_from_its_third_round_and_the_printed_rule_ends_it(lab):
+    lab.policy(observe=[{"name": "all"}])
+    settings, mine = lab.applied(config_map()), ("--fights", "-n", lab.namespace)
+    fight(settings, 2)
+    wait_for("two rounds", lambda: stored(lab) == 4)
+    assert report(lab, *mine) == {"fights": []}
+    before = lab.replica.metric("fieldguard_fights")
+    fight(settings, 1)
+    wait_for("the gauge", lambda: lab.replica.metric("fieldguard_fights") == before + 1)
+
+    [found] = report(lab, *mine, "--user", RIVAL)["fights"]
+    assert found.pop("first") <= found.pop("last")
+    sides = {"managers": ["operator", "rival"], "users": [OPERATOR, RIVAL]}
+    examples = [{"namespace": lab.namespace, "name": "settings"}]
+    assert found == {"resource": "configmaps", "field": ".data.a", "count": 6, "examples": examples} | sides
+
+    shown = lab.cli("report", *mine).stdout
+    assert f'3x by "rival", as {RIVAL}' in shown
+    lab.policy(*yaml.safe_load(shown.partition("`protect:`")[2]), mode="audit", observe=[{"name": "all"}])
+    settings.patch({"data": {"a": "x", "c": "x"}}, user=RIVAL, manager="rival").ok()
+    assert settings.get()["data"] == {"a": "1", "b": "2", "c": "x"}
+
+
+def test_a_long_fight_floods_nothing_and_every_round_is_counted(bare):
+    replica = bare.start("--shutdown-delay", "0").wait_ready()
+    bare.policy(observe=[{"name": "all"}])
+    settings = bare.applied(config_map())
+    fight(settings, 25)
+    wait_for("the first rounds", lambda: stored(bare) == 50)
+    versions = set()
+    for _ in range(15):
+        fight(settings, 10)
+        versions.add(bare.api.get(FINDINGS)["metadata"]["resourceVersion"])
+    wait_for("the metric", lambda: replica.metric("fieldguard_findings_total", outcome="overwritten") == 350)
+    # One more of each is allowed for, as a slow machine may reach the end of a limit's period.
+    assert len(versions) <= 2 and len(bare.findings(2)) <= 4 and bare.listed("/api/v1/{}/events") == []
+
+    settings.patch({"data": {"b": "x"}}).ok()
+    settings.apply(force=True).ok()
+    wait_for("news to be stored", lambda: (stored(bare, "undone"), stored(bare)) == (1, 350))
+    assert bare.findings(3)[-1]["outcome"] == "undone"
+
+
+def test_suggest_allows_neither_side_even_with_no_observe_rule(lab):
+    rivals = rule(name="rival", managers=["rival"], writers={"users": [RIVAL]})
+    lab.policy(rule(), rivals, mode="audit")
+    settings = lab.applied(config_map())
+    fight(settings, 1)
+    settings.patch({"data": {"b": "x"}}, user=RIVAL, manager="rival").ok()
+    wait_for("the findings", lambda: stored(lab, "would-deny") == 3)
+    for only in ([], ["--rule", "ops"]):
+        shown = lab.cli("report", "--suggest", "-n", lab.namespace, *only).stdout
+        [suggested] = yaml.safe_load(shown)["protect"]
+        assert [entry["fields"] for entry in suggested["allow"]] == [[".data.b"]]
+        assert "fight over it: configmaps .data.a" in shown
+
+
+def test_what_is_a_fight():
+    def row(user, winner, loser, name):
+        key = ("all", "audit", "overwritten", user, "configmaps", ".data.a", loser, "shop")
+        return Row(*key, 3, 1, 1, name, "", False, {}, examples=(Example("shop", name),), manager=winner)
+
+    def sides(*moves):
+        return [list(each.sides) for each in find_fights(row(*move.split()) for move in moves)]
+
+    assert sides("A a b x", "B b a x", "C c d y", "D d c y") == [["a", "b"], ["c", "d"]]
+    assert sides("A a b x", "B b c x", "C c a x") == [["a", "b", "c"]]
+    assert sides("A a b x", "C c b x") == []  # Nobody takes it back.
+    assert sides("A a b x", "B b a y") == []  # On different objects.
+    assert sides("A a b x", "A b a x") == []  # One operator under two names.

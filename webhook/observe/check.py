@@ -1,0 +1,145 @@
+"""A program's write takes or removes fields that another manager held. The check only records, and needs no memory."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from webhook.admission.cel import all_of, any_of, any_of_many, exists, matches, negate
+from webhook.admission.check import Check, Watched, Write, main_resource
+from webhook.admission.findings import Action, Finding, Observation
+from webhook.admission.questions import Asking
+from webhook.admission.review import Review
+from webhook.admission.target import Target, read_target, selects_namespace
+from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, SUBRESOURCE, USER, reaches, text_of
+from webhook.fields.entries import Entry
+from webhook.fields.paths import Path, render_all
+from webhook.observe.losses import Loss, losses
+from webhook.observe.routine import BOOKKEEPERS, is_routine
+from webhook.policy.exemptions import CONTROL_PLANE_USERS, SYSTEM_NAMESPACES, UNPROTECTED_RESOURCES
+from webhook.policy.globs import Globs
+from webhook.policy.observe import ObserveRule
+from webhook.policy.presets import PEOPLES_TOOLS
+from webhook.policy.resources import BUILT_IN, SCALABLE, qualified
+from webhook.protect.ownership import Ownership
+
+_REFERENCES: Path = ("f:metadata", "f:ownerReferences")
+_SYSTEM_USER = "system:"
+
+
+def _run(write: Write, rules: Collection[ObserveRule]) -> Asking[list[Finding]]:
+    review = write.review
+    reaching = [rule for rule in rules if rule.reaches(review.resource, review.namespace)]
+    ownership = Ownership(review)
+    if not reaching or not _is_watched(write) or not _is_by_a_program(review, ownership):
+        return []
+    holders = [entry for entry in review.old_entries.values() if _may_have_lost(entry, review, ownership)]
+    rule = (yield from _first_selecting(reaching, review.namespace)) if holders else None
+    if rule is None:
+        return []
+    target = yield from read_target(review)
+    findings = []
+    for entry in holders:
+        loss = yield from losses(write, target, ownership, entry)
+        is_by_hand = entry.manager in PEOPLES_TOOLS
+        if paths := [path for path in loss.paths if not is_routine(review, path, is_by_hand)]:
+            finding = Finding(
+                rule.name,
+                rule.mode,
+                Action.NOTE_UNDOING if is_by_hand else Action.NOTE_OVERWRITING,
+                entry.manager,
+                render_all(paths),
+                notes=loss.notes,
+                is_routine=not is_by_hand,
+                observed=_observation(write, target, entry, loss),
+            )
+            findings.append(finding)
+    return findings
+
+
+def _is_watched(write: Write) -> bool:
+    review = write.review
+    return (
+        review.subresource in ("", "scale")
+        and not (review.dry_run or review.is_stale or review.old.deletion_timestamp)
+        and review.resource not in UNPROTECTED_RESOURCES
+        and review.request_namespace not in (write.settings.own_namespace, *SYSTEM_NAMESPACES)
+    )
+
+
+def _is_by_a_program(review: Review, ownership: Ownership) -> bool:
+    """A write that only removes may leave no name. It is a program's if its user is one of the cluster's accounts."""
+    if names := ownership.claimed_names:
+        return not (PEOPLES_TOOLS.any_of(names) or BOOKKEEPERS.any_of(names))
+    return review.user.startswith(_SYSTEM_USER)
+
+
+def _may_have_lost(entry: Entry, review: Review, ownership: Ownership) -> bool:
+    if entry == review.new_entries.get(entry.identity) or entry.subresource == "status":
+        return False
+    if entry.manager in PEOPLES_TOOLS:
+        return True
+    # The control plane, autoscaler included, is meant to write where others did.
+    if entry.manager in BOOKKEEPERS or review.user in CONTROL_PLANE_USERS:
+        return False
+    if ownership.claimed_names:
+        return entry.manager not in ownership.claimed_names
+    return entry.operation == "Apply"  # With no name, a removal from an updater may be that updater's own.
+
+
+def _first_selecting(rules: Sequence[ObserveRule], namespace: str) -> Asking[ObserveRule | None]:
+    """One rule records a write, so that rules that overlap do not count it twice."""
+    for rule in rules:
+        if (yield from selects_namespace(rule, namespace)):
+            return rule
+    return None
+
+
+def _observation(write: Write, target: Target, entry: Entry, loss: Loss) -> Observation:
+    references = target.stored.owner_references or []
+    parents = [qualified(each.kind, each.api_version.rpartition("/")[0]) for each in references]
+    makers = [each.manager for each in target.stored.managed_fields or () if each.reaches(_REFERENCES)]
+    return Observation(loss.taker, _age(entry, write.now), tuple(parents), tuple(makers))
+
+
+def _age(entry: Entry, now: float) -> float | None:
+    try:
+        return max(0.0, now - datetime.fromisoformat(entry.time or "").timestamp())
+    except ValueError:
+        return None  # An entry made through `/scale` has no time.
+
+
+def _condition(rules: Sequence[ObserveRule]) -> str:
+    """As `_may_have_lost`. An innocent write ends at the first loop, as all entries but its own stay as they were."""
+    manager = text_of("entry", "manager")
+    has_another_name = all_of(
+        f"{text_of('mine', 'manager')} != {manager}",
+        f"{text_of('mine', 'subresource')} == {SUBRESOURCE}",
+        f"!(mine in {OLD_ENTRIES})",
+    )
+    is_nameless_removal = all_of(
+        f"{USER}.startsWith('{_SYSTEM_USER}')",
+        any_of(f"{text_of('entry', 'operation')} == 'Apply'", matches(manager, PEOPLES_TOOLS)),
+    )
+    has_lost = all_of(
+        f"({FIELD_MANAGER} == '' || {manager} != {FIELD_MANAGER})",
+        f"{text_of('entry', 'subresource')} != 'status'",
+        f"!(entry in {NEW_ENTRIES})",
+        any_of(f"{FIELD_MANAGER} != ''", is_nameless_removal, exists(NEW_ENTRIES, "mine", has_another_name)),
+    )
+    return all_of(
+        exists(OLD_ENTRIES, "entry", has_lost),
+        f"!request.?dryRun.orValue(false) && {SUBRESOURCE} in ['','scale']",
+        negate(matches(FIELD_MANAGER, PEOPLES_TOOLS)),
+        negate(matches("resource", Globs(UNPROTECTED_RESOURCES))),
+        any_of_many(map(reaches, rules)),
+    )
+
+
+def _watches(rule: ObserveRule) -> Watched:
+    scalable = Globs(name for name in rule.resources.patterns if name not in BUILT_IN - SCALABLE)
+    return [*main_resource(rule), (scalable, "scale")]
+
+
+# It is no protection, so it also sees the writes of the control plane, which undoes hand edits too.
+CHECK = Check(
+    "UPDATE", lambda settings: settings.policy.observe, _run, _condition, watches=_watches, is_protection=False
+)
