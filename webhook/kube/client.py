@@ -45,12 +45,16 @@ class ApiError(ClusterError):
         super().__init__(status.get("message") or f"the API server answered {code}")
         self.code = code
         self.details: Object = status.get("details") or {}
+        self.retry_after = 0
+        """After a 429, the seconds that the API server asked us to wait."""
 
 
 class Client:
     def __init__(self, target: Target, credentials: Credentials, session: aiohttp.ClientSession) -> None:
         self.credentials = credentials
         self.clock = Clock()
+        self.longest_pause = 5
+        """A request waits at most this many seconds for a busy API server, however long `Retry-After` is."""
         # A reload keeps to this context, though someone may make another one current meanwhile.
         self._target = replace(target, context=credentials.context or None)
         self._session = session
@@ -153,11 +157,13 @@ class Client:
                         yield response
                         return
                     error = ApiError(response.status, _status(await response.read()))
+                if error.code == 429:
+                    pause = response.headers.get("Retry-After", "")
+                    error.retry_after = int(pause) if pause.isdigit() else 1
                 if error.code == 401 and attempt == 0:
                     await self._reload_credentials(credentials)
                 elif error.code == 429 and attempt < BUSY_RETRIES:
-                    pause = response.headers.get("Retry-After", "")
-                    await asyncio.sleep(min(int(pause), 5) if pause.isdigit() else 1)
+                    await asyncio.sleep(min(error.retry_after, self.longest_pause))
                 else:
                     raise error
         except (aiohttp.ClientError, OSError) as failure:
@@ -208,11 +214,11 @@ def _warning_text(header: str) -> str:
 
 
 @asynccontextmanager
-async def connect(target: Target, silence: float = 30) -> AsyncIterator[Client]:
-    """`silence`: the seconds without a byte after which a connection counts as dead."""
+async def connect(target: Target, silence: float = 30, connections: int = 64) -> AsyncIterator[Client]:
+    """`silence`: the seconds without a byte after which a connection counts as dead. `connections`: 0 for any."""
     credentials = await load_credentials(target)
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=64, keepalive_timeout=60),
+        connector=aiohttp.TCPConnector(limit=connections, keepalive_timeout=60),
         timeout=aiohttp.ClientTimeout(sock_connect=5, sock_read=silence),
         headers={"User-Agent": f"fieldguard/{__version__}"},
         cookie_jar=aiohttp.DummyCookieJar(),
