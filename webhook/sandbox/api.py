@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 import ssl
 import threading
 from collections.abc import Mapping, Sequence
@@ -39,6 +40,11 @@ class Reply:
         return self.body
 
 
+def _as_json(body: Any) -> bytes:
+    """The API server reads an apply as YAML, which takes an emoji only whole, and not as two escapes."""
+    return re.sub("[\x7f-\uffff]", lambda char: f"\\u{ord(char[0]):04x}", json.dumps(body, ensure_ascii=False)).encode()
+
+
 class Api:
     def __init__(self, port: int, tls: ssl.SSLContext, token: str) -> None:
         self._port = port
@@ -56,6 +62,7 @@ class Api:
         user: str | None = None,
         groups: Sequence[str] = (EDITORS,),
         agent: str = "sandbox",
+        accept: str | None = None,
         **params: str | None,
     ) -> Reply:
         headers = [
@@ -63,10 +70,12 @@ class Api:
             ("User-Agent", agent),
             ("Content-Type", PATCH_TYPES[patch] if patch else "application/json"),
         ]
+        if accept is not None:
+            headers.append(("Accept", accept))
         if user is not None:
             headers += [("Impersonate-User", user), *(("Impersonate-Group", group) for group in groups)]
         query = urlencode({key: value for key, value in params.items() if value is not None})
-        data = body if isinstance(body, bytes) else b"" if body is None else json.dumps(body).encode()
+        data = body if isinstance(body, bytes) else b"" if body is None else _as_json(body)
         target = f"{path}?{query}" if query else path
         try:
             return self._exchange(method, target, headers, data)
