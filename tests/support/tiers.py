@@ -4,11 +4,13 @@ A test needs a cluster if it uses a fixture whose name ends in `_site` or `_plan
 A test that starts a cluster in some other way says so with `@pytest.mark.cluster`.
 """
 
+import os
 from functools import wraps
 from pathlib import Path
 
 import pytest
 
+from webhook.sandbox.binaries import ASSETS, CONTROLLER_MANAGER
 from webhook.sandbox.control_plane import ControlPlane
 
 FAULTS = Path(__file__).parents[1] / "cluster/faults"
@@ -48,6 +50,13 @@ def pytest_collection_modifyitems(items):
             item.add_marker("slow")
         group = next((name for name in clusters if name != EVERY_WORKER_HAS), item.path.stem)
         item.add_marker(pytest.mark.xdist_group(group))
+
+
+def pytest_report_header():
+    if folder := os.environ.get(ASSETS):
+        borrowed = "" if Path(folder, CONTROLLER_MANAGER).exists() else f", with a downloaded {CONTROLLER_MANAGER}"
+        return f"control plane: {ASSETS}={folder}{borrowed}"
+    return None
 
 
 def pytest_configure(config):

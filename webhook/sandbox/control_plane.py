@@ -52,7 +52,7 @@ class ControlPlane:
         self.ca_file = directory / "ca.crt"
         self.api_server: Process | None = None
         self._api_server_flags = api_server_flags
-        self._etcd_url = f"http://127.0.0.1:{free_port()}"
+        self.etcd_url = f"http://127.0.0.1:{free_port()}"
         self._processes: list[Process] = []
         self._claims: dict[str, socket.socket] = {}
 
@@ -115,6 +115,7 @@ class ControlPlane:
             "KUBECONFIG": str(self.kubeconfig),
             "KUBECACHEDIR": str(self.directory / "kubectl-cache"),
             "PATH": f"{self.programs}{os.pathsep}{os.environ.get('PATH', '')}",
+            "KUBERC": "off",  # The user's own defaults for kubectl could name another server.
             "NO_PROXY": "127.0.0.0/8,127.0.0.1,.svc",
         }
 
@@ -129,11 +130,12 @@ class ControlPlane:
         return done
 
     def start(self, controllers: bool) -> None:
+        controller_manager = binaries.controller_manager(self.programs) if controllers else None
         peers = f"http://127.0.0.1:{free_port()}"
         flags = _flags(
             data_dir=self.directory / "etcd",
-            listen_client_urls=self._etcd_url,
-            advertise_client_urls=self._etcd_url,
+            listen_client_urls=self.etcd_url,
+            advertise_client_urls=self.etcd_url,
             listen_peer_urls=peers,
             initial_advertise_peer_urls=peers,
             initial_cluster=f"default={peers}",
@@ -143,7 +145,7 @@ class ControlPlane:
         rbac = "/apis/rbac.authorization.k8s.io/v1"
         self.api.call("POST", f"{rbac}/clusterroles", _EDITORS_ROLE).ok()
         self.api.call("POST", f"{rbac}/clusterrolebindings", _EDITORS_BINDING).ok()
-        if controllers:
+        if controller_manager:
             flags = _flags(
                 kubeconfig=self.write_kubeconfig("controllers", {"token": self._controller_token}),
                 leader_elect="false",
@@ -154,11 +156,11 @@ class ControlPlane:
                 kube_api_burst=300,
                 flex_volume_plugin_dir=self.directory / "volume-plugins",
             )
-            self.spawn("controllers", [self.programs / "kube-controller-manager", *flags], self.environment)
+            self.spawn("controllers", [controller_manager, *flags], self.environment)
 
     def start_api_server(self) -> None:
         flags = _flags(
-            etcd_servers=self._etcd_url,
+            etcd_servers=self.etcd_url,
             bind_address="127.0.0.1",
             advertise_address="127.0.0.1",
             secure_port=self.port,
