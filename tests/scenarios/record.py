@@ -18,6 +18,7 @@ from tests.support.listener import listening
 from webhook.sandbox.api import EDITORS
 from webhook.sandbox.control_plane import control_plane
 from webhook.sandbox.processes import wait_for
+from webhook.sandbox.snapshot import NO_WATCH_CACHE, Snapshot
 
 JUDGED = "judged"
 """The group that marks the one write of a scenario that goes to the webhook."""
@@ -80,11 +81,6 @@ class Play:
             for value in ([{}], [entry | {"time": moment} for entry in entries]):
                 thing.patch([{"op": "add", "path": "/metadata/managedFields", "value": value}], "json").ok()
 
-    def clear(self):
-        for thing in self.things.values():
-            if self.api.call("DELETE", thing.path).ok().get("metadata", {}).get("finalizers"):
-                thing.patch({"metadata": {"finalizers": None}}).ok()
-
 
 def _this_second():
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -122,7 +118,7 @@ def _fixed(value, uids):
     return json.loads(text)
 
 
-def record(api, reviews, scenario):
+def record(api, reviews, scenario, start):
     play = Play(api)
     try:
         for write in scenario.given:
@@ -135,7 +131,7 @@ def record(api, reviews, scenario):
         error.add_note(f"in the scenario {scenario.name!r}")
         raise
     finally:
-        play.clear()
+        start.restore()
     request["userInfo"]["groups"].remove(JUDGED)
     return Recording(*_fixed([request, [each for each in others if each[1] != request["oldObject"]]], play.uids))
 
@@ -143,7 +139,7 @@ def record(api, reviews, scenario):
 @contextmanager
 def recorder():
     """Yields a function from a table's name to the text of its file."""
-    with control_plane(controllers=False) as plane:
+    with control_plane(controllers=False, api_server_flags=[NO_WATCH_CACHE]) as plane:
         namespaces = [objects.make("v1", "Namespace", name, labels) for name, labels in NAMESPACES.items()]
         common = [Thing(plane.api, manifest, "") for manifest in (*namespaces, *CRDS)]
         for thing in common:
@@ -164,7 +160,7 @@ def recorder():
                 made = {thing.name: Recording({}, [as_sent(thing)]) for thing in common}
             else:
                 distinct = {scenario.key: scenario for scenario in tables()[table]}
-                made = {key: record(plane.api, reviews, scenario) for key, scenario in distinct.items()}
+                made = {key: record(plane.api, reviews, scenario, start) for key, scenario in distinct.items()}
             return "".join(f"{recordings.as_line(*pair)}\n" for pair in made.items())
 
         def keep_and_refuse(_webhook, review):
@@ -176,6 +172,7 @@ def recorder():
             register({"name": "recorder.example.com"})
             probe = Thing(plane.api, objects.config_map("probe"), NAMESPACE)
             wait_for("the webhook", lambda: probe.create(groups=[EDITORS, JUDGED], dryRun="All").code >= 400)
+            start = Snapshot(plane)
             yield text_of
 
 
