@@ -1,6 +1,7 @@
 """The words in which the tables are written: writes by named managers, then the answer, object and owners to expect.
 
-To add a scenario, add it to a table in `tables/` and run `make record`.
+To add a scenario, add it to a table in `tables/` and run `make record`. A row that needs only a policy, a kubectl
+command and an outcome goes in `cases/` instead, which `fieldguard test` runs.
 """
 
 import hashlib

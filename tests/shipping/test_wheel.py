@@ -1,4 +1,5 @@
 import re
+import subprocess
 import sys
 import venv
 import zipfile
@@ -10,6 +11,7 @@ from tests.shipping.installs import POLICY
 from tests.shipping.rendering import run
 from tests.support.lab import ROOT
 from webhook import __version__
+from webhook.sandbox import binaries
 
 
 @pytest.fixture(scope="module")
@@ -56,3 +58,14 @@ def test_it_serves_from_its_own_manifests_outside_the_checkout(programs, install
     installs.watch(installation.start_replica(command=[str(programs / "fieldguard")]))
     installation.set_policy(POLICY)
     installs.assert_theft_denied()
+
+
+@pytest.mark.slow
+@pytest.mark.cluster
+def test_it_runs_policy_tests_with_no_extra_where_the_programs_are_given(programs, tmp_path):
+    [schema] = programs.parent.glob("lib/*/site-packages/webhook/cli/test/test.schema.json")
+    assert run(programs / "fieldguard", "test", "--schema") == schema.read_text()
+    environment = {binaries.ASSETS: str(binaries.kubernetes()), "XDG_CACHE_HOME": str(tmp_path)}
+    command = [programs / "fieldguard", "test", schema.parents[2] / "sandbox/manifests/examples/gitops.test.yaml"]
+    done = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

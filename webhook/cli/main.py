@@ -13,6 +13,7 @@ from webhook.cli.failures import one_line_failures
 COMMANDS = (
     "init",
     "check",
+    "test",
     "status",
     "report",
     "scan",
@@ -24,7 +25,7 @@ COMMANDS = (
     "serve",
     "demo",
 )
-_EXIT_1_IS_A_RESULT = (("preview",), ("scan",))
+_EXIT_1_IS_A_RESULT = (("preview",), ("scan",), ("test",))
 _GLOBAL_FLAGS = ("--kubeconfig", "--context", "--namespace", "-n")
 
 

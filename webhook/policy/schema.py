@@ -1,13 +1,14 @@
-"""The policy's JSON Schema, for editors. `policy.schema.json` beside this file is a copy that a test keeps current."""
+"""JSON Schemas, for editors. `policy.schema.json` is a copy of the policy's, which a test keeps current."""
 
 import json
 from typing import Any
 
 from webhook.policy.model import Document
+from webhook.policy.sections import Section
 
 
-def json_schema() -> str:
-    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **_lenient(Document.model_json_schema())}
+def json_schema(root: type[Section] = Document) -> str:
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **_lenient(root.model_json_schema())}
     return json.dumps(schema, indent=2) + "\n"
 
 

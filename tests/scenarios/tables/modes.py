@@ -1,7 +1,7 @@
 """Modes, and rules that overlap: deny beats revert beats warn beats audit."""
 
 from tests.scenarios.scenario import UNCHANGED, Scenario, apply, denied, found, patch, reverted
-from tests.support.lab import ALICE, rule
+from tests.support.lab import rule
 from tests.support.objects import config_map
 
 GIVEN = [apply(config_map())]
@@ -43,12 +43,5 @@ SCENARIOS = [
         [AUDITS, WARNS],
         says=('rule "warns"',),
         never_says=("audits",),
-    ),
-    Scenario(
-        "allow holds only under its own rule",
-        GIVEN,
-        ONE,
-        [denied(A, rule="strict")],
-        [rule(allow=[{"users": [ALICE]}]), rule(name="strict")],
     ),
 ]

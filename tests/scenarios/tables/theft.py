@@ -1,7 +1,7 @@
 """What takes a field from its manager, and what does not."""
 
 from tests.scenarios.scenario import Scenario, apply, create, delete, denied, patch, put, remove, strategic
-from tests.support.lab import ALICE, KEDA, OPERATOR, rule
+from tests.support.lab import ALICE, OPERATOR, rule
 from tests.support.objects import IMAGE, config_map, deployment, in_container, make, widget
 
 APPLIED, CREATED = [apply(config_map())], [create(config_map())]
@@ -54,22 +54,6 @@ SCENARIOS = [
     Scenario("with no writers, the User-Agent is trusted", CREATED, patch(STEAL, **AS_AGENT), protect=BY_NAME),
     Scenario("with no writers, another name is not", CREATED, patch(STEAL), A, BY_NAME),
     Scenario("a nameless removal is not an applier's", APPLIED, remove("/data/a", manager=None), A, BY_NAME),
-    # What a rule covers.
-    Scenario("outside fields", APPLIED, patch(STEAL), protect=[rule(fields=[".data.b"])]),
-    Scenario("exceptFields", APPLIED, remove("/data"), B, [rule(exceptFields=[".data.a"])]),
-    Scenario("outside resources", APPLIED, patch(STEAL), protect=[rule(resources=["secrets"])]),
-    Scenario("outside namespaces", APPLIED, patch(STEAL), protect=[rule(namespaces=["prod-*"])]),
-    Scenario("outside the selector", APPLIED, patch(STEAL), protect=[rule(selector={"matchLabels": {"a": "b"}})]),
-    Scenario(
-        "a selected namespace", APPLIED, patch(STEAL), A, [rule(namespaceSelector={"matchLabels": {"tier": "core"}})]
-    ),
-    Scenario(
-        "another namespace", APPLIED, patch(STEAL), [], [rule(namespaceSelector={"matchLabels": {"tier": "edge"}})]
-    ),
-    Scenario("allow", APPLIED, remove("/data", user=KEDA), B, [rule(allow=[{"users": [KEDA], "fields": [".data.a"]}])]),
-    Scenario(
-        "allow by manager", APPLIED, patch(STEAL, manager="vpa-1"), protect=[rule(allow=[{"managers": ["vpa-*"]}])]
-    ),
     # What is never blocked.
     Scenario("an exempt user", APPLIED, patch(STEAL), policy={"exempt": {"users": [ALICE]}}),
     Scenario("the control plane", APPLIED, patch(STEAL, user="system:kube-controller-manager")),
