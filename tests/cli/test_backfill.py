@@ -3,14 +3,17 @@
 import json
 import signal
 import subprocess
+import time
 
 import pytest
 
+from tests.cli.printed import run_printed
 from tests.cluster.faults.releases import first_release
-from tests.support.lab import OPERATOR, assert_untouched, assert_warned, rule
+from tests.support.lab import OPERATOR, assert_untouched, assert_warned, policy_text, rule
 from tests.support.mutator import EARLIER, mutating
-from tests.support.objects import config_map, crd, make, owned_by, widget
+from tests.support.objects import config_map, crd, make, owned_by, pod_spec, widget
 from tests.support.storage import claim, stateful_set
+from webhook.sandbox.installation import FIELDGUARD
 from webhook.sandbox.processes import wait_for
 
 TEAMS = {"name": "teams", "labels": ["team"]}
@@ -161,7 +164,7 @@ def test_the_record_does_not_tie_a_custom_resource_to_an_api_version(lab):
     assert_warned(new.patch({"metadata": {"labels": None, "annotations": None}}), "put back the label team")
     assert new.get() == before
     created = lab.created(make(f"{group}/v2", "Relic", "created", spec={"in": "v2"}))
-    assert "annotations" not in created.get()["metadata"]
+    assert [entry["manager"] for entry in created.get()["metadata"]["managedFields"]] == ["creator"]
     namespace = lab.thing(make("v1", "Namespace", lab.namespace))
     for team, flags in (("b", []), ("c", []), (None, ["--prune"])):
         relabel(namespace, team=team)
@@ -169,3 +172,88 @@ def test_the_record_does_not_tie_a_custom_resource_to_an_api_version(lab):
         assert new.labels().get("team") == created.labels().get("team") == team
         assert [entry["manager"] for entry in new.get()["metadata"]["managedFields"]] == ["operator"]
     assert "annotations" not in new.get()["metadata"]
+
+
+def patches_of(lab, resource):
+    lines = lab.api.get("/metrics").splitlines()
+    wanted = ("apiserver_request_total{", f'resource="{resource}"', 'verb="PATCH"')
+    return sum(float(line.split()[-1]) for line in lines if all(word in line for word in wanted))
+
+
+def test_each_child_takes_one_write_while_the_webhook_answers(lab):
+    lab.policy(inherit=[TEAMS | {"labels": ["team", "tier", "cost"]}])
+    parent = lab.created(widget(labels={"team": "a", "tier": "core"}))
+    child = lab.created(owned_by(make("example.com/v1", "Gadget", "child"), parent.get()))
+    relabel(parent, team="b", tier=None, cost="7")
+    before = patches_of(lab, "gadgets")
+    backfill(lab, "--prune", types=["gadgets"])
+    assert child.labels() == {"team": "b", "cost": "7"} and patches_of(lab, "gadgets") == before + 1
+    assert [entry["manager"] for entry in child.get()["metadata"]["managedFields"]] == ["creator"]
+
+
+def test_with_no_webhook_a_signal_leaves_no_object_between_its_two_writes(bare):
+    bare.installation.write_policy(policy_text(inherit=[TEAMS])).ok()
+    parent = bare.created(widget(labels={"team": "a"})).get()
+    for number in range(150):
+        bare.created(owned_by(config_map(f"c{number:03}"), parent))
+
+    def labelled():
+        return len(bare.listed("/api/v1/{}/configmaps", labelSelector="team"))
+
+    for number in (signal.SIGINT, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        before, command = labelled(), [*FIELDGUARD, "backfill", "cm", "-n", bare.namespace, "--apply"]
+        with subprocess.Popen(command, env=bare.plane.environment, stdout=subprocess.DEVNULL) as running:
+            while labelled() == before and running.poll() is None:
+                time.sleep(0.005)
+            running.send_signal(number)
+        assert running.returncode != 0 and before < labelled() < 150
+        assert "fieldguard-backfill" not in str(bare.listed("/api/v1/{}/configmaps"))
+
+
+def test_a_value_that_a_client_side_apply_declares_is_the_objects_own(lab):
+    lab.namespace = lab.new_namespace(labels={"team": "a"})
+    lab.policy(inherit=[TEAMS | {"parents": ["namespaces"], "children": ["configmaps"]}])
+    for name, labels in (("declared", None), ("declared", {"team": "a"}), ("silent", None)):
+        assert lab.kubectl("apply", "-f", "-", stdin=json.dumps(config_map(name, labels))).returncode == 0
+    declared = lab.thing(config_map("declared"))
+    # An operator's child, with a copy of its parent's annotations.
+    copy = owned_by(config_map("copy"), declared.get())
+    copy["metadata"]["annotations"] = declared.get()["metadata"]["annotations"]
+    lab.created(copy)
+    for team, flags in (("b", []), (None, ["--prune", "--adopt"])):
+        relabel(lab.thing(make("v1", "Namespace", lab.namespace)), team=team)
+        backfill(lab, *flags)
+        teams = [lab.thing(config_map(name)).labels().get("team") for name in ("declared", "silent", "copy")]
+        assert teams == ["a", team, team]
+
+
+def test_the_labels_that_a_pod_has_from_its_node_are_never_ours(lab):
+    zone = "topology.kubernetes.io/zone"
+    lab.policy(inherit=[TEAMS | {"labels": ["*"]}])
+    parent = lab.created(widget(labels={zone: "parent"}))
+    assert lab.created(owned_by(make("v1", "Pod", "unbound", spec=pod_spec()), parent.get())).labels() == {}
+    with mutating(lab, EARLIER, labels={zone: "node"}):
+        bound = lab.created(owned_by(config_map(), parent.get()))
+    for labels, value in ((["*"], "parent"), ([zone], "parent"), ([zone], None)):
+        lab.policy(inherit=[TEAMS | {"labels": labels}])
+        relabel(parent, **{zone: value})
+        done = backfill(lab, "--adopt", "--prune")
+        assert bound.labels() == {zone: "node"} and done.stderr == ""
+
+
+def test_scan_calls_stale_what_backfill_would_change(lab):
+    lab.policy(inherit=[TEAMS | {"labels": ["team", "tier"], "children": ["configmaps"]}])
+    parent = lab.created(widget(labels={"team": "a", "tier": "core"}))
+    lab.created(owned_by(config_map(), parent.get()))
+    lab.created(owned_by(config_map("own", {"team": "own", "tier": "own"}), parent.get()))
+    assert lab.cli("scan", "-n", lab.namespace).returncode == 0
+    relabel(parent, team="b", tier=None)
+    done = lab.cli("scan", "-n", lab.namespace, "-o", "json")
+    [found] = json.loads(done.stdout)["objects"]
+    assert done.returncode == 1 and [(each["type"], each["fields"]) for each in found["problems"]] == [
+        ("stale", [".metadata.labels.team"]),
+        ("stale", [".metadata.labels.tier"]),
+    ]
+    run_printed(lab, lab.cli("scan", "-n", lab.namespace).stdout)
+    assert lab.thing(config_map()).labels() == {"team": "b"}
+    assert "stale" not in lab.cli("scan", "-n", lab.namespace).stdout

@@ -1,6 +1,6 @@
 import json
 
-from tests.support.lab import policy_text, rule
+from tests.support.lab import OPERATOR, policy_text, rule
 from tests.support.objects import config_map, make, owned_by
 from webhook.policy.load import digest_of
 from webhook.sandbox.processes import wait_for
@@ -64,3 +64,16 @@ def test_a_made_up_owner_neither_fails_status_nor_earns_a_grant(lab):
     answer = wait_for("the finding", lambda: "nodes" in str((found := status(lab, "--wait"))["warnings"]) and found)
     assert answer["ready"] and answer["grant"] is None and answer["unreadableParents"] == []
     assert '"alice" gave as the owner' in answer["warnings"][0]
+
+
+def test_it_is_not_ready_while_a_required_rule_refuses_a_controller_its_children(lab):
+    teams = {"name": lab.namespace, "labels": ["team"], "required": True}
+    lab.policy(inherit=[teams])
+    child = lab.thing(owned_by(config_map(), lab.created(make("example.com/v1", "Gadget", "gadget")).get()))
+    assert child.create(user=OPERATOR).code == 403
+    answer = wait_for("the finding", lambda: "gadgets" in str((found := status(lab))["reasons"]) and found)
+    assert f'stops "{OPERATOR}" from creating configmaps' in str(answer["reasons"]) and answer["grant"] is None
+
+    lab.policy(inherit=[teams | {"parents": ["deployments.apps"]}])
+    child.create(user=OPERATOR).ok()
+    assert status(lab, "--wait")["ready"]

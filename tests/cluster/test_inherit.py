@@ -164,9 +164,10 @@ def test_a_label_survives_the_operators_writes_and_never_conflicts(lab):
     with lab.no_calls():
         assert child.apply().ok()["metadata"]["labels"] == {"team": "a"}
     before = child.get()
-    reply = child.edit(lambda obj: obj["metadata"].pop("labels"), user=OPERATOR, manager="operator")
-    assert_warned(reply, "put back the label team", 'fieldguard.io/inherit="false"')
+    assert_untouched(child.edit(lambda obj: obj["metadata"].pop("labels"), user=OPERATOR, manager="operator"))
     assert child.get() == before
+    by_kubectl = child.remove("/metadata/labels", user=OPERATOR, manager="kubectl-label")
+    assert_warned(by_kubectl, "put back the label team", 'fieldguard.io/inherit="false"')
 
     assert_untouched(child.apply(owned_by(config_map("child", {"team": "own"}), top)))
     with lab.no_calls():
@@ -238,3 +239,35 @@ def test_children_created_at_once_never_get_a_value_older_than_their_request(lab
         assert all(pool.map(create, range(300)))
         relabelling.result()
     assert lab.replica.metric("fieldguard_lookups_total") - reads < 300
+
+
+def test_what_an_operator_drops_at_every_reconcile_is_counted_and_makes_no_event(lab):
+    inheriting(lab)
+    child = lab.applied(owned_by(config_map(), parent(lab, team="a")))
+    for _ in range(3):
+        assert_untouched(child.put(child.manifest, user=OPERATOR, manager="operator"))
+    child.remove("/metadata/labels").ok()
+    assert [finding["outcome"] for finding in lab.findings(5)] == ["inherited", *["restored"] * 4]
+    # Events are written in order, so once alice's is there, the operator's would be.
+    events = wait_for("the Events", lambda: "alice" in str(found := lab.listed("/api/v1/{}/events")) and found)
+    assert [event["reason"] for event in events] == ["Inherited", "Restored"]
+
+
+def test_a_required_rule_lets_another_operators_children_by(lab):
+    flink = "flink.apache.org"
+    inheriting(lab, required=True, parents=[f"flinkbluegreendeployments.{flink}"], children=["configmaps"])
+    bystander = lab.created(make("example.com/v1", "Gadget", "gadget")).get()
+    assert_warned(child_of(lab, bystander).create(), "did not look above Gadget/gadget")
+    on_the_way = lab.created(make(f"{flink}/v1beta1", "FlinkDeployment", "blue")).get()
+    assert_denied(child_of(lab, on_the_way, name="second").create(), f"may not get flinkdeployments.{flink}")
+
+
+@pytest.mark.parametrize("pattern", ["key-{}", "key-{}*"])
+def test_a_replace_that_drops_250_labels_under_300_rules(lab, pattern):
+    """The fixture `lab` also checks that the condition raised no error."""
+    lab.policy(inherit=[{"name": f"r{n}", "labels": [pattern.format(f"{n:03}")]} for n in range(300)])
+    for count in (250, 5):
+        own = {f"own-{number}-{'x' * 50}": "1" for number in range(count)}
+        child = child_of(lab, parent(lab, f"p{count}", **{"key-299": "a"}), name=f"c{count}", labels=own)
+        child.create().ok()
+        assert child.remove("/metadata/labels").ok()["metadata"]["labels"] == {"key-299": "a"}

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.lab import OPERATOR, assert_untouched, assert_warned
+from tests.support.lab import assert_untouched, assert_warned
 from tests.support.objects import config_map, deployment, make, owned_by, pod_spec, widget
 from tests.support.storage import claim, stateful_set
 from webhook.inherit.maps import ANNOTATIONS
@@ -107,7 +107,7 @@ def test_an_annotation_is_put_back_and_its_value_is_told_to_nobody(lab):
     inheriting(lab, annotations=[CONTACT], children=["configmaps"])
     child = lab.applied(owned_by(config_map(), lab.created(noted(widget(), {CONTACT: secret})).get()))
     before = child.get()
-    reply = child.put(child.manifest, user=OPERATOR, manager="operator")
+    reply = child.put(child.manifest, manager="operator")
     assert_warned(reply, f"put back the annotation {CONTACT}")
     assert child.get() == before and before["metadata"]["annotations"] == {CONTACT: secret}
 

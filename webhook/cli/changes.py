@@ -1,6 +1,9 @@
 """Edits to the metadata of many objects: shown first, made with `--apply`, and never over a concurrent change."""
 
-from collections.abc import Awaitable, Callable
+import asyncio
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +18,7 @@ from webhook.kube.deep_json import TOO_DEEP
 from webhook.kube.discovery import ApiResource
 
 ATTEMPTS = 10
+_STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Change:
     """For JSON output."""
     metadata: Object
     """A merge patch of it."""
+    ask: str = ""
+    """A manager name under which an empty patch asks the webhook to make the change. That is tried first."""
 
 
 Plan = Callable[[ApiResource, Object], Awaitable[Change | None]]
@@ -38,20 +44,46 @@ async def change_all(
         with terminal.progress("Working") as show:
             for index, (resource, obj) in enumerate(found):
                 show(f"{describe(resource, obj)} ({index + 1} of {len(found)})")
-                try:
-                    change = await (_settle(session, resource, obj, plan, manager) if apply else plan(resource, obj))
-                except (ApiError, Failure) as error:
-                    results.append((resource, obj, "error", Change(explain(error), {"error": explain(error)}, {})))
-                else:
-                    results += [(resource, obj, "changed" if apply else "would-change", change)] if change else []
+                async with _uninterrupted() if apply else nullcontext():
+                    try:
+                        change = await (
+                            _settle(session, resource, obj, plan, manager) if apply else plan(resource, obj)
+                        )
+                    except (ApiError, Failure) as error:
+                        results.append((resource, obj, "error", Change(explain(error), {"error": explain(error)}, {})))
+                    else:
+                        results += [(resource, obj, "changed" if apply else "would-change", change)] if change else []
     finally:  # After Ctrl-C too, say what was done.
         _print(results, apply, output)
     if any(result == "error" for _, _, result, _ in results):
         raise typer.Exit(1)
 
 
+@asynccontextmanager
+async def _uninterrupted() -> AsyncIterator[None]:
+    """Holds back a signal to stop, so that no object is left between two writes. A second one is not held back."""
+    held: list[int] = []
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def hold(number: int, _frame: object) -> None:
+        held.append(number)
+        restore()
+
+    before = {number: signal.signal(number, hold) for number in _STOPPING}
+    try:
+        yield
+    finally:
+        restore()
+    if held:
+        signal.raise_signal(held[0])
+        await asyncio.sleep(0)  # Ctrl-C cancels this task, which takes effect only where it waits.
+
+
 async def _settle(session: Session, resource: ApiResource, obj: Object, plan: Plan, manager: str) -> Change | None:
-    """Write until the plan asks for nothing more. Each write names the version that it was planned on."""
+    """Write until the plan asks for nothing more. Each edit names the version that it was planned on."""
     path = resource.path(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
     first = None
     for _ in range(ATTEMPTS):
@@ -60,11 +92,13 @@ async def _settle(session: Session, resource: ApiResource, obj: Object, plan: Pl
         change = await plan(resource, obj)
         if change is None:
             return first
-        body = {"metadata": change.metadata | {"resourceVersion": obj["metadata"]["resourceVersion"]}}
+        body, name = {"metadata": change.metadata | {"resourceVersion": obj["metadata"]["resourceVersion"]}}, manager
+        if change.ask and first is None:
+            body, name = {}, change.ask
         try:
             try:
                 obj = await session.client.send(
-                    "PATCH", path, body, params={"fieldManager": manager}, content_type=MERGE_PATCH, accept=METADATA
+                    "PATCH", path, body, params={"fieldManager": name}, content_type=MERGE_PATCH, accept=METADATA
                 )
                 first = first or change
             except ApiError as error:

@@ -6,14 +6,13 @@ from msgspec.structs import replace
 
 from webhook.admission import patches
 from webhook.admission.check import Write
-from webhook.admission.findings import Action, AddMetadata, Finding, GiveBack, Outcome, SetOwners, Take
+from webhook.admission.findings import Action, AddMetadata, Finding, GiveBack, Outcome, RemoveMetadata, SetOwners, Take
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.target import read_target
 from webhook.admission.verdict import Patch, Settings, Verdict
 from webhook.decision import wording
-from webhook.inherit import record
-from webhook.inherit.maps import ANNOTATIONS, LABELS
+from webhook.fields.paths import pointer_token
 from webhook.protect.revert.entries import Reverted, revert
 from webhook.protect.revert.values import Irreversible
 
@@ -61,20 +60,21 @@ class Answer:
                     self.write = replace(self.write, entries=entries)
                 case AddMetadata(name, values):
                     added.setdefault(name, {}).update(values)
+                case RemoveMetadata(name, keys):
+                    self._remove_metadata(name, keys)
         for name, values in added.items():
             self._add_metadata(name, values)
 
     def _add_metadata(self, name: str, values: Mapping[str, str]) -> None:
-        write, review = self.write, self.write.review
-        present, entries = write.metadata[name], write.entries
+        present = self.write.metadata[name]
         self._patch += patches.adding_metadata(name, present, values)
-        if record.can_record(review.new) and not review.is_flattened:
-            target = LABELS if name == LABELS.name else ANNOTATIONS
-            stored = target.of(review.old)
-            # Putting back the value that was there must stay a no-op.
-            new = {key: value for key, value in values.items() if stored.get(key) != value}
-            entries = record.recording(entries, review.api_version, target, new)
-        self.write = replace(write, entries=entries, metadata={**write.metadata, name: {**(present or {}), **values}})
+        self.write = replace(self.write, metadata={**self.write.metadata, name: {**(present or {}), **values}})
+
+    def _remove_metadata(self, name: str, keys: Sequence[str]) -> None:
+        present = self.write.metadata[name] or {}
+        self._patch += [{"op": "remove", "path": f"/metadata/{name}/{pointer_token(k)}"} for k in keys if k in present]
+        kept = {key: value for key, value in present.items() if key not in keys}
+        self.write = replace(self.write, metadata={**self.write.metadata, name: kept})
 
     def verdict(self) -> Asking[Verdict]:
         review = self.write.review

@@ -1,67 +1,118 @@
-"""Inheritance at admission: a new child gets its keys, and an update that drops one gets it back."""
+"""Inheritance at admission: a new child gets its keys, a dropped key is put back, and we mend a child on request."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
+
+from msgspec.structs import replace
 
 from webhook.admission.check import Check, Write
-from webhook.admission.findings import Action, AddMetadata, Finding
-from webhook.admission.messages import listed, plain
+from webhook.admission.findings import Action, AddMetadata, Edit, Finding, RemoveMetadata, SetOwners
 from webhook.admission.questions import Asking
-from webhook.admission.review import Metadata
+from webhook.admission.review import Metadata, Review
 from webhook.admission.verdict import Job, Settings
-from webhook.fields import outlines
-from webhook.fields.paths import render
 from webhook.inherit import record
-from webhook.inherit.conditions import drops_a_key, lacks_a_key
-from webhook.inherit.copying import Inheritance, inheritances
-from webhook.inherit.maps import ANNOTATIONS, MAPS, MetadataMap
-from webhook.inherit.parents import OPT_OUT, Child, rules_for
-from webhook.inherit.record import Origin, origins
+from webhook.inherit.conditions import lacks_a_key, needs_an_update
+from webhook.inherit.copying import inheritances
+from webhook.inherit.maps import ANNOTATIONS, LABELS, MAPS, MetadataMap, edited
+from webhook.inherit.mending import Wish, plan_for
+from webhook.inherit.origins import OWNER_REFERENCES, Origin, origins
+from webhook.inherit.parents import Child, rules_for
+from webhook.inherit.reporting import findings_of, unreadable
 from webhook.policy.inherit import InheritRule
 
-_OWNER_REFERENCES = ("f:metadata", "f:ownerReferences")
+_WISHES = {wish.value: wish for wish in Wish}
+
+Keys = dict[MetadataMap, list[str]]
 
 
-def _run(write: Write, rules: Collection[InheritRule]) -> Asking[list[Finding]]:
-    review = write.review
-    creating = review.operation == "CREATE"
-    child = Child(review.resource, review.namespace, review.new)
-    reaching = rules_for(child, write.settings)
-    if not reaching or review.subresource or (not creating and (review.is_stale or review.old.deletion_timestamp)):
-        return []
-    due = _with_rivals(reaching, rules)
-    findings: list[Finding] = []
+def _on_create(write: Write, rules: Collection[InheritRule]) -> Asking[list[Finding]]:
+    review, findings = write.review, list[Finding]()
+    child = _child_in(review)
+    due = [] if review.subresource else _with_rivals(rules_for(child, write.settings), rules)
     for target in MAPS:
-        if not any(rule.keys[target.name].wanted for rule in due):
+        if any(rule.keys[target.name].wanted for rule in due):
+            current = write.metadata[target.name] or {}
+            closed = current.keys() - _provisional(target, review.new)
+            for each in (yield from inheritances(due, target, child, current, closed)):
+                findings += findings_of(each, target, current, review)
+    added = {target: list(_changes(findings, target)) for target in MAPS}
+    return _with_record(write, findings, added) if any(added.values()) else findings
+
+
+def _on_update(write: Write, _rules: Collection[InheritRule]) -> Asking[list[Finding]]:
+    review = write.review
+    if review.subresource or review.is_stale or review.old.deletion_timestamp:
+        return []
+    if review.field_manager in _WISHES:
+        return (yield from _mend(write, _WISHES[review.field_manager]))
+    child, findings = _child_in(review), list[Finding]()
+    rules = rules_for(child, write.settings)
+    ours: Keys = {}
+    for target in MAPS:
+        if not any(rule.keys[target.name].wanted for rule in rules):
             continue
-        current = write.metadata[target.name] or {}
-        if creating:
-            closed, dropped = current.keys() - _provisional(target, review.new), None
-        else:
-            closed = set(current)
-            dropped = target.of(review.old).keys() - closed - target.keys_owned_by(review.old.managed_fields)
-        if creating or dropped:
-            for each in (yield from inheritances(due, target, child, current, closed, dropped)):
-                findings += _findings(each, target, current, creating)
-    return findings + _note(write, findings) if review.is_custom else findings
+        current, stored = write.metadata[target.name] or {}, target.of(review.old)
+        dropped = stored.keys() - current.keys() - target.keys_owned_by(review.old.managed_fields)
+        for each in (yield from inheritances(rules, target, child, current, current.keys(), dropped)):
+            findings += findings_of(each, target, current, review)
+            if each.rule.mode == "enforce":
+                # Putting back an unrecorded value does not make it ours, unless the rule follows.
+                keys = (key for key, value in each.values.items() if each.rule.follows or stored.get(key) != value)
+                ours.setdefault(target, []).extend(keys)
+    is_in_order = not (record.is_lost(review.old, review.new) or record.is_misplaced(review.old, review.api_version))
+    if any(ours.values()) or (not is_in_order and any(rule.mode == "enforce" for rule in rules)):
+        return _with_record(write, findings, ours)
+    return findings
 
 
-def _note(write: Write, findings: Sequence[Finding]) -> list[Finding]:
-    """Keeps the record up to date where it is an annotation. The decision itself sees to the one in managedFields."""
+def _mend(write: Write, wish: Wish) -> Asking[list[Finding]]:
+    review, findings = write.review, list[Finding]()
+    child = _child_in(review)
+    if review.old.managed_fields and not review.new.managed_fields:
+        # The API server drops all entries from an update if one is in a version that is gone. Ours may be that one.
+        findings.append(_repair(SetOwners(review.old.managed_fields)))
+        write = replace(write, entries=review.old.managed_fields)
+        child = child._replace(metadata=replace(review.new, managed_fields=write.entries))
+    plan = yield from plan_for(child, review.api_version, write.settings, wish)
+    findings += [unreadable(rule, ancestor, failed, LABELS) for rule, ancestor, failed in plan.failures]
+    for each in plan.mendings:
+        findings += _repairs(each.standing.target, each.values, each.removed)
+    ours = {each.standing.target: [*each.values, *each.adopted] for each in plan.mendings}
+    return _with_record(write, findings, ours) if plan.is_needed else findings
+
+
+def _child_in(review: Review) -> Child:
+    return Child(review.resource, review.namespace, review.new, lambda: review.objects[1])
+
+
+def _with_record(write: Write, findings: list[Finding], ours: Keys) -> list[Finding]:
+    """Adds the edits that bring the record up to date with these findings."""
     review = write.review
-    edits = [each.edit for each in findings if each.mode == "enforce" and isinstance(each.edit, AddMetadata)]
-    sent = record.own_note(review.new) if edits and record.can_record(review.new) else None
-    if sent is None:
-        return []
-    note, annotations = sent or record.own_note(review.old) or "", dict(write.metadata["annotations"] or {})
-    for target in MAPS:
-        added = {key: value for edit in edits if edit.name == target.name for key, value in edit.values.items()}
-        new = {key: value for key, value in added.items() if target.of(review.old).get(key) != value}
-        note = record.noting(note, write.entries, review.api_version, target, new)
-        annotations |= added if target is ANNOTATIONS else {}
-    if note in (sent, "") or not record.has_room(annotations, note):
-        return []
-    edit = AddMetadata(ANNOTATIONS.name, {record.NOTE: note})
-    return [Finding(findings[0].rule, "enforce", Action.REPAIR, "", edit=edit, is_inheritance=True)]
+    maps = {target.name: edited(write.metadata[target.name], _changes(findings, target)) for target in MAPS}
+    result = replace(review.new, managed_fields=write.entries, **maps)
+    entries, notes = record.rewritten(review.api_version, review.old, result, ours)
+    written = {name: note for name, note in notes.items() if note}
+    repairs = _repairs(ANNOTATIONS, written, [name for name in notes if name not in written])
+    return findings + repairs + ([_repair(SetOwners(entries))] if entries != write.entries else [])
+
+
+def _changes(findings: Iterable[Finding], target: MetadataMap) -> dict[str, str | None]:
+    changes: dict[str, str | None] = {}
+    for finding in findings:
+        match finding.edit if finding.mode == "enforce" else None:
+            case AddMetadata(target.name, values):
+                changes.update(values)
+            case RemoveMetadata(target.name, keys):
+                changes.update(dict.fromkeys(keys))
+    return changes
+
+
+def _repairs(target: MetadataMap, values: dict[str, str], removed: list[str]) -> list[Finding]:
+    adding = [_repair(AddMetadata(target.name, values))] if values else []
+    return adding + ([_repair(RemoveMetadata(target.name, removed))] if removed else [])
+
+
+def _repair(edit: Edit) -> Finding:
+    return Finding("", "enforce", Action.REPAIR, "", edit=edit, is_inheritance=True)
 
 
 def _with_rivals(reaching: Sequence[InheritRule], own: Collection[InheritRule]) -> list[InheritRule]:
@@ -78,67 +129,10 @@ def _with_rivals(reaching: Sequence[InheritRule], own: Collection[InheritRule]) 
 
 def _provisional(target: MetadataMap, child: Metadata) -> set[str]:
     """What we copied earlier in this request, if another webhook may have added the owner since."""
-    claims = (outlines.node_at(entry.outline, _OWNER_REFERENCES) for entry in child.managed_fields or ())
-    if not (child.owner_references and record.has_record(child)) or any(claim is not None for claim in claims):
+    names_owners = any(entry.reaches(OWNER_REFERENCES) for entry in child.managed_fields or ())
+    if names_owners or not (child.owner_references and record.has_record(child)):
         return set()
     return {key for key, origin in origins(target, child, target.of(child)).items() if origin is Origin.INHERITED}
-
-
-def _findings(
-    inheritance: Inheritance, target: MetadataMap, current: Mapping[str, str], creating: bool
-) -> Iterator[Finding]:
-    rule = inheritance.rule
-    blocks = rule.required and creating
-    for owner, failed in inheritance.failures.items():
-        problem = f'rule "{rule.name}" needs the {target.name} of {plain(owner, 100)}: {plain(failed.reason, 400)}'
-        yield Finding(
-            rule.name,
-            rule.mode,
-            Action.DENY if blocks else Action.UNREADABLE,
-            owner,
-            [render(target.path)],
-            notes=[failed.reason],
-            message=problem,
-            forecast=problem,
-            is_inheritance=True,
-            forbidden=failed.forbidden,
-        )
-    if blocks and inheritance.failures:
-        return
-    for ancestor, keys in inheritance.too_large.items():
-        note = f"the object's {target.name} would pass the API server's size limit"
-        problem = f'left out the {target.noun} {listed(keys, 80)} (rule "{rule.name}"): {note}'
-        paths = [target.spelled(key) for key in keys]
-        yield Finding(
-            rule.name,
-            rule.mode,
-            Action.WARN,
-            ancestor,
-            paths,
-            notes=[note],
-            message=problem,
-            forecast=problem,
-            is_inheritance=True,
-        )
-    for ancestor, supplied in inheritance.by_ancestor.items():
-        if not (values := {key: value for key, value in supplied.items() if current.get(key) != value}):
-            continue
-        message = forecast = ""
-        if not creating or rule.mode != "enforce":
-            what = f'the {target.noun} {listed(list(values), 80)} from {plain(ancestor, 60)} (rule "{rule.name}")'
-            message = "" if creating else f'put back {what}; to drop it, annotate {OPT_OUT}="false"'
-            forecast = f"enforcing would {'copy' if creating else 'put back'} {what}"
-        yield Finding(
-            rule.name,
-            rule.mode,
-            Action.INHERIT if creating else Action.RESTORE,
-            ancestor,
-            [target.spelled(key) for key in values],
-            AddMetadata(target.name, values),
-            message=message,
-            forecast=forecast,
-            is_inheritance=True,
-        )
 
 
 def _rules(settings: Settings) -> Sequence[InheritRule]:
@@ -153,5 +147,7 @@ def _creation_job(_settings: Settings, rule: InheritRule) -> Job:
     return Job.REQUIRE if _blocks(rule) else Job.INHERIT
 
 
-ON_CREATE = Check("CREATE", _rules, _run, lacks_a_key, _creation_job, is_protection=False)
-ON_UPDATE = Check("UPDATE", _rules, _run, drops_a_key, lambda _settings, _rule: Job.INHERIT, is_protection=False)
+ON_CREATE = Check("CREATE", _rules, _on_create, lacks_a_key, _creation_job, is_protection=False)
+ON_UPDATE = Check(
+    "UPDATE", _rules, _on_update, needs_an_update, lambda _settings, _rule: Job.INHERIT, is_protection=False
+)

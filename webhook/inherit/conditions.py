@@ -11,27 +11,32 @@ from webhook.admission.cel import (
     any_of_many,
     bind,
     exists,
+    if_short,
     literal,
     literals,
     matches,
     negate,
 )
-from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, changes_metadata, reaches, text_of
+from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, changes_metadata, reaches, text_of
 from webhook.inherit import parents
-from webhook.inherit.maps import MAPS, MetadataMap
+from webhook.inherit.maps import ANNOTATIONS, MAPS, MetadataMap
+from webhook.inherit.mending import Wish
 from webhook.inherit.parents import MIRROR_POD, OPT_OUT
-from webhook.inherit.record import NOTE
+from webhook.inherit.record import NOTE, NOTES
 from webhook.policy.exemptions import NEVER_CHILDREN, NEVER_SENT
 from webhook.policy.globs import Globs
-from webhook.policy.inherit import RECORD_MANAGER, InheritRule
+from webhook.policy.inherit import BACKFILL_MANAGER, RECORD_MANAGER, InheritRule
+from webhook.policy.resources import BUILT_IN_GROUPS
 
-# Matching this many keys against the markers stays well within the API server's budget. Past it, we are called.
+# An expression may cost 1,000,000 of the API server's units. Each dropped key is tried against each rule, so an object
+# with more keys than this share can pay for is sent to us untested.
+_BUDGET = 300_000
+_COST_OF_A_RULE = 100
 _MANY_KEYS = 100
 
 
 def lacks_a_key(rules: Sequence[InheritRule]) -> str:
-    in_scope = _scope_among(rules)
-    return _as_child(any_of_many((*in_scope(rule), _lacks(rule)) for rule in rules), parents.condition(rules))
+    return _as_child(_lacking(rules, rules), parents.condition(rules))
 
 
 def may_get_an_owner(rules: Sequence[InheritRule]) -> str:
@@ -47,8 +52,37 @@ def may_get_an_owner(rules: Sequence[InheritRule]) -> str:
     return _as_child(all_of(is_due, is_stored), "has(object.metadata)", negate(names_owners))
 
 
-def drops_a_key(rules: Sequence[InheritRule]) -> str:
-    return any_of(*(_drops_from(target, [rule for rule in rules if rule.keys[target.name].wanted]) for target in MAPS))
+def needs_an_update(rules: Sequence[InheritRule]) -> str:
+    is_asked = all_of(f"{FIELD_MANAGER}.startsWith({literal(Wish.FILL)})", "!has(request.subResource)")
+    following = [rule for rule in rules if rule.follows]
+    drops = (_drops_from(target, rules) for target in MAPS)
+    enforcing = [rule for rule in rules if rule.mode == "enforce"]
+    in_scope = any_of_many(map(_scope_among(rules), enforcing))
+    return any_of(
+        is_asked,
+        _as_child(
+            any_of(*drops, _lacking(following, rules), all_of(_upsets_the_record(), if_short(in_scope))),
+            parents.condition(rules),
+        ),
+    )
+
+
+def _upsets_the_record() -> str:
+    """As `record.is_lost` and `record.is_misplaced`."""
+    is_record = f"{text_of('e', 'manager')} == {literal(RECORD_MANAGER)}"
+    is_custom = f"!(request.resource.group in {literals(sorted(BUILT_IN_GROUPS))})"
+    is_amiss = any_of(
+        all_of(is_record, any_of(is_custom, negate(exists(NEW_ENTRIES, "e", is_record)))),
+        f"{text_of('e', 'manager')} == {literal(BACKFILL_MANAGER)}",
+    )
+    before, after = (f"{side}.metadata.?annotations[?k]" for side in ("oldObject", "object"))
+    loses_note = exists(literals(NOTES), "k", f"{before}.hasValue() && {before} != {after}")
+    return any_of(exists(OLD_ENTRIES, "e", is_amiss), all_of(changes_metadata(ANNOTATIONS.name), loses_note))
+
+
+def _lacking(rules: Sequence[InheritRule], among: Sequence[InheritRule]) -> str:
+    in_scope = _scope_among(among)
+    return any_of_many((*in_scope(rule), _lacks(rule)) for rule in rules)
 
 
 def _scope_among(rules: Sequence[InheritRule]) -> Callable[[InheritRule], Terms]:
@@ -68,10 +102,10 @@ def _lacks(rule: InheritRule) -> str:
     return any_of(*map(lacks, MAPS))
 
 
-def _drops_from(target: MetadataMap, rules: Sequence[InheritRule]) -> str:
-    if not rules:
+def _drops_from(target: MetadataMap, among: Sequence[InheritRule]) -> str:
+    if not (rules := [rule for rule in among if rule.keys[target.name].wanted]):
         return FALSE
-    in_scope = _scope_among(rules)
+    in_scope = _scope_among(among)
 
     def passes_on(rule: InheritRule) -> Terms:
         keys = rule.keys[target.name]
@@ -83,9 +117,9 @@ def _drops_from(target: MetadataMap, rules: Sequence[InheritRule]) -> str:
     before, after = (f"{side}.metadata.?{target.name}" for side in ("oldObject", "object"))
     is_owned = exists(OLD_ENTRIES, "e", f"e.?fieldsV1[?'f:metadata'][?'f:{target.name}'][?('f:' + k)].hasValue()")
     dropped = exists(f"{before}.orValue({{}})", "k", all_of(f"!(k in {after}.orValue({{}}))", wanted, negate(is_owned)))
-    if any(rule.keys[target.name].wanted.wildcards for rule in rules):
-        dropped = any_of(f"size({before}.orValue({{}})) > {_MANY_KEYS}", dropped)
-    return _as_child(dropped, changes_metadata(target.name), parents.condition(rules))
+    # A regular expression costs more with each character of its own.
+    most = min(_MANY_KEYS, _BUDGET // (_COST_OF_A_RULE * len(rules) + 3 * len(wanted)))
+    return all_of(changes_metadata(target.name), any_of(f"size({before}.orValue({{}})) > {most}", dropped))
 
 
 def _as_child(body: str, *quick_tests: str) -> str:

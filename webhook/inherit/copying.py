@@ -7,8 +7,8 @@ from webhook.admission.questions import Asking, Failed
 from webhook.admission.target import selects_namespace
 from webhook.inherit.ancestry import Ancestor, Ancestry
 from webhook.inherit.maps import ANNOTATIONS, MetadataMap
+from webhook.inherit.origins import presumably_inherited
 from webhook.inherit.parents import Child
-from webhook.inherit.record import presumably_inherited
 from webhook.policy.inherit import InheritRule
 
 _REVISION = "deployment.kubernetes.io/revision"
@@ -38,14 +38,18 @@ def inheritances(
     child: Child,
     current: Mapping[str, str],
     closed: Set[str],
-    only: Set[str] | None = None,
+    dropped: Set[str] | None = None,
 ) -> Asking[list[Inheritance]]:
-    """Each rule in turn, for the keys that are not `closed`. What an enforcing rule supplies is closed to the rest."""
+    """Each rule in turn, for the keys that are not `closed`. What an enforcing rule supplies is closed to the rest.
+
+    In an update, a rule that does not follow gives only the keys that were `dropped`.
+    """
     found: list[Inheritance] = []
     for rule in rules:
         if rule.keys[target.name].wanted:
             if found and (last := found[-1]).rule.mode == "enforce":
                 current, closed = {**current, **last.values}, {*closed, *last.values, *last.left_out}
+            only = None if rule.follows else dropped
             found.append((yield from _from_ancestors(rule, target, child, current, closed, only)))
     return found
 

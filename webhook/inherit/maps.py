@@ -52,6 +52,11 @@ class MetadataMap:
         return left_out
 
 
+def edited(values: Mapping[str, str] | None, changes: Mapping[str, str | None]) -> dict[str, str]:
+    """None removes a key."""
+    return {key: value for key, value in {**(values or {}), **changes}.items() if value is not None}
+
+
 def _size(key: str, value: str) -> int:
     return len(key.encode()) + len(value.encode())
 

@@ -1,19 +1,47 @@
-"""What `backfill` does to one object. It changes only what is missing, and what fieldguard itself set."""
+"""The plan for one stored object. It changes only what is missing, and what fieldguard itself set.
 
-from collections.abc import Mapping
+`backfill`, `scan` and the follower all go by it. So does the webhook, when one of them asks it to mend the object.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from enum import StrEnum
 
-from webhook.fields.entries import Entry, to_json
+from webhook.admission.questions import Asking, Failed
+from webhook.admission.target import selects_namespace
+from webhook.admission.verdict import Settings
 from webhook.inherit import record
-from webhook.inherit.maps import ANNOTATIONS, MAPS, MetadataMap
-from webhook.inherit.parents import Child
-from webhook.inherit.record import Origin
-from webhook.inherit.standing import Standing
-from webhook.policy.inherit import BACKFILL_MANAGER
+from webhook.inherit.origins import Origin
+from webhook.inherit.parents import Child, is_left_alone, rules_for
+from webhook.inherit.standing import Standing, standings
+from webhook.policy.inherit import InheritRule
 
-Patch = dict[str, Any]
-"""A merge patch of an object's metadata."""
+
+class Wish(StrEnum):
+    """How far mending goes. An empty patch under one of these manager names asks the webhook for it.
+
+    What the webhook adds to a write has no owner, so that is all the writing that it takes. The names need no
+    protection: whoever may patch the object could make the same changes by hand.
+    """
+
+    FILL = "fieldguard-mend"
+    PRUNE = "fieldguard-mend-prune"
+    ADOPT = "fieldguard-mend-adopt"
+    PRUNE_AND_ADOPT = "fieldguard-mend-prune-adopt"
+    FOLLOW = "fieldguard-mend-follow"
+    """Only the keys of the rules that follow, removals included."""
+
+    @staticmethod
+    def of(prune: bool, adopt: bool) -> "Wish":
+        return Wish(Wish.FILL + "-prune" * prune + "-adopt" * adopt)
+
+    @property
+    def prunes(self) -> bool:
+        return self in (Wish.PRUNE, Wish.PRUNE_AND_ADOPT, Wish.FOLLOW)
+
+    @property
+    def adopts(self) -> bool:
+        return self in (Wish.ADOPT, Wish.PRUNE_AND_ADOPT)
 
 
 @dataclass(frozen=True)
@@ -29,69 +57,74 @@ class Mending:
     doubtful: list[str]
     """Left as they are, though they would change if they were known to be ours."""
 
+    @property
+    def keys(self) -> list[str]:
+        return [*self.values, *self.removed, *self.adopted]
 
-def mending(standing: Standing, prune: bool, adopt: bool) -> Mending:
-    current, due = standing.current, standing.due
+
+@dataclass(frozen=True)
+class Plan:
+    standings: Sequence[Standing] = ()
+    mendings: Sequence[Mending] = ()
+    """Empty if there are failures."""
+    failures: Sequence[tuple[InheritRule, str, Failed]] = ()
+    """The ancestors that could not be read."""
+    moves_record: bool = False
+
+    @property
+    def is_needed(self) -> bool:
+        return self.moves_record or any(each.keys for each in self.mendings)
+
+
+def plan_for(child: Child, api_version: str, settings: Settings, wish: Wish) -> Asking[Plan]:
+    if child.metadata.deletion_timestamp:
+        return Plan()
+    moves_record = wish is not Wish.FOLLOW and record.is_misplaced(child.metadata, api_version)
+    if is_left_alone(child, settings):
+        return Plan(moves_record=moves_record)
+    rules, following = rules_for(child, settings), None
+    if wish is Wish.FOLLOW:
+        following = yield from _following(child, settings)
+        # Another rule matters only where it could supply the same key.
+        rules = [rule for rule in rules if any(map(rule.may_overlap, following))]
+    found = yield from standings(child, settings, rules)
+    failures = [
+        (each.rule, ancestor, failed)
+        for standing in found
+        for each in standing.enforced
+        for ancestor, failed in each.failures.items()
+        if following is None or each.rule.depends_on(failed.forbidden)
+    ]
+    mendings = [] if failures else [_mending(standing, wish, following) for standing in found]
+    return Plan(found, mendings, failures, moves_record)
+
+
+def _following(child: Child, settings: Settings) -> Asking[list[InheritRule]]:
+    """Also for an object that has lost its last parent, as its keys must then go."""
+    rules = []
+    for rule in settings.policy.inheriting(child.resource, child.namespace):
+        if rule.is_followed and (yield from selects_namespace(rule, child.namespace)) is True:
+            rules.append(rule)
+    return rules
+
+
+def _mending(standing: Standing, wish: Wish, following: Sequence[InheritRule] | None) -> Mending:
+    current = standing.current
+    sources = (each for each in standing.enforced if following is None or each.rule in following)
+    due = {key: value for each in sources for key, value in each.values.items()}
     unknown = [key for key in standing.keys_of(Origin.UNKNOWN) if standing.is_named(key)]
-    ours = standing.keys_of(Origin.INHERITED) + (unknown if adopt else [])
 
     def is_stale(key: str) -> bool:
-        return current[key] != due[key] if key in due else prune and not standing.is_supplied(key)
+        if key in due:
+            return current[key] != due[key]
+        is_in_scope = following is None or any(key in rule.keys[standing.target.name] for rule in following)
+        return wish.prunes and is_in_scope and not standing.is_supplied(key)
 
-    stale = list(filter(is_stale, ours))
+    stale = list(filter(is_stale, standing.keys_of(Origin.INHERITED) + (unknown if wish.adopts else [])))
     return Mending(
         standing,
         {key: value for key, value in due.items() if key not in current or key in stale},
         [key for key in stale if key not in due],
-        [key for key in unknown if adopt and due.get(key) == current[key]],
-        [] if adopt else list(filter(is_stale, unknown)),
+        [key for key in unknown if wish.adopts and due.get(key) == current[key]],
+        [] if wish.adopts else list(filter(is_stale, unknown)),
     )
-
-
-def letting_go(child: Child, api_version: str) -> Patch | None:
-    """Turns backfill's own entry into a record, if it has one.
-
-    An inherited key has no owner, and a write cannot set one without becoming its owner. So it takes a second write.
-    """
-    entries = child.metadata.managed_fields or []
-    held = [entry for entry in entries if entry.manager == BACKFILL_MANAGER]
-    if not held:
-        return None
-    values: dict[MetadataMap, record.Values] = {}
-    for target in MAPS:
-        keys = target.keys_owned_by(held)
-        values[target] = {key: value for key, value in target.of(child.metadata).items() if key in keys}
-    return _recorded(child, api_version, [entry for entry in entries if entry not in held], values, {})
-
-
-def patch_of(child: Child, api_version: str, mendings: list[Mending]) -> Patch:
-    """The first write. It is empty if there is nothing to do."""
-    patch: Patch = {}
-    values: dict[MetadataMap, record.Values] = {}
-    for each in mendings:
-        target, changed = each.standing.target, each.values | dict.fromkeys(each.removed)
-        values[target] = changed | {key: each.standing.current[key] for key in each.adopted}
-        patch |= {target.name: changed} if changed else {}
-    if not record.can_record(child.metadata):
-        return patch
-    return _recorded(child, api_version, child.metadata.managed_fields or [], values, patch)
-
-
-def _recorded(
-    child: Child, api_version: str, entries: list[Entry], values: Mapping[MetadataMap, record.Values], patch: Patch
-) -> Patch:
-    before = record.own_note(child.metadata)
-    note = before or ""
-    for target, changed in values.items():
-        note = record.noting(note, entries, api_version, target, changed)
-        entries = record.recording(entries, api_version, target, changed)
-    if entries != (child.metadata.managed_fields or []):
-        # To the API server an empty list means no change, and one empty entry means none.
-        patch = patch | {"managedFields": to_json(entries) or [{}]}
-    annotations = patch.get(ANNOTATIONS.name, {})
-    after = {
-        key: value for key, value in {**ANNOTATIONS.of(child.metadata), **annotations}.items() if value is not None
-    }
-    if before not in (None, note) and record.has_room(after, note):
-        patch = patch | {ANNOTATIONS.name: annotations | {record.NOTE: note or None}}
-    return patch

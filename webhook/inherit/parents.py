@@ -1,14 +1,15 @@
 """Which objects may have parents under a rule, as far as can be told without a look-up."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from webhook.admission.cel import all_of, any_of, literal, literals
+from webhook.admission.cel import all_of, any_of, any_of_many, literal, literals
 from webhook.admission.review import Metadata, metadata_of
 from webhook.admission.terms import REQUEST_NAMESPACE
 from webhook.admission.verdict import Settings
+from webhook.inherit import links
 from webhook.policy.exemptions import NEVER_CHILDREN, SYSTEM_NAMESPACES
 from webhook.policy.inherit import InheritRule
 
@@ -25,6 +26,8 @@ class Child(NamedTuple):
     resource: str
     namespace: str
     metadata: Metadata
+    body: Callable[[], dict[str, Any]] | None = None
+    """The whole object, if it is at hand. Only a link may need it."""
 
     @staticmethod
     def of(resource: str, obj: dict[str, Any]) -> "Child":
@@ -70,9 +73,10 @@ NAMESPACE = ParentSource(
 SOURCES = (OWNERS, STATEFUL_SET, NAMESPACE)
 
 
-def condition(rules: Iterable[InheritRule]) -> str:
+def condition(rules: Sequence[InheritRule]) -> str:
     """CEL: the incoming object may have a parent under one of the rules."""
-    return any_of(*(source.condition for rule in rules for source in SOURCES if source.is_used_by(rule)))
+    sources = (source.condition for rule in rules for source in SOURCES if source.is_used_by(rule))
+    return any_of(*sources, any_of_many((links.condition(link),) for rule in rules for link in rule.links))
 
 
 def is_left_alone(child: Child, settings: Settings) -> bool:
@@ -92,4 +96,9 @@ def rules_for(child: Child, settings: Settings) -> list[InheritRule]:
     reaching = settings.policy.inheriting(child.resource, child.namespace)
     if not reaching or is_left_alone(child, settings):
         return []
-    return [rule for rule in reaching if any(source.applies(rule, child) for source in SOURCES)]
+    return [rule for rule in reaching if _may_have_a_parent(rule, child)]
+
+
+def _may_have_a_parent(rule: InheritRule, child: Child) -> bool:
+    is_linked = any(links.may_apply(link, child.metadata) for link in rule.links)
+    return is_linked or any(source.applies(rule, child) for source in SOURCES)

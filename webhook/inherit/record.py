@@ -1,145 +1,148 @@
 """The record of which values fieldguard put on an object.
 
 An inherited key has no owner in managedFields, so that it never conflicts with an apply. But nor has a key that another
-webhook added, or that `release` let go. So one entry in managedFields names, for each value that we set, an annotation
-that does not exist: `fieldguard.io/inherited-v1.KEY.VALUE`, with a digest for each of the last two words.
+webhook added, or that `release` let go. So each value that we set gets a mark: a digest of its key, and one of itself.
 
-A real annotation is second best: an operator's PUT drops it, and a Deployment would copy its own over its ReplicaSet's.
+On a built-in object the marks are in one entry of managedFields, spelled as annotations that do not exist:
+`fieldguard.io/inherited-v1.KEY.VALUE`. An entry survives an operator's PUT, and no controller copies it to a child.
+
 But an entry names an API version, and once a custom resource drops that version, every apply of the object fails. So a
-custom resource gets an entry only in a version that an updater's entry has pinned already, and else the annotation.
+custom resource has its marks in a real annotation, the note, and we put that back whenever a write drops it.
 """
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from enum import Enum, auto
 from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 
 from webhook.admission.review import Metadata
 from webhook.fields import sets
 from webhook.fields.entries import Entry
-from webhook.inherit.maps import ANNOTATIONS, HEADROOM, LABELS, MetadataMap
+from webhook.inherit.maps import ANNOTATIONS, HEADROOM, MAPS, MetadataMap
 from webhook.policy.inherit import BACKFILL_MANAGER, RECORD_MANAGER
 from webhook.policy.resources import BUILT_IN_GROUPS
 
 NOTE = "fieldguard.io/inherited"
-"""The real annotation. It holds `v1`, and then a word `KEY.VALUE` for each value."""
+"""It holds `v1`, and then a word `KEY.VALUE` for each mark."""
+NOTES = (NOTE, f"{NOTE}-2", f"{NOTE}-3")
+"""Some operators copy a parent's annotations, its note among them. The child's own note then takes the next name."""
+OUR_MANAGERS = (RECORD_MANAGER, BACKFILL_MANAGER)
 
 _PREFIX = f"{NOTE}-v1."
 
-Values = Mapping[str, str | None]
-"""What to put on record. None forgets a key."""
+Marks = dict[str, str]
 
 
-class Origin(Enum):
-    OWN = auto()
-    INHERITED = auto()
-    UNKNOWN = auto()
-    """It has no owner and no record. The first release kept none."""
+class Rewrite(NamedTuple):
+    """What puts an object's record in order."""
+
+    entries: list[Entry]
+    notes: dict[str, str | None]
+    """The annotations to change. None removes one."""
 
 
-def origins(target: MetadataMap, metadata: Metadata, keys: Iterable[str]) -> dict[str, Origin]:
-    entries, values = metadata.managed_fields or [], target.of(metadata)
-    owned = target.keys_owned_by(entry for entry in entries if entry.manager != BACKFILL_MANAGER)
-
-    def origin(key: str) -> Origin:
-        if key in owned:
-            return Origin.OWN
-        if key in being_set:
-            return Origin.INHERITED
-        recorded = marks.get(_name(target, key))
-        return (
-            Origin.UNKNOWN if recorded is None else Origin.INHERITED if recorded == _digest(values[key]) else Origin.OWN
-        )
-
-    being_set = target.keys_owned_by(entry for entry in entries if entry.manager == BACKFILL_MANAGER)
-    marks = _noted_marks(own_note(metadata) or "") | _marks(entries)
-    return {key: origin(key) for key in keys}
+def marks_of(metadata: Metadata) -> Marks:
+    entries = metadata.managed_fields or []
+    notes = (note.split()[1:] for note in _own_notes(metadata).values() if note.startswith("v1 "))
+    marks = _parsed(word for words in notes for word in words) | _marks_in(entries)
+    # Between its two writes, `backfill` owns the values that it has set.
+    if held := [entry for entry in entries if entry.manager == BACKFILL_MANAGER]:
+        marks |= _marks_for(metadata, {target: target.keys_owned_by(held) - set(NOTES) for target in MAPS})
+    return marks
 
 
-def presumably_inherited(target: MetadataMap, metadata: Metadata, keys: Iterable[str]) -> set[str]:
-    """The keys that are recorded, and those that the first release could have set: labels, on an object with owners."""
-    could_be_older = target is LABELS and metadata.owner_references and metadata.managed_fields
-    if not (could_be_older or has_record(metadata)):
-        return set()
-    counted = (Origin.INHERITED, Origin.UNKNOWN) if could_be_older else (Origin.INHERITED,)
-    return {key for key, origin in origins(target, metadata, keys).items() if origin in counted}
+def is_marked(marks: Marks, target: MetadataMap, key: str, value: str) -> bool | None:
+    """None if the key has no mark. False if it has one for another value."""
+    mark = marks.get(_name(target, key))
+    return None if mark is None else mark == _digest(value)
 
 
 def has_record(metadata: Metadata) -> bool:
-    managers = [entry.manager for entry in metadata.managed_fields or ()]
-    return RECORD_MANAGER in managers or BACKFILL_MANAGER in managers or bool(own_note(metadata))
+    return _has_entry(metadata, *OUR_MANAGERS) or bool(_own_notes(metadata))
 
 
-def can_record(metadata: Metadata) -> bool:
-    """With owners and no entry, someone has turned tracking off. An entry of ours would turn it on, half filled."""
-    return bool(metadata.managed_fields or not metadata.owner_references)
+def is_misplaced(metadata: Metadata, api_version: str) -> bool:
+    """An earlier release gave a custom resource an entry, or `backfill` stopped between its two writes."""
+    return is_half_written(metadata) or (not _is_built_in(api_version) and _has_entry(metadata, RECORD_MANAGER))
 
 
-def recording(entries: list[Entry], api_version: str, target: MetadataMap, values: Values) -> list[Entry]:
-    """The entries with these values on record, unless the object needs the annotation for that."""
+def is_half_written(metadata: Metadata) -> bool:
+    return _has_entry(metadata, BACKFILL_MANAGER)
+
+
+def is_lost(stored: Metadata, sent: Metadata) -> bool:
+    """The write drops the record, or overwrites it."""
+    if _has_entry(stored, RECORD_MANAGER) and not _has_entry(sent, RECORD_MANAGER):
+        return True
+    return any(ANNOTATIONS.of(sent).get(name) != note for name, note in _own_notes(stored).items())
+
+
+def rewritten(
+    api_version: str, stored: Metadata, result: Metadata, ours: Mapping[MetadataMap, Iterable[str]]
+) -> Rewrite:
+    """The record for `result`, the object after a write. `ours` are the keys that this write puts on record."""
+    present = {_name(target, key) for target in MAPS for key in target.of(result)}
+    known = marks_of(stored) | marks_of(result) | _marks_for(result, ours)
+    marks = {name: known[name] for name in sorted(known) if name in present}
+    entries = [entry for entry in result.managed_fields or () if entry.manager != BACKFILL_MANAGER]
+    # Someone has turned tracking off. An entry of ours would turn it on again, half filled.
+    is_untracked = not entries and bool(result.owner_references or has_record(stored))
+    if _is_built_in(api_version) and not is_untracked:
+        return Rewrite(_with_entry(entries, api_version, marks), _noted(result, {}))
+    return Rewrite(_with_entry(entries, api_version, {}), _noted(result, marks))
+
+
+def _with_entry(entries: list[Entry], api_version: str, marks: Marks) -> list[Entry]:
     others = [entry for entry in entries if entry.manager != RECORD_MANAGER]
-    before = _marks(entries) if len(others) < len(entries) else {}
-    marks, version = _updated(before, target, values), _safe_version(entries, api_version)
-    if version is None or marks == before:
-        return entries
-    names: sets.FieldSet = {f"f:{_PREFIX}{name}.{digest}": {} for name, digest in sorted(marks.items())}
+    if not marks or marks == _marks_in(entries):
+        return entries if marks else others
+    names: sets.FieldSet = {f"f:{_PREFIX}{name}.{digest}": {} for name, digest in marks.items()}
     fields = msgspec.Raw(msgspec.json.encode({"f:metadata": {"f:annotations": names}}))
     # The API server never folds an Apply entry away, and sorts one without a time first. In any other place, the next
     # write would move it, and so would not be a no-op.
-    return [Entry(RECORD_MANAGER, "Apply", version, None, "FieldsV1", fields), *others] if marks else others
+    return [Entry(RECORD_MANAGER, "Apply", api_version, None, "FieldsV1", fields), *others]
 
 
-def noting(note: str, entries: Sequence[Entry], api_version: str, target: MetadataMap, values: Values) -> str:
-    """The annotation with the values that `recording` cannot take. Empty for no annotation."""
-    if _safe_version(entries, api_version) is not None:
-        values = dict.fromkeys(values)
-    before = _noted_marks(note)
-    marks = _updated(before, target, values)
-    if marks == before:
-        return note
-    return " ".join(["v1", *(f"{name}.{digest}" for name, digest in sorted(marks.items()))]) if marks else ""
+def _noted(metadata: Metadata, marks: Marks) -> dict[str, str | None]:
+    own, annotations = _own_notes(metadata), ANNOTATIONS.of(metadata)
+    changes: dict[str, str | None] = dict.fromkeys(own)
+    name = next((name for name in NOTES if name in own or name not in annotations), None)
+    note = " ".join(["v1", *(f"{key}.{digest}" for key, digest in marks.items())])
+    if marks and name and not ANNOTATIONS.overflowing(annotations, {name: note}, HEADROOM):
+        changes[name] = note
+    return {name: note for name, note in changes.items() if note != annotations.get(name)}
 
 
-def own_note(metadata: Metadata) -> str | None:
-    """None if the annotation has an owner: then a controller has copied it from another object."""
-    note = ANNOTATIONS.of(metadata).get(NOTE, "")
-    others = (entry for entry in metadata.managed_fields or () if entry.manager != BACKFILL_MANAGER)
-    return None if note and NOTE in ANNOTATIONS.keys_owned_by(others) else note
+def _own_notes(metadata: Metadata) -> dict[str, str]:
+    """One that has an owner was copied from another object."""
+    annotations = ANNOTATIONS.of(metadata)
+    if not (names := [name for name in NOTES if name in annotations]):
+        return {}
+    owned = ANNOTATIONS.keys_owned_by(e for e in metadata.managed_fields or () if e.manager != BACKFILL_MANAGER)
+    return {name: annotations[name] for name in names if name not in owned}
 
 
-def has_room(annotations: Mapping[str, str], note: str) -> bool:
-    return not ANNOTATIONS.overflowing(annotations, {NOTE: note}, HEADROOM)
+def _is_built_in(api_version: str) -> bool:
+    return api_version.rpartition("/")[0] in BUILT_IN_GROUPS
 
 
-def _safe_version(entries: Sequence[Entry], api_version: str) -> str | None:
-    if api_version.rpartition("/")[0] in BUILT_IN_GROUPS:
-        return api_version
-    lasting = (
-        entry.api_version
-        for entry in entries
-        if entry.manager == RECORD_MANAGER
-        or (entry.operation == "Update" and not entry.subresource and entry.manager != BACKFILL_MANAGER)
-    )
-    return next(lasting, None)
+def _has_entry(metadata: Metadata, *managers: str) -> bool:
+    return any(entry.manager in managers for entry in metadata.managed_fields or ())
 
 
-def _updated(marks: Mapping[str, str], target: MetadataMap, values: Values) -> dict[str, str]:
-    new = {_name(target, key): "" if value is None else _digest(value) for key, value in values.items() if key != NOTE}
-    return {name: digest for name, digest in {**marks, **new}.items() if digest}
+def _marks_for(metadata: Metadata, keys: Mapping[MetadataMap, Iterable[str]]) -> Marks:
+    values = ((target, key, target.of(metadata).get(key)) for target in keys for key in keys[target])
+    return {_name(target, key): _digest(value) for target, key, value in values if value is not None}
 
 
-def _marks(entries: Sequence[Entry]) -> dict[str, str]:
+def _marks_in(entries: Sequence[Entry]) -> Marks:
     names = ANNOTATIONS.keys_owned_by(entry for entry in entries if entry.manager == RECORD_MANAGER)
     return _parsed(name.removeprefix(_PREFIX) for name in names if name.startswith(_PREFIX))
 
 
-def _noted_marks(note: str) -> dict[str, str]:
-    return _parsed(note.split()[1:]) if note.startswith("v1 ") else {}
-
-
-def _parsed(words: Iterable[str]) -> dict[str, str]:
+def _parsed(words: Iterable[str]) -> Marks:
     return {word.partition(".")[0]: word.partition(".")[2] for word in words}
 
 

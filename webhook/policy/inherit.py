@@ -1,20 +1,42 @@
 """An inherit rule: as people write it, and compiled for matching."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import ConfigDict, model_validator
+from pydantic import AfterValidator, ConfigDict, model_validator
 
+from webhook.fields.patterns import Item, Pattern, parse_pattern
 from webhook.policy import sections
 from webhook.policy.globs import Globs
 from webhook.policy.markers import ANNOTATION_MARKERS, MARKERS
 from webhook.policy.scope import Mode, Rule, globs_or_all
-from webhook.policy.sections import AnnotationGlob, LabelGlob, Many, Resource
+from webhook.policy.sections import AnnotationGlob, FieldPath, LabelGlob, Many, Resource
 
 RECORD_MANAGER = "fieldguard-inherit"
 """Its entry in managedFields records what an object inherited. It owns no real field, so no rule protects it."""
 BACKFILL_MANAGER = "fieldguard-backfill"
 """Owns a value only between the write that sets it and the write that records it."""
+
+
+def _one_resource(name: str) -> str:
+    if "*" in name:
+        raise ValueError(f"a link leads to one resource, so {name!r} cannot be a glob")
+    return name
+
+
+def _one_field(text: str) -> str:
+    steps = parse_pattern(text).steps
+    if not steps or isinstance(steps[-1], Item) or any(isinstance(step, Item) and not step.keys for step in steps):
+        raise ValueError(f'{text!r} is not one field; pick a list item by its keys, as in [name="data"].claimName')
+    return text
+
+
+class Link(sections.Section):
+    parent: Annotated[Resource, AfterValidator(_one_resource)]
+    name: Annotated[FieldPath, AfterValidator(_one_field)]
+    """The field that holds the parent's name."""
+    namespace: Annotated[FieldPath, AfterValidator(_one_field)] | None = None
+    """The field that holds its namespace. Default: the object's own."""
 
 
 class Inherit(sections.Rule):
@@ -33,6 +55,10 @@ class Inherit(sections.Rule):
     except_children: Many[Resource] = []
     required: bool = False
     """Create no child until its ancestors can be read."""
+    follow: bool = False
+    """Keep a child's keys right for its whole life. Changes of a parent need the follower."""
+    links: Many[Link] = []
+    """Parents that are no owners, and the fields that name them."""
 
     @model_validator(mode="after")
     def _copies_something(self) -> Self:
@@ -60,6 +86,23 @@ class Keys:
         return bool(self.wanted.wildcards and other.wanted.wildcards) or any(k in self and k in other for k in named)
 
 
+def metadata_key(field: Pattern) -> tuple[str, str] | None:
+    """The map and the key, if the field is a label or an annotation."""
+    match field.steps:
+        case ("f:metadata", "f:labels" | "f:annotations" as name, str(key)):
+            return str(name)[2:], key[2:]
+    return None
+
+
+class ParentLink:
+    def __init__(self, written: Link) -> None:
+        self.parent = written.parent
+        self.name = parse_pattern(written.name)
+        self.namespace = parse_pattern(written.namespace) if written.namespace else None
+        self.fields = (self.name, self.namespace) if self.namespace else (self.name,)
+        self.is_in_metadata = all(map(metadata_key, self.fields))
+
+
 class InheritRule(Rule):
     def __init__(self, written: Inherit, default_mode: Mode) -> None:
         super().__init__(written, default_mode, written.children, written.except_children)
@@ -70,11 +113,27 @@ class InheritRule(Rule):
             ),
         }
         """By the name of the map in an object's metadata."""
-        self.parents = globs_or_all(written.parents)
+        self.links = tuple(map(ParentLink, written.links))
+        named = globs_or_all(written.parents)
+        self.parents = Globs([*named.patterns, *(link.parent for link in self.links)])
         # Neither has an owner reference to show it, so a glob never turns these on.
-        self.from_namespace = "namespaces" in self.parents.exact
+        self.from_namespace = "namespaces" in named.exact
+        self.only_from_namespace = named.patterns == ("namespaces",) and not self.links
         self.to_claims = "persistentvolumeclaims" in self.resources.exact
         self.required = written.required
+        self.follows = written.follow
+        self.is_followed = written.follow and self.mode == "enforce"
+        """The follower acts on it."""
+
+    def depends_on(self, forbidden: str) -> bool:
+        """Whether a failed read matters. `forbidden` is the ancestor's resource, if it was RBAC that refused.
+
+        An operator keeps its kinds in one API group. So an owner from another group than the rule's parents is taken
+        for another operator's, and its children for bystanders.
+        """
+        group = forbidden.partition(".")[2]
+        is_related = group and any(name.partition(".")[2] == group for name in self.parents.patterns)
+        return forbidden in ("", "namespaces") or forbidden in self.parents or bool(is_related)
 
     def may_overlap(self, other: "InheritRule") -> bool:
         return any(keys.may_overlap(other.keys[name]) for name, keys in self.keys.items())

@@ -19,10 +19,21 @@ def of_inherit(rule: InheritRule) -> Iterator[Remark]:
         why = "the namespace is a parent of everything in it" if rule.from_namespace else "any object may get an owner"
         advice = "name children, such as [pods, persistentvolumeclaims]"
         yield ("parents" if rule.from_namespace else "required",), f"{why}, so every create calls fieldguard: {advice}"
+    yield from _of_links(rule)
     for name, keys in rule.keys.items():
         yield from _of_keys(name, keys)
     if rule.reaches_resource("pods"):
         yield from _of_selector_keys(rule.keys["labels"])
+
+
+def _of_links(rule: InheritRule) -> Iterator[Remark]:
+    for index, link in enumerate(rule.links):
+        if link.namespace and rule.namespaces.matches_all and rule.namespace_selector is None:
+            harm = f"whoever can write this field, in any namespace, can read the rule's keys of all {link.parent}"
+            yield ("links", index, "namespace"), f"{harm}: name the rule's namespaces"
+        if rule.resources.matches_all and not link.is_in_metadata:
+            why = "any object may have a field outside labels and annotations"
+            yield ("links", index), f"{why}, so every create calls fieldguard: name children"
 
 
 def _of_keys(name: str, keys: Keys) -> Iterator[Remark]:

@@ -2,6 +2,13 @@
 
 from webhook.policy.globs import Globs
 
+FROM_THE_NODE = Globs(["topology.kubernetes.io/*"])
+"""From Kubernetes 1.35, binding gives a Pod these labels, with no owner."""
+SET_BY_THE_API_SERVER = Globs(
+    [*FROM_THE_NODE.patterns, "kubernetes.io/metadata.name", "batch.kubernetes.io/*", "controller-uid", "job-name"]
+)
+"""Labels that have no owner, though no fieldguard ever set them."""
+
 _LABELS = {
     "an operator may skip the child, or traffic may move to it": Globs(["canary", "*/canary"]),
     "a deploy tool may claim the child and prune it": Globs(
@@ -36,6 +43,7 @@ _LABELS = {
         ]
     ),
     "Kueue would queue the work twice": Globs(["kueue.x-k8s.io/*"]),
+    "Kubernetes sets it on a Pod, from its node": FROM_THE_NODE,
     "it is reserved, or grants rights": Globs(
         ["kubernetes.io/*", "pod-security.kubernetes.io/*", "rbac.authorization.k8s.io/*"]
     ),

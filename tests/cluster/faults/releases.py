@@ -7,7 +7,7 @@ import sys
 
 from tests.support.lab import ROOT
 
-FIRST_RELEASE = "e980407"
+FIRST_RELEASE, SECOND_RELEASE = "e980407", "d5922fa"
 
 
 def running_from(folder):
@@ -16,9 +16,13 @@ def running_from(folder):
 
 
 def first_release(folder):
+    return released(FIRST_RELEASE, folder)
+
+
+def released(commit, folder):
     """Its code comes from Git, so a shallow clone needs `git fetch --unshallow` first."""
-    archive = subprocess.run(["git", "archive", FIRST_RELEASE, "webhook"], cwd=ROOT, capture_output=True)
-    assert archive.returncode == 0, f"this test needs the commit {FIRST_RELEASE}: {archive.stderr.decode()}"
+    archive = subprocess.run(["git", "archive", commit, "webhook"], cwd=ROOT, capture_output=True)
+    assert archive.returncode == 0, f"this test needs the commit {commit}: {archive.stderr.decode()}"
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     return running_from(folder)
 

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -5,19 +6,19 @@ import typer
 from webhook.admission.questions import Answer, Question
 from webhook.admission.verdict import Settings
 from webhook.cli import terminal
+from webhook.cli.backfill.direct import next_patch
 from webhook.cli.changes import Change, change_all
 from webhook.cli.failures import Failure
 from webhook.cli.flags import AllNamespaces, AnyObjects, Apply, Context, Format, Kubeconfig, Namespace, Output, Selector
 from webhook.cli.session import Scope, Session, describe, run
+from webhook.inherit import record
 from webhook.inherit.maps import MAPS
-from webhook.inherit.mending import Mending, letting_go, mending, patch_of
-from webhook.inherit.parents import Child, is_left_alone, rules_for
-from webhook.inherit.record import own_note
-from webhook.inherit.standing import standings
+from webhook.inherit.mending import Mending, Plan, Wish, plan_for
+from webhook.inherit.parents import Child, rules_for
 from webhook.kube.client import Object
 from webhook.kube.credentials import Target
 from webhook.kube.discovery import ApiResource
-from webhook.policy.inherit import BACKFILL_MANAGER, RECORD_MANAGER
+from webhook.policy.inherit import BACKFILL_MANAGER
 
 REMEMBERED_OWNERS = 200
 
@@ -55,7 +56,7 @@ def backfill(
             # What a rule gave may be on a type that no rule names any more.
             return prune or any(rule.reaches_resource(resource.name) for rule in rules)
 
-        planner = _Planner(session, settings, prune, adopt)
+        planner = _Planner(session, settings, Wish.of(prune, adopt))
         found = [each async for each in session.select(scope, wanted=is_wanted) if planner.concerns(*each)]
         try:
             await change_all(session, found, planner.plan, BACKFILL_MANAGER, apply, output)
@@ -66,44 +67,44 @@ def backfill(
 
 
 class _Planner:
-    def __init__(self, session: Session, settings: Settings, prune: bool, adopt: bool) -> None:
+    def __init__(self, session: Session, settings: Settings, wish: Wish) -> None:
         self._facts = session.facts
         self._settings = settings
-        self._prune = prune
-        self._adopt = adopt
+        self._wish = wish
+        self._latest = ""
         self._answers: dict[Question, Answer] = {}
-        self._left: dict[str, list[Mending]] = {}
+        self._left: dict[str, Sequence[Mending]] = {}
 
     def concerns(self, resource: ApiResource, obj: Object) -> bool:
         child = Child.of(resource.name, obj)
-        if child.metadata.deletion_timestamp or is_left_alone(child, self._settings):
-            return False
-        managers = {entry.manager for entry in child.metadata.managed_fields or ()}
-        has_record = managers & {BACKFILL_MANAGER, RECORD_MANAGER} or own_note(child.metadata)
-        return bool(has_record or rules_for(child, self._settings))
+        return record.has_record(child.metadata) or bool(rules_for(child, self._settings))
 
     async def plan(self, resource: ApiResource, obj: Object) -> Change | None:
-        child = Child.of(resource.name, obj)
-        if (patch := letting_go(child, resource.api_version)) is not None:
-            return Change("finish an interrupted backfill", _details([]), patch)
-        if not self.concerns(resource, obj):
-            return None
-        mendings = await self._mendings(child)
-        self._left.pop(describe(resource, obj), None)
-        if any(each.doubtful or _too_large(each) for each in mendings):
-            self._left[describe(resource, obj)] = mendings
-        patch = patch_of(child, resource.api_version, mendings)
-        return Change(", ".join(_steps(mendings)), _details(mendings), patch) if patch else None
+        child, name = Child.of(resource.name, obj), describe(resource, obj)
+        plan = await self._plan(child, resource)
+        # The webhook may have read a newer parent than we have, and we must not undo what it did.
+        if plan.is_needed and name == self._latest:
+            self._answers.clear()
+            plan = await self._plan(child, resource)
+        self._latest = name
+        self._left.pop(name, None)
+        if any(each.doubtful or _too_large(each) for each in plan.mendings):
+            self._left[name] = plan.mendings
+        if plan.is_needed:
+            patch = next_patch(child, resource.api_version, plan)
+            # An entry in a version that is gone spoils any write but one that brings its own managedFields.
+            ask = "" if plan.moves_record else self._wish
+            return Change(", ".join(_steps(plan, child)), _details(plan.mendings), patch, ask)
+        for _, ancestor, failed in plan.failures:
+            why = f"you may not get {failed.forbidden}" if failed.forbidden else failed.reason
+            raise Failure(f"cannot read its owner {ancestor}: {why}")
+        return None
 
-    async def _mendings(self, child: Child) -> list[Mending]:
+    async def _plan(self, child: Child, resource: ApiResource) -> Plan:
         if len(self._answers) > REMEMBERED_OWNERS:
             self._answers.clear()
-        found = await self._facts.run(standings(child, self._settings), answers=self._answers)
-        for each in (each for standing in found for each in standing.enforced):
-            for ancestor, failed in each.failures.items():
-                why = f"you may not get {failed.forbidden}" if failed.forbidden else failed.reason
-                raise Failure(f"cannot read its owner {ancestor}: {why}")
-        return [mending(standing, self._prune, self._adopt) for standing in found]
+        planning = plan_for(child, resource.api_version, self._settings, self._wish)
+        return await self._facts.run(planning, answers=self._answers)
 
     def say_what_was_left(self) -> None:
         for name, mendings in self._left.items():
@@ -121,9 +122,12 @@ def _too_large(each: Mending) -> list[str]:
     return [key for inheritance in each.standing.enforced for key in inheritance.left_out]
 
 
-def _steps(mendings: list[Mending]) -> list[str]:
+def _steps(plan: Plan, child: Child) -> list[str]:
     steps = []
-    for each in mendings:
+    if plan.moves_record:
+        is_interrupted = record.is_half_written(child.metadata)
+        steps.append("finish an interrupted backfill" if is_interrupted else "move the record out of managedFields")
+    for each in plan.mendings:
         noun, current = each.standing.target.noun, each.standing.current
         steps += [f"{'update' if key in current else 'add'} {noun} {key}" for key in each.values]
         steps += [f"remove {noun} {key}" for key in each.removed]
@@ -131,7 +135,7 @@ def _steps(mendings: list[Mending]) -> list[str]:
     return steps
 
 
-def _details(mendings: list[Mending]) -> dict[str, list[str]]:
+def _details(mendings: Sequence[Mending]) -> dict[str, list[str]]:
     """The keys that change in each map."""
-    changed = {each.standing.target.name: [*each.values, *each.removed, *each.adopted] for each in mendings}
+    changed = {each.standing.target.name: each.keys for each in mendings}
     return {target.name: changed.get(target.name, []) for target in MAPS}

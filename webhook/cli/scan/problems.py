@@ -11,7 +11,7 @@ MAX_SHOWN_FIELDS = 10
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    type: Literal["held", "override", "opted-out", "unlabelled"]
+    type: Literal["held", "override", "opted-out", "stale", "unlabelled"]
     rule: str
     manager: str = ""
     fields: Sequence[str] = ()

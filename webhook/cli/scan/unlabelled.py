@@ -1,5 +1,7 @@
-"""Children that lack a key which an inherit rule names, and whether `backfill` would give it to them."""
+"""Children that lack a key or have a stale one, and whether `backfill` would mend that."""
 
+import json
+import re
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 
@@ -8,15 +10,24 @@ import msgspec
 from webhook.admission.questions import Found, Question, ReadOwner
 from webhook.admission.review import Metadata
 from webhook.admission.verdict import Settings
+from webhook.cli import terminal
 from webhook.cli.scan.lookups import Lookups
 from webhook.cli.scan.problems import Problem
 from webhook.cli.session import Session, as_arguments
-from webhook.fields.paths import LAST_APPLIED
-from webhook.inherit.gaps import Gap, covering, gaps, may_lack
-from webhook.inherit.parents import Child
+from webhook.inherit.gaps import Gap, covering, gaps, may_differ
+from webhook.inherit.maps import MAPS
+from webhook.inherit.origins import MANIFEST, manifest_metadata
+from webhook.inherit.parents import Child, is_left_alone
 from webhook.kube.client import Object
 from webhook.kube.discovery import ApiResource
 from webhook.policy.inherit import InheritRule
+
+_STALE = {
+    "outdated": "its ancestor has another value now",
+    "unsupplied": "no ancestor has it any more",
+    "record": "it has an entry of fieldguard's that can make an apply fail",
+}
+_NAMES_A_PARENT = re.compile(r"(owner|owning|parent)(?!.*namespace)|primary-resource$|[-/]name$")
 
 
 class Children:
@@ -29,14 +40,16 @@ class Children:
         self._settings = settings
         self._lookups = lookups
         self._rules = rules
-        self._copies_annotations = any(rule.keys["annotations"].wanted for rule in rules)
+        self._copies_manifest = any(MANIFEST in rule.keys["annotations"] for rule in rules)
         self._listed: dict[tuple[str, str, str, str], tuple[ApiResource, bytes]] = {}
-        self._lacking: list[tuple[ApiResource, bytes]] = []
+        self._doubtful: list[tuple[ApiResource, bytes]] = []
+        self._parentless: dict[tuple[InheritRule, str], Metadata | None] = {}
+        """For each rule and each type of child, an example. None once any of that type has had a parent."""
 
     async def add(self, resource: ApiResource, obj: Object, metadata: Metadata) -> None:
         if not self._rules:
             return
-        namespace, kept = obj["metadata"].get("namespace", ""), (resource, _essentials(obj, self._copies_annotations))
+        namespace, kept = obj["metadata"].get("namespace", ""), (resource, _essentials(obj, self._copies_manifest))
         self._listed[resource.group, resource.kind, namespace, metadata.name] = kept
         child = Child(resource.name, namespace, metadata)
         rules = [
@@ -45,22 +58,35 @@ class Children:
             if rule in self._rules
         ]
         self.covered.update(rule.name for rule in rules)
-        if any(may_lack(rule, child) for rule in rules):
-            self._lacking.append(kept)
+        reaching = [rule for rule in self._settings.policy.inheriting(resource.name, namespace) if rule in self._rules]
+        if reaching and may_differ(rules, child):
+            self._doubtful.append(kept)
+        for rule in [] if is_left_alone(child, self._settings) else reaching:
+            if rule in rules:
+                self._parentless[rule, resource.name] = None
+            elif resource.name in rule.resources.exact and rule.namespace_selector is None:
+                self._parentless.setdefault((rule, resource.name), metadata)
 
     async def problems(self) -> AsyncIterator[tuple[ApiResource, Object, Problem]]:
-        for resource, encoded in self._lacking:
+        for resource, encoded in self._doubtful:
             obj = msgspec.json.decode(encoded)
-            for gap in await self._lookups.run(gaps(Child.of(resource.name, obj), self._settings), self._from_listing):
+            asking = gaps(Child.of(resource.name, obj), resource.api_version, self._settings)
+            for gap in await self._lookups.run(asking, self._from_listing):
                 if gap.rule in self._rules:
                     yield resource, obj, self._problem(resource, obj, gap)
+        for (rule, name), example in self._parentless.items():
+            if example is not None:
+                terminal.warn(f'rule "{rule.name}": none of the {name} has an ancestor. {_link_for(example)}')
 
     def _problem(self, resource: ApiResource, obj: Object, gap: Gap) -> Problem:
+        flags = ["--prune", "--apply"] if gap.kind == "unsupplied" else ["--apply"]
+        command = self._session.command("backfill", *as_arguments(resource, obj), *flags)
+        if gap.kind in _STALE:
+            return Problem("stale", gap.rule.name, "", gap.fields, _STALE[gap.kind], command)
         if gap.obstacle:
             summary, command = f"backfill would not mend it, as {gap.obstacle}", ""
         else:
             summary = "backfill would mend it" + ("" if gap.rule.mode == "enforce" else " once the rule enforces")
-            command = self._session.command("backfill", *as_arguments(resource, obj), "--apply")
         return Problem("unlabelled", gap.rule.name, "", gap.fields, summary, command)
 
     def _from_listing(self, owner: Question) -> Found | None:
@@ -72,14 +98,19 @@ class Children:
         return None
 
 
-def _essentials(obj: Object, all_annotations: bool) -> bytes:
+def _link_for(example: Metadata) -> str:
+    fields = [target.spelled(key) for target in MAPS for key in target.of(example) if _NAMES_A_PARENT.search(key)]
+    # A key that only ends in `name` is the weakest guess.
+    field = min(fields, key=lambda field: not re.search("own|parent|primary", field), default=".metadata.labels.KEY")
+    return f"If a field names their parent, add a link, such as links: [{{parent: RESOURCE, name: '{field}'}}]"
+
+
+def _essentials(obj: Object, keeps_manifest: bool) -> bytes:
     """What inheritance reads of an object: about a tenth of its metadata."""
     metadata = obj["metadata"]
-    annotations = {
-        key: text
-        for key, text in (metadata.get("annotations") or {}).items()
-        if all_annotations or key != LAST_APPLIED[-1][2:]
-    }
+    annotations = metadata.get("annotations") or {}
+    if MANIFEST in annotations and not keeps_manifest:
+        annotations = annotations | {MANIFEST: json.dumps({"metadata": manifest_metadata(annotations[MANIFEST])})}
     entries = [
         entry | {"fieldsV1": {"f:metadata": (entry.get("fieldsV1") or {}).get("f:metadata", {})}}
         for entry in metadata.get("managedFields") or ()

@@ -1,7 +1,7 @@
 """Whether fieldguard may read the parents that its inherit rules need. Part of `fieldguard status`.
 
 Only the policy decides what is needed. Anyone can write any owner reference, so a finding about an unreadable owner is
-a warning, and never a reason to grant a right.
+never a reason to grant a right. It is a warning, unless a controller is being refused its children.
 """
 
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from webhook.cli.session import Session
 from webhook.kube import urls
 from webhook.kube.discovery import ApiResource
 from webhook.lookups.access import is_allowed
+from webhook.policy.exemptions import CONTROL_PLANE_USERS
 from webhook.policy.globs import Globs
 from webhook.policy.rules import Policy
 from webhook.registration.webhooks import NAME
@@ -20,6 +21,8 @@ from webhook.state.objects import FINDINGS
 
 MAX_NAMESPACES = 5
 """For each resource, rights are checked in this many of the namespaces where a read failed."""
+RETRY_SECONDS = 20 * 60
+"""A controller that was refused tries again within this time."""
 
 _FAILED_READS = ("unreadable", "denied", "would-deny")
 
@@ -38,7 +41,7 @@ async def check_parent_rights(session: Session, namespace: str, policy: Policy) 
     served = [each for each in await session.discovery.everything() if "get" in each.verbs]
     patterns = Globs(pattern for rule in policy.inherit for pattern in rule.parents.patterns if pattern != "*")
     named = {each.name for each in served if each.name in patterns}
-    if any(rule.to_claims and rule.parents.patterns != ("namespaces",) for rule in policy.inherit):
+    if any(rule.to_claims and not rule.only_from_namespace for rule in policy.inherit):
         named.add("statefulsets.apps")
     failures = await _failed_reads(session, namespace, policy, served)
 
@@ -59,23 +62,49 @@ async def check_parent_rights(session: Session, namespace: str, policy: Policy) 
                 rights.to_grant.append(name)
             rights.reasons.append(problem)
         elif closed:
-            row = rows[closed[0]]
-            child = plain(f"{row.resource} {row.namespace}/{row.name}", 200)
-            rights.warnings.append(
-                f'fieldguard may not get {name}, which "{plain(row.user, 100)}" gave as the owner of {child}. '
-                f'Anyone can name any owner. If these are real parents, add {name} to `parents` in rule "{row.rule}"'
-            )
+            blocked = [rows[ns] for ns in closed if _is_blocking(rows[ns], policy, session.client.clock.now())]
+            if blocked:
+                rights.reasons.append(_refusal(blocked[0]))
+            else:
+                rights.warnings.append(_doubt(name, rows[closed[0]]))
     return rights
+
+
+def _is_blocking(row: Row, policy: Policy, now: float) -> bool:
+    is_by_controller = row.user.startswith("system:serviceaccount:") or row.user in CONTROL_PLANE_USERS
+    rules = (rule for rule in policy.inheriting(row.resource, row.namespace) if rule.name == row.rule)
+    still_blocks = any(rule.required and rule.mode == "enforce" and rule.depends_on(row.forbidden) for rule in rules)
+    return row.outcome == "denied" and is_by_controller and still_blocks and now - row.last < RETRY_SECONDS
+
+
+def _refusal(row: Row) -> str:
+    return (
+        f'rule "{row.rule}" is required, and stops "{plain(row.user, 100)}" from creating {row.resource} in '
+        f"{row.namespace or 'the cluster scope'}: fieldguard may not get {row.forbidden or row.owner}, which own them. "
+        "If these are real parents, add them to `parents`, and `status` prints the ClusterRole. "
+        "If not, name only the real ones in `parents`"
+    )
+
+
+def _doubt(name: str, row: Row) -> str:
+    child = plain(f"{row.resource} {row.namespace}/{row.name}", 200)
+    return (
+        f'fieldguard may not get {name}, which "{plain(row.user, 100)}" gave as the owner of {child}. '
+        f'Anyone can name any owner. If these are parents, or lead to one, add {name} to `parents` in rule "{row.rule}"'
+    )
 
 
 async def _failed_reads(
     session: Session, namespace: str, policy: Policy, served: list[ApiResource]
 ) -> dict[str, dict[str, Row]]:
-    """The findings about owners that could not be read, by the owner's resource and then by namespace, latest first."""
+    """The findings about owners that could not be read, by the owner's resource and then by namespace, worst first."""
     findings = read_findings(await session.client.find(f"{urls.config_maps(namespace)}/{FINDINGS}"))
     rules = {rule.name for rule in policy.inherit}
     failures: dict[str, dict[str, Row]] = {}
-    for row in sorted(findings.rows if findings else (), key=lambda row: -row.last):
+    now = session.client.clock.now()
+    for row in sorted(
+        findings.rows if findings else (), key=lambda row: (not _is_blocking(row, policy, now), -row.last)
+    ):
         if row.inheritance and row.rule in rules and row.outcome in _FAILED_READS:
             # The first release stored only the owner's kind.
             names = {row.forbidden} if row.forbidden else {each.name for each in served if each.kind == row.owner}
