@@ -38,7 +38,7 @@ lint: $(VENV)/.installed
 	$(BIN)/lint-imports
 
 soak: $(VENV)/.installed
-	FIELDGUARD_MODEL_WRITES=20000 $(BIN)/pytest -s -m slow tests/cluster/model $(ARGS)
+	FIELDGUARD_MODEL_WRITES=20000 FIELDGUARD_MODEL_SEQUENCES=20000 $(BIN)/pytest -s -m slow tests/cluster/model $(ARGS)
 
 bench: $(VENV)/.installed
 	FIELDGUARD_TOOLS="$(TOOLS)" $(BIN)/python -m benchmarks $(ARGS)

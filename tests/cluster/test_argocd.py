@@ -82,7 +82,9 @@ def test_ignore_differences(lab, rule, respected):
     web, other = (sync(lab, deployment(name), "server-side") for name in ("web", "other"))
     assert_denied(set_image(other), IMAGE)
     assert_denied(web.patch({"spec": {"replicas": 9}}), ".spec.replicas")
-    if respected:
+    if respected and rule == "manager":
+        assert_warned(set_image(web), "is recorded", "which anyone can use")
+    elif respected:
         assert_untouched(set_image(web))
     else:
         assert_warned(set_image(web), f"{IMAGE} will not last", "RespectIgnoreDifferences=true")
@@ -191,7 +193,7 @@ def test_a_service_account_may_fill_what_git_left_empty(lab):
     filler = f"system:serviceaccount:{lab.namespace}:issuer"
     assert_denied(settings.patch({"data": {"certificate": "x"}}), ".data.certificate")
     assert_denied(settings.patch({"data": {"level": "x"}}, user=filler, manager="issuer"), "allow: [")
-    assert_untouched(settings.patch({"data": {"certificate": "x"}}, user=filler, manager="issuer"))
+    assert_warned(settings.patch({"data": {"certificate": "x"}}, user=filler, manager="issuer"), "left empty")
 
 
 def test_what_the_api_server_keeps_through_a_replace_gets_no_warning(lab):
@@ -215,3 +217,12 @@ def test_a_port_added_under_another_protocol_takes_nothing(lab):
     adding = {"op": "add", "path": "/spec/template/spec/containers/0/ports/-", "value": {"containerPort": 53}}
     changing = {"op": "replace", "path": "/spec/revisionHistoryLimit", "value": 3}
     assert_untouched(web.patch([adding, changing], "json"))
+
+
+def test_an_outage_under_fail_does_not_stop_a_sync_by_hand(lab):
+    lab.policy(PRESET | {"guards": ["changes", "additions", "deletes"]}, failurePolicy="Fail")
+    app = application(lab)
+    status = {"status": {"operationState": {"phase": "Failed"}, "health": {"status": "Healthy"}}}
+    app.patch(status, user=CONTROLLER, manager=None, agent="argocd-application-controller/v0").ok()
+    with lab.no_calls():
+        assert_untouched(app.patch({"operation": {"sync": {}}, "status": {"operationState": None}}))

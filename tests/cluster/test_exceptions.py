@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from tests.support.lab import ALICE, KEDA, assert_denied, assert_untouched, rule
+from tests.support.lab import ALICE, KEDA, assert_denied, assert_untouched, assert_warned, rule
 from tests.support.objects import config_map, deployment, make
 
 EXCEPT_FIELDS = "fieldguard.io/except-fields"
@@ -92,4 +92,4 @@ def test_a_service_account_may_fill_a_value_that_the_owner_left_empty(lab):
     thing = lab.applied(make("v1", "Secret", "tls", data={"tls.crt": "", "note": "b2xk"}))
     assert_denied(thing.patch({"data": {"tls.crt": "bmV3"}}))
     assert_denied(thing.patch({"data": {"note": "bmV3"}}, user=KEDA))
-    assert_untouched(thing.patch({"data": {"tls.crt": "bmV3"}}, user=KEDA))
+    assert_warned(thing.patch({"data": {"tls.crt": "bmV3"}}, user=KEDA), "is recorded", "left empty")

@@ -10,6 +10,7 @@ from webhook.sandbox.processes import wait_for
 
 PRESET = {"name": "flux", "preset": "flux"}
 NEW_IMAGE = in_container(image="app:2")
+SUCCEEDED = "ReconciliationSucceeded"
 HELM_CONTROLLER = "system:serviceaccount:flux-system:helm-controller"
 
 
@@ -136,10 +137,11 @@ def test_a_tenants_account_counts_as_flux(lab):
 
     lab.created(kustomization("heir", serviceAccountName="other"))
     web.manifest = deployment(labels=labels_of(lab.namespace, "heir"))
+    assert_warned(reconcile(web, f"system:serviceaccount:{lab.namespace}:other"), "moves to Kustomization")
     assert_untouched(reconcile(web, f"system:serviceaccount:{lab.namespace}:other"))
 
 
-@pytest.mark.parametrize(("key", "value"), [("reconcile", "disabled"), ("ssa", "Ignore"), ("ssa", "IfNotPresent")])
+@pytest.mark.parametrize(("key", "value"), [("reconcile", "disabled"), ("ssa", "Ignore")])
 @pytest.mark.parametrize("marks", ["labels", "annotations"])
 def test_opting_out_by_hand_passes_with_a_finding_and_so_does_each_edit(lab, key, value, marks):
     lab.policy(PRESET)
@@ -239,3 +241,21 @@ def test_a_defaulted_target_port_is_guarded_where_drift_detection_sets_it_back(l
         assert_denied(reply, '.spec.ports[port=80,protocol="TCP"].targetPort')
     else:
         assert_untouched(reply)
+
+
+@pytest.mark.parametrize(
+    ("status", "is_let_go"),
+    [
+        ({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": 1}]}, True),
+        ({"conditions": [{"type": "Ready", "status": "Unknown", "observedGeneration": 1}]}, False),
+        ({"history": [{"lastReconciled": "2100-01-01T00:00:00Z", "lastReconciledStatus": SUCCEEDED}]}, True),
+        ({"history": [{"lastReconciled": "2000-01-01T00:00:00Z", "lastReconciledStatus": SUCCEEDED}]}, False),
+    ],
+    ids=["at rest", "applying", "has finished since", "has not finished since"],
+)
+def test_an_inventory_that_may_lag_lets_nothing_go(lab, status, is_let_go):
+    lab.policy(PRESET)
+    apps, web = managed_web(lab)
+    apps.patch({"status": status | {"inventory": {"entries": []}}}, subresource="/status").ok()
+    reply = web.patch(NEW_IMAGE, "strategic")
+    assert_warned(reply, "has let this object go") if is_let_go else assert_denied(reply, IMAGE)

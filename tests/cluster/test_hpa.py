@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.lab import ALICE, HPA, assert_untouched, assert_warned
-from tests.support.objects import autoscaler, container_of, deployment
+from tests.support.lab import ALICE, HPA, assert_denied, assert_untouched, assert_warned, rule
+from tests.support.objects import autoscaler, container_of, deployment, make
 from tests.support.waivers import waived_fields
 from webhook.sandbox.processes import wait_for
 
@@ -79,3 +79,25 @@ def test_each_platforms_autoscaler_scales_with_no_call_and_is_guarded(lab, user,
         assert_untouched(web.scale(6, user, agent))
     assert_warned(web.scale(7), "reverted .spec.replicas", f'owner "{agent}"')
     assert replicas(web) == 6
+
+
+def test_a_scale_is_recorded_when_the_autoscalers_cannot_be_listed(lab):
+    lab.policy(PRESET)
+    web = lab.applied(without_replicas())
+    role = lab.thing(make("rbac.authorization.k8s.io/v1", "ClusterRole", "fieldguard"))
+    rules = role.get()["rules"]
+    role.patch({"rules": [each for each in rules if "autoscaling" not in each["apiGroups"]]}, user=None).ok()
+    try:
+        wait_for("the lost right", lambda: web.scale(7, dryRun="All").warnings)
+        assert_warned(web.scale(7), ".spec.replicas passes", "may not list horizontalpodautoscalers")
+        assert waived_fields(lab, 1) == {".spec.replicas"}
+    finally:
+        role.patch({"rules": rules}, user=None).ok()
+        wait_for("the right", lambda: not web.scale(8, dryRun="All").warnings)
+
+
+def test_a_denied_change_of_replicas_lists_no_autoscalers(lab):
+    lab.policy(PRESET, rule())
+    web, reads = lab.applied(deployment()), lab.replica.metric("fieldguard_lookups_total")
+    assert_denied(web.patch({"spec": {"replicas": 9}}))
+    assert lab.replica.metric("fieldguard_lookups_total") == reads

@@ -64,7 +64,7 @@ class Objection(msgspec.Struct, frozen=True):
         return self.but(action=action, notes=(why,)) if self.stops else self
 
     def freed(self, is_vouched: bool, why: str) -> list["Objection"]:
-        """For a write that the tool would leave alone. If a mark says so that the tool did not write, it is recorded."""
+        """For a write that the tool would leave alone. It is recorded unless the tool itself says so."""
         return [] if is_vouched else [self.passing(Action.WAIVE, why)]
 
     def split(self, test: Callable[[Take], bool]) -> tuple["Objection", "Objection"]:

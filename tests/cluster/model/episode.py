@@ -118,7 +118,8 @@ class Episode:
             return "beyond telling (not counted)"
 
         is_theft = bool(judgement.taken or judgement.added) and not is_owner
-        assert acted(reply) == (is_theft and self.stance != "audit"), f"{judgement.taken=}, {judgement.added=}"
+        is_noticed = is_theft or (bool(judgement.filled) and not is_owner)
+        assert acted(reply) == (is_noticed and self.stance != "audit"), f"{judgement.taken=}, {judgement.added=}"
         if is_owner or not self.enforces or not (judgement.returning or judgement.added):
             assert is_as_sent
             if is_owner and self.scope.trusts_names and write.by_user_agent:

@@ -83,7 +83,8 @@ class Judgement:
 
     def _fills_a_blank(self, path):
         before, after = self.before.value(path), self.twin.value(path)
-        is_filled = before in (MISSING, "", [], {}) and isinstance(after, str | list | dict) and len(after) > 0
+        kinds = (str, list, dict) if self.shape.versions else str
+        is_filled = before in (MISSING, "", [], {}) and isinstance(after, kinds) and len(after) > 0
         return is_filled and self.write.user.startswith("system:serviceaccount:")
 
     def _changes_nothing(self, path):
