@@ -27,14 +27,14 @@ class Policy:
         self.companion_users = Globs(user for rule in self.protect for user in rule.companion_users.patterns)
         self.messages = {rule.name: rule.message for rule in self.protect if rule.message}
         # With these caches, the number of rules does not show in the time that a review takes.
-        self.protecting = lru_cache(maxsize=4096)(self._protecting)
+        self.naming = lru_cache(maxsize=4096)(self._naming)
         self.inheriting = lru_cache(maxsize=4096)(self._inheriting)
 
     def guarding(self, guard: str, tool: str | None = None) -> list[ProtectRule]:
         return [rule for rule in self.protect if guard in rule.guards and tool in (None, rule.tool)]
 
-    def _protecting(self, manager: str, subresource: str, resource: str, namespace: str) -> tuple[ProtectRule, ...]:
-        """The rules that protect what `manager` set through `subresource`."""
+    def _naming(self, manager: str, subresource: str, resource: str, namespace: str) -> tuple[ProtectRule, ...]:
+        """The rules that may protect what `manager` set through `subresource`. `protect/protected.py` decides."""
         return tuple(
             rule
             for rule in self.protect

@@ -32,7 +32,8 @@ from webhook.protect.deployed import IS_CONTENT, among_deployers, deployers, is_
 from webhook.protect.judging import Tools, judged
 from webhook.protect.objection import Objection
 from webhook.protect.ownership import Ownership
-from webhook.protect.requester import allowances, is_managed_by, is_outsider_in_scope
+from webhook.protect.protected import is_managed_by
+from webhook.protect.requester import allowances, is_outsider_in_scope
 
 
 def check(tools: Tools) -> Check[ProtectRule]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from webhook.admission.cel import TRUE, all_of, any_of, exists, matches
+from webhook.admission.cel import TRUE, all_of, any_of, exists
 from webhook.admission.check import Write
 from webhook.admission.terms import OLD_ENTRIES
 from webhook.fields.entries import Entry
 from webhook.policy.protect import ProtectRule
 from webhook.protect.ownership import Ownership
+from webhook.protect.protected import is_protected, protecting
 from webhook.protect.requester import is_manager
 
 NOT_CONTENT = ("f:metadata", "f:status")
@@ -23,7 +24,7 @@ def deployers(
     """For each rule under which the requester is an outsider, the entry of the manager that deploys the object."""
     review, seen = write.review, set()
     for entry in sorted(review.old_entries.values(), key=lambda entry: entry.operation):
-        for rule in write.settings.policy.protecting(entry.manager, "", review.resource, review.namespace):
+        for rule in protecting(write, entry):
             is_due = rule in rules and rule not in seen and not is_manager(rule, review, ownership)
             if is_due and deploys(rule, entry, review.old_entries.values()):
                 seen.add(rule)
@@ -47,4 +48,4 @@ def among_deployers(body: str) -> str:
 def is_deployed_under(rule: ProtectRule) -> str:
     is_alone = f"{OLD_ENTRIES}.all(other, has(other.subresource) || other.?manager == entry.?manager)"
     is_enough = TRUE if rule.preset else any_of(HAS_CONTENT, is_alone)
-    return exists("deploying", "entry", all_of(matches("entry.manager", rule.managers), is_enough))
+    return exists("deploying", "entry", all_of(*is_protected(rule), is_enough))

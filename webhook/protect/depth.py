@@ -14,7 +14,8 @@ from webhook.admission.terms import FIELD_MANAGER, MAY_WRITE_MORE, NEW_ENTRIES, 
 from webhook.fields import nesting
 from webhook.policy.protect import ProtectRule
 from webhook.protect.ownership import Ownership
-from webhook.protect.requester import allowances, is_managed_by, is_manager, is_outsider_in_scope
+from webhook.protect.protected import is_managed_by, protecting
+from webhook.protect.requester import allowances, is_manager, is_outsider_in_scope
 
 
 def _run(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
@@ -24,7 +25,7 @@ def _run(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
     was_deep, is_deep = (nesting.MARKER.encode() in msgspec.json.encode(obj) for obj in review.objects)
     findings = {}
     for entry in review.old_entries.values() if is_deep and not was_deep else ():
-        for rule in settings.policy.protecting(entry.manager, entry.subresource, review.resource, review.namespace):
+        for rule in protecting(write, entry):
             if rule in rules and _applies(rule, review) and (yield from selects_namespace(rule, review.namespace)):
                 why = f'this write would nest the object more than {nesting.MAX_DEPTH} levels deep (rule "{rule.name}")'
                 findings[rule] = Finding(

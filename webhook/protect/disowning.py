@@ -20,7 +20,8 @@ from webhook.policy.protect import ProtectRule
 from webhook.protect.deployed import HAS_CONTENT, deployers, deploys
 from webhook.protect.judging import Tools
 from webhook.protect.ownership import Ownership
-from webhook.protect.requester import allowances, is_managed_by, is_outsider_in_scope
+from webhook.protect.protected import is_managed_by, protecting
+from webhook.protect.requester import allowances, is_outsider_in_scope
 
 _KNOWN_BY_MARKS = "request.resource.resource in ['customresourcedefinitions','applications','appprojects']"
 """Those for which `Tool.manages` goes by a mark, and which have more than metadata."""
@@ -55,7 +56,7 @@ def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[l
             (deploys(rule, entry, entries) or not _guards_the_whole(rule))
             and (not rule.tool or tools[rule.tool].manages(review, metadata, rule, entry.manager))
             for entry in entries
-            if entry.manager in rule.managers
+            if rule in protecting(write, entry, metadata)
         )
 
     for rule, entry in deployers(write, rules, ownership):

@@ -16,7 +16,7 @@ from webhook.fields.entries import MAX_UPDATE_ENTRIES, Entry
 from webhook.fields.paths import Path
 from webhook.policy.protect import ProtectRule
 from webhook.protect.ownership import ANCIENT, was_folded
-from webhook.protect.requester import is_managed_by
+from webhook.protect.protected import is_managed_by, protecting
 
 ROOM = 2
 """Entries left free for writes that we never see, such as the control plane's."""
@@ -28,19 +28,16 @@ def _members(entry: Entry) -> list[Path]:
 
 @asks_nothing
 def _run(write: Write, rules: Collection[ProtectRule]) -> list[Finding]:
-    review, policy, entries = write.review, write.settings.policy, write.entries
+    review, entries = write.review, write.entries
     if len(review.old_entries) < MAX_UPDATE_ENTRIES or review.subresource or not was_folded(review):
         return []
-
-    def rules_of(entry: Entry) -> Sequence[ProtectRule]:
-        return policy.protecting(entry.manager, entry.subresource, review.resource, review.namespace)
 
     def ancient_for(entry: Entry) -> Entry | None:
         return managed.by_identity(entries).get((ANCIENT, "Update", "", entry.api_version))
 
     saved = None
     for entry in review.old_entries.values():
-        rule = next((each for each in rules_of(entry) if each in rules), None)
+        rule = next((each for each in protecting(write, entry) if each in rules), None)
         ancient = ancient_for(entry)
         if not rule or not ancient or entry.operation != "Update" or entry.identity in review.new_entries:
             continue
@@ -54,7 +51,9 @@ def _run(write: Write, rules: Collection[ProtectRule]) -> list[Finding]:
     for entry in sorted(entries, key=lambda entry: entry.time or ""):
         if sum(each.operation == "Update" for each in entries) <= MAX_UPDATE_ENTRIES - ROOM:
             break
-        is_spare = entry.identity[1:] == ancient.identity[1:] and entry.manager != ANCIENT and not rules_of(entry)
+        is_spare = (
+            entry.identity[1:] == ancient.identity[1:] and entry.manager != ANCIENT and not protecting(write, entry)
+        )
         if is_spare and entry.identity in review.old_entries:
             entries = managed.move(entries, {entry.identity: _members(entry)}, ancient)
     return [Finding(rule.name, "enforce", Action.REPAIR, kept.manager, edit=SetOwners(entries))]

@@ -6,7 +6,7 @@ That takes no field. But the mark would then pass for the manager's own, and cou
 from collections.abc import Collection, Iterator, Sequence, Set
 from functools import partial
 
-from webhook.admission.cel import FALSE, all_of, any_of, any_of_many, exists, literal, matches, may_match, negate
+from webhook.admission.cel import FALSE, all_of, any_of, any_of_many, exists, literal, may_match, negate
 from webhook.admission.check import Check, Write
 from webhook.admission.findings import Finding, Take
 from webhook.admission.questions import Asking
@@ -20,7 +20,8 @@ from webhook.protect.judging import Tools, judged
 from webhook.protect.marks import held_by
 from webhook.protect.objection import Objection
 from webhook.protect.ownership import Ownership
-from webhook.protect.requester import is_managed_by, is_manager, is_outsider_in_scope
+from webhook.protect.protected import is_managed_by, is_protected, protecting
+from webhook.protect.requester import is_manager, is_outsider_in_scope
 from webhook.protect.theft_condition import IS_UPDATER
 
 
@@ -40,7 +41,7 @@ def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[l
     review, settings = write.review, write.settings
     ownership, objections = Ownership(review), []
     for entry in () if review.subresource else review.new_entries.values():
-        for rule in settings.policy.protecting(entry.manager, entry.subresource, review.resource, review.namespace):
+        for rule in protecting(write, entry):
             if rule not in rules:
                 continue
             # A tool's marks lift nothing on an object that the tool does not manage.
@@ -90,8 +91,6 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
         exists(OLD_ENTRIES, "entry", is_managed_by(rules, may_match)),
         f"object.metadata.?annotations[?{literal(except_fields.ANNOTATION)}].hasValue()",
     )
-    by_rule = any_of_many(
-        (matches("entry.manager", rule.managers), *is_outsider_in_scope(rule, FALSE)) for rule in rules
-    )
+    by_rule = any_of_many((*is_protected(rule), *is_outsider_in_scope(rule, FALSE)) for rule in rules)
     is_suspect = all_of(is_managed_by(rules, may_match), any_of(claims_more, changes_a_value), could_count, by_rule)
     return all_of("!has(request.subResource)", exists(NEW_ENTRIES, "entry", is_suspect))

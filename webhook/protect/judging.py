@@ -16,6 +16,7 @@ from webhook.protect.harmless import changes_nothing, fills_a_blank
 from webhook.protect.objection import Objection, Tool
 from webhook.protect.override import read_override
 from webhook.protect.ownership import Ownership
+from webhook.protect.protected import rules_for
 from webhook.protect.requester import allowances, borrows_the_name
 
 Tools = Mapping[str, Tool]
@@ -89,7 +90,7 @@ def _may_except(objection: Objection, target: Target, settings: Settings) -> Ite
         # An autoscaler sets no annotations, so there the word of whoever deploys the object counts.
         if entry.manager == objection.owner or (
             objection.rule.only_through
-            and settings.policy.protecting(entry.manager, "", review.resource, review.namespace)
+            and rules_for(settings.policy, review.resource, review.namespace, target.stored, entry)
         ):
             yield entry
 

@@ -13,7 +13,8 @@ from webhook.fields import sets
 from webhook.fields.paths import LABELS, render_all
 from webhook.policy.protect import ProtectRule
 from webhook.protect.ownership import Ownership
-from webhook.protect.requester import allowances, is_managed_by, is_manager, is_outsider_in_scope
+from webhook.protect.protected import is_managed_by, protecting
+from webhook.protect.requester import allowances, is_manager, is_outsider_in_scope
 
 _WHY = "the object leaves the rule's selector, so it is no longer guarded"
 
@@ -25,7 +26,7 @@ def _run(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
         return []
     ownership, findings = Ownership(review), {}
     for entry in review.old_entries.values():
-        for rule in settings.policy.protecting(entry.manager, entry.subresource, review.resource, review.namespace):
+        for rule in protecting(write, entry):
             if (
                 rule not in rules
                 or not rule.selector

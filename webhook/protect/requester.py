@@ -54,12 +54,6 @@ def allowances(rule: ProtectRule, review: Review, ownership: Ownership) -> list[
     ]
 
 
-def is_managed_by(rules: Sequence[ProtectRule], test: Callable[[str, Globs], str] = matches) -> str:
-    """CEL about `entry`."""
-    managers = Globs(pattern for rule in rules for pattern in rule.managers.patterns)
-    return all_of("has(entry.manager)", test("entry.manager", managers))
-
-
 def is_outsider_in_scope(rule: ProtectRule, only_replicas: str = "subresource == 'scale'") -> Terms:
     """CEL. `only_replicas` is true where nothing but replicas is at stake."""
     entries = (*rule.allow, *rule.companions)

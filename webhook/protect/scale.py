@@ -27,7 +27,7 @@ from webhook.fields.paths import REPLICAS
 from webhook.policy.globs import Globs
 from webhook.policy.protect import ProtectRule
 from webhook.policy.resources import BUILT_IN, SCALABLE
-from webhook.protect.requester import is_managed_by
+from webhook.protect.protected import is_managed_by, protecting
 
 
 def scale_subresource(rule: ProtectRule) -> Watched:
@@ -64,7 +64,7 @@ def _keep_updaters(write: Write, rules: Collection[ProtectRule]) -> Asking[list[
         and entry.operation == "Update"
         and not entry.subresource
         and entry in write.entries
-        for rule in write.settings.policy.protecting(entry.manager, "", review.resource, review.namespace)
+        for rule in protecting(write, entry)
         if rule in rules
     ]
     if not at_risk:

@@ -12,6 +12,7 @@ from webhook.policy.protect import ProtectRule
 from webhook.protect.judging import Tools, judged
 from webhook.protect.objection import Objection
 from webhook.protect.ownership import Ownership
+from webhook.protect.protected import protecting
 from webhook.protect.requester import is_manager
 from webhook.protect.scale import scale_subresource
 from webhook.protect.theft_condition import condition
@@ -50,7 +51,7 @@ def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[l
     ownership = Ownership(review)
     taken: dict[tuple[ProtectRule, str], list[Take]] = {}
     for entry in review.old_entries.values():
-        for rule in settings.policy.protecting(entry.manager, entry.subresource, review.resource, review.namespace):
+        for rule in protecting(write, entry):
             is_guarded = review.subresource in GUARDED_SUBRESOURCES or (
                 review.subresource == "status" and rule.guards_status
             )

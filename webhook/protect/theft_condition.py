@@ -16,7 +16,6 @@ from webhook.admission.cel import (
     bind,
     exists,
     literal,
-    matches,
     may_match,
     negate,
 )
@@ -24,7 +23,8 @@ from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, SUBRESOURCE, agree
 from webhook.fields.paths import Path
 from webhook.policy.protect import ProtectRule
 from webhook.protect import except_fields
-from webhook.protect.requester import is_managed_by, is_outsider_in_scope
+from webhook.protect.protected import is_managed_by, is_protected
+from webhook.protect.requester import is_outsider_in_scope
 
 # Past this the condition could run out of budget, which is a denial under Fail. It calls us instead.
 _MANY_KEYS = 2000
@@ -101,7 +101,7 @@ def _takes_under(rule: ProtectRule) -> Terms:
     else:
         lost = all_of("lost", TRUE if rule.guards_status else _LOST_BESIDE_STATUS)
     return (
-        matches("entry.manager", rule.managers),
+        *is_protected(rule),
         any_of(lost, "secret", FALSE if rule.trusts_name else "borrowed"),
         TRUE if rule.guards_status else "subresource != 'status'",
         f"{text_of('entry', 'subresource')} == {literal(rule.only_through)}" if rule.only_through else TRUE,

@@ -14,6 +14,7 @@ from webhook.kube.discovery import ApiResource
 from webhook.policy.exemptions import NEVER_SENT
 from webhook.policy.protect import ProtectRule
 from webhook.protect.exemptions import is_exempt
+from webhook.protect.protected import rules_for
 
 
 @dataclass
@@ -36,7 +37,7 @@ async def coverage_of(resource: ApiResource, obj: Object, settings: Settings, lo
     metadata, namespace, name = coverage.metadata, coverage.namespace, resource.name
     candidates: dict[ProtectRule, list[Entry]] = {}
     for entry in metadata.managed_fields or ():
-        for rule in settings.policy.protecting(entry.manager, entry.subresource, name, namespace):
+        for rule in rules_for(settings.policy, name, namespace, metadata, entry):
             if not rule.only_through and (entry.subresource != "status" or rule.guards_status):
                 candidates.setdefault(rule, []).append(entry)
     for rule in settings.policy.guarding("changes") if namespace else ():

@@ -19,7 +19,8 @@ from webhook.protect.deployed import HAS_CONTENT, IS_CONTENT
 from webhook.protect.judging import Tools, judged
 from webhook.protect.objection import Objection
 from webhook.protect.ownership import Ownership
-from webhook.protect.requester import is_managed_by, is_manager, is_outsider_in_scope
+from webhook.protect.protected import is_managed_by
+from webhook.protect.requester import is_manager, is_outsider_in_scope
 from webhook.protect.scale import scale_subresource
 from webhook.tools.argocd.declared import ANNOTATION, REPLACING_MANAGER, Declared, Sync, sync_of
 from webhook.tools.services import outlasts_removal

@@ -31,6 +31,7 @@ from webhook.fields.entries import Entry, Identity
 from webhook.fields.paths import ANNOTATIONS, LAST_APPLIED, Path, render_all
 from webhook.policy.protect import ProtectRule
 from webhook.protect.marks import held_by
+from webhook.protect.protected import protecting
 from webhook.tools.flux.ignore import ignored_by
 from webhook.tools.flux.inventory import has_let_go
 from webhook.tools.flux.objects import KUSTOMIZATION, KUSTOMIZE_MANAGER, SSA, SUSPEND, is_applied_once, is_marked
@@ -56,7 +57,7 @@ def _run(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
     if is_applied_once(held_by([applied], review.old)):
         return []
     added = _added(review, write.entries, applied)
-    rule = (yield from _strongest_rule(write, rules)) if added else None
+    rule = (yield from _strongest_rule(write, rules, applied)) if added else None
     if rule is None:
         return []
     mode = write.settings.mode_of(rule)
@@ -130,10 +131,9 @@ def _added(review: Review, entries: list[Entry], applied: Entry) -> dict[Identit
     return added
 
 
-def _strongest_rule(write: Write, rules: Collection[ProtectRule]) -> Asking[ProtectRule | None]:
+def _strongest_rule(write: Write, rules: Collection[ProtectRule], applied: Entry) -> Asking[ProtectRule | None]:
     review = write.review
-    reaching = write.settings.policy.protecting(KUSTOMIZE_MANAGER, "", review.resource, review.namespace)
-    for rule in sorted(reaching, key=lambda rule: _MODES_BY_STRENGTH.index(rule.mode)):
+    for rule in sorted(protecting(write, applied), key=lambda rule: _MODES_BY_STRENGTH.index(rule.mode)):
         if rule not in rules or (rule.selector and not rule.selector.matches(review.old.labels or {})):
             continue
         if (yield from selects_namespace(rule, review.namespace)) is True:

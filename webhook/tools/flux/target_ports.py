@@ -20,6 +20,7 @@ from webhook.policy.protect import ProtectRule
 from webhook.protect.judging import Tools, judged
 from webhook.protect.objection import Objection
 from webhook.protect.ownership import Ownership
+from webhook.protect.protected import protecting
 from webhook.protect.requester import is_manager, is_outsider_in_scope
 from webhook.tools.flux.ignore import ignored_by
 from webhook.tools.flux.objects import HELM_MANAGER, HELM_RELEASE
@@ -48,8 +49,7 @@ def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[l
     if review.resource != "services" or review.subresource or applied is None or owner is None:
         return []
     ownership = Ownership(review)
-    protecting = write.settings.policy.protecting(HELM_MANAGER, "", review.resource, review.namespace)
-    against = [rule for rule in protecting if rule in rules and not is_manager(rule, review, ownership)]
+    against = [rule for rule in protecting(write, applied) if rule in rules and not is_manager(rule, review, ownership)]
     target = yield from read_target(review)
     paths = _changed_defaults(target, applied) if against else []
     answer = (yield owner) if paths else None
