@@ -59,7 +59,7 @@ def test_the_commands_work_in_the_order_shown(tmp_path, monkeypatch):
         environment["PATH"] = f"{sysconfig.get_path('scripts')}:{environment['PATH']}"
         for name in (
             "README.md",
-            *(f"docs/{n}.md" for n in ("rollout", "presets", "commands", "inherit", "operations")),
+            *(f"docs/{n}.md" for n in ("rollout", "presets", "commands", "ci", "inherit", "operations")),
         ):
             stored = Lab(site).applied(web, "shop", manager="helm", force=True)
             stored.patch({"spec": {"replicas": 1}}, manager="kube-downscaler").ok()

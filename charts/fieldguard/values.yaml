@@ -75,6 +75,19 @@ networkPolicy:
           kubernetes.io/metadata.name: monitoring
   apiServerPorts: [443, 6443, 8443]
 
+reports:
+  # A CronJob that publishes what `fieldguard scan` finds. Needs the CRDs of wgpolicyk8s.io or openreports.io.
+  enabled: false
+  schedule: "17 * * * *"
+  # policyreport or openreports. Default: the first of them whose CRDs are installed.
+  format: ""
+  # Types to scan beside the built-in ones, such as
+  #   - {apiGroups: [cert-manager.io], resources: ["*"]}
+  extraResources: []
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {cpu: "1", memory: 512Mi}
+
 prometheus:
   # A PodMonitor, alerts and a Grafana dashboard. Needs the Prometheus Operator's CRDs.
   enabled: false

@@ -98,7 +98,7 @@ def test_whoever_was_stopped_under_a_protected_name_is_offered_as_a_writer():
     stored = StoredFindings(1, 0)
     add_rows(stored, [row("arn:aws:iam::1:role/argo", True), row("alice", False), row("bob", True, "waived")])
     add_rows(stored, [row("arn:aws:iam::1:role/argo", False), row("any*", True)])
-    suggestions = Suggestions(stored.rows, stored.rows, {})
+    suggestions = Suggestions(stored.rows, [stored.rows], {})
     expected = {"name": "argo", "writers": {"users": ["arn:aws:iam::1:role/argo"]}}
     assert yaml.safe_load("\n".join(suggestions.as_yaml())) == {"protect": [expected]}
     assert suggestions.as_json() == {"protect": [expected | {"allow": []}]}

@@ -138,3 +138,9 @@ def test_the_shipped_schema_is_current_and_judges_as_the_command_does():
         validator.validate(yaml.safe_load(text))
     for right, wrong in (("denied", "deny"), ("manager:", "manger:"), ("outcome: denied, ", "")):
         assert not validator.is_valid(yaml.safe_load(GOOD.replace(right, wrong)))
+
+
+def test_each_example_policy_has_its_test():
+    examples = ROOT / "manifests/examples"
+    tested = {read_suite(path).policy_path for path in find_files([examples])}
+    assert tested == {path for path in examples.glob("*.yaml") if path.suffixes == [".yaml"]}

@@ -40,6 +40,7 @@ def test_it_lints_and_has_the_version_of_the_package(helm):
         pytest.param({}, [], "manifests", id="default"),
         pytest.param({"networkPolicy": ON}, ["network-policy"], "manifests", id="network-policy"),
         pytest.param({"prometheus": ON}, ["prometheus"], "manifests", id="prometheus"),
+        pytest.param({"reports": ON}, ["reports"], "manifests", id="reports"),
         pytest.param({"tls": {"secretName": "fieldguard-tls"}}, [], "certs/bring-your-own", id="tls"),
     ],
 )
@@ -57,8 +58,8 @@ def test_extra_parents_equal_the_flink_component_but_for_the_name(helm, tmp_path
 
 def test_everything_moves_to_the_namespace_of_the_release(major, tmp_path):
     """All digits: it must stay a string."""
-    rendered = Helm(major, tmp_path, "2024").rendered(networkPolicy=ON, prometheus=ON)
-    expected = from_kustomize(tmp_path, "network-policy", "prometheus")
+    rendered = Helm(major, tmp_path, "2024").rendered(networkPolicy=ON, prometheus=ON, reports=ON)
+    expected = from_kustomize(tmp_path, "network-policy", "prometheus", "reports")
     assert rendered == {
         key: json.loads(json.dumps(obj).replace("fieldguard-system", "2024")) for key, obj in expected.items()
     }
@@ -105,6 +106,20 @@ def test_values_reach_the_network_policy_and_the_monitors(helm):
     assert spec["egress"][0] == {"ports": [{"protocol": "TCP", "port": 16443}]}
     for kind in ("PodMonitor", "PrometheusRule"):
         assert objects[kind, "fieldguard"]["metadata"]["labels"]["release"] == "stack"
+
+
+def test_values_reach_the_reports(helm):
+    extra = {"apiGroups": ["cert-manager.io"], "resources": ["*"]}
+    reports = ON | {"schedule": "*/5 * * * *", "format": "openreports", "extraResources": [extra]}
+    objects = helm.rendered(reports=reports, imagePullSecrets=[{"name": "pull"}])
+    spec = objects["CronJob", "fieldguard-reports"]["spec"]
+    pod = spec["jobTemplate"]["spec"]["template"]["spec"]
+    assert (spec["schedule"], pod["imagePullSecrets"]) == ("*/5 * * * *", [{"name": "pull"}])
+    assert pod["containers"][0]["args"] == ["scan", "--publish", "--output=openreports"]
+    role = objects["ClusterRole", "fieldguard-reports-resources"]
+    [selector, _] = objects["ClusterRole", "fieldguard-reports-extra"]["aggregationRule"]["clusterRoleSelectors"]
+    assert selector["matchLabels"].items() <= role["metadata"]["labels"].items()
+    assert role["rules"] == [extra | {"verbs": ["get", "list"]}]
 
 
 def test_the_policy_is_a_file_or_a_map(helm, tmp_path):

@@ -8,6 +8,12 @@ def test_all_components_apply_together(installs, tmp_path):
     applied = installs.plane.kubectl("apply", "--dry-run=server", "-k", folder).stdout
     assert {line.split()[0] for line in applied.splitlines() if " created" in line} == {
         "clusterrole.rbac.authorization.k8s.io/fieldguard-flink-parents",
+        "clusterrole.rbac.authorization.k8s.io/fieldguard-reports",
+        "clusterrole.rbac.authorization.k8s.io/fieldguard-reports-extra",
+        "clusterrolebinding.rbac.authorization.k8s.io/fieldguard-reports",
+        "clusterrolebinding.rbac.authorization.k8s.io/fieldguard-reports-extra",
+        "cronjob.batch/fieldguard-reports",
+        "serviceaccount/fieldguard-reports",
         "configmap/fieldguard-dashboard",
         "networkpolicy.networking.k8s.io/fieldguard",
         "podmonitor.monitoring.coreos.com/fieldguard",

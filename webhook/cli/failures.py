@@ -16,6 +16,9 @@ class Failure(Exception):
     """The command cannot go on. The message says why, and what to do."""
 
 
+EXPECTED = (Failure, ClusterError, CredentialsError, PolicyError, BadName, BadCertificate, OSError)
+
+
 def explain(error: Exception) -> str:
     if isinstance(error, ApiError) and error.code == 401:
         return "the API server refused your credentials: log in again"
@@ -32,6 +35,6 @@ def print_error(error: Exception) -> None:
 def one_line_failures(exit_code: int) -> Iterator[None]:
     try:
         yield
-    except (Failure, ClusterError, CredentialsError, PolicyError, BadName, BadCertificate, OSError) as error:
+    except EXPECTED as error:
         print_error(error)
         sys.exit(exit_code)

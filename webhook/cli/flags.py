@@ -27,6 +27,10 @@ def duration_option(*names: str, default: str | None = None, help: str) -> Any:
 
 Kubeconfig = Annotated[str | None, typer.Option(metavar="FILE", help="The kubeconfig file. Default: as kubectl.")]
 Context = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context.")]
+Contexts = Annotated[
+    list[str] | None, typer.Option("--context", metavar="NAME", help="The kubeconfig context. Can be repeated.")
+]
+AllContexts = Annotated[bool, typer.Option("--all-contexts", help="Every context of the kubeconfig.")]
 Namespace = Annotated[
     str | None, typer.Option("--namespace", "-n", metavar="NAME", help="The namespace. Default: the context's.")
 ]

@@ -78,7 +78,7 @@ def own_namespace_in(configuration: Object | None) -> str:
 class Session:
     def __init__(self, client: Client, target: Target | None = None) -> None:
         self.client = client
-        self.unlisted: dict[str, ApiError] = {}
+        self.unlisted: dict[ApiResource, ApiError] = {}
         """The types that the last sweep could not list."""
         self._target = target or Target()
         self.facts = Facts(client)
@@ -92,6 +92,10 @@ class Session:
             ["fieldguard", *words, *(word for pair in flags.items() if pair[1] for word in map(str, pair))]
         )
 
+    def for_other_readers(self) -> "Session":
+        """Its commands leave out this user's kubeconfig and context."""
+        return Session(self.client)
+
     async def configuration(self) -> Object | None:
         """Our webhook configuration, if this user may see it."""
         try:
@@ -101,12 +105,12 @@ class Session:
                 return None
             raise
 
-    async def settings(self, policy_file: str | None = None) -> Settings:
-        """What the server goes by, or would with that file."""
+    async def settings(self, policy: str | Policy | None = None) -> Settings:
+        """What the server goes by, or would with that policy or its file."""
         configuration = await self.configuration()
         namespace = own_namespace_in(configuration)
-        if policy_file is not None:
-            return Settings(read_policy_file(policy_file).policy, False, namespace)
+        if policy is not None:
+            return Settings(read_policy_file(policy).policy if isinstance(policy, str) else policy, False, namespace)
         is_known = bool(configuration and configuration.get("webhooks"))
         try:
             installed = await self._installed_policy(namespace)
@@ -188,11 +192,11 @@ class Session:
                 except ApiError as error:
                     if error.code in (400, 401):
                         raise
-                    skipped[resource.name] = error
+                    skipped[resource] = error
         if skipped and len(skipped) == len(types):
             raise next(iter(skipped.values()))
         if skipped:
-            names = ", ".join(list(skipped)[:5]) + (", ..." if len(skipped) > 5 else "")
+            names = ", ".join(each.name for each in list(skipped)[:5]) + (", ..." if len(skipped) > 5 else "")
             terminal.warn(f"left out {terminal.counted(len(skipped), 'type')} that could not be listed: {names}")
 
 

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -26,6 +27,7 @@ _SHELL_WORDS = re.compile(r"""(?:-\S+ (?!-))?(?:'[^']*'|"[^"]*"|[^\s'"])+""")
 
 _out = Console(soft_wrap=True, highlight=False)
 _err = Console(soft_wrap=True, highlight=False, stderr=True)
+_subject: ContextVar[str] = ContextVar("subject", default="")
 
 
 def _line(spans: Sequence[Span]) -> Text:
@@ -89,7 +91,21 @@ def remark(*spans: Span) -> None:
 
 
 def warn(text: str) -> None:
-    remark(("warning: ", "yellow"), text)
+    remark(("warning: ", "yellow"), _subject.get(), text)
+
+
+def error(text: str) -> None:
+    remark(("error: ", "red"), _subject.get(), text)
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Warnings and errors start with this name, such as a cluster's, unless it is empty."""
+    before = _subject.set(subject and f"{subject}: ")
+    try:
+        yield
+    finally:
+        _subject.reset(before)
 
 
 def print_json(value: Any) -> None:
@@ -125,7 +141,7 @@ def progress(text: str) -> Iterator[Callable[[str], None]]:
         yield lambda _text: None
         return
     with _err.status(_line([text])) as status:
-        yield lambda new: status.update(_line([new]))
+        yield lambda new: status.update(_line([_subject.get(), new]))
 
 
 def counted(number: int, noun: str) -> str:

@@ -16,6 +16,7 @@ FILES = {
     "strimzi": ("strimzi", "strimzi-install.yaml", "java"),
     "dask": ("dask/bin/kopf", "dask-install.yaml"),
     "cert-manager": ("cert-manager-controller", "cert-manager-install.yaml"),
+    "reports": ("policyreport-crds.yaml", "openreports-crds.yaml"),
     "kubelet": (),
 }
 

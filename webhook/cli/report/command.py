@@ -1,26 +1,21 @@
 import asyncio
 from contextlib import suppress
 from datetime import timedelta
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from webhook.admission.findings import Outcome
-from webhook.cli import terminal
+from webhook.cli.clusters import run_on_each, targets_of
 from webhook.cli.failures import Failure
-from webhook.cli.flags import AllNamespaces, Context, Kubeconfig, OnlyNamespace, duration_option
-from webhook.cli.report import fights as fight_views
-from webhook.cli.report.suggestions import Suggestions
-from webhook.cli.report.views import as_json, grouped, print_fitting, print_wide
-from webhook.cli.session import Session, own_namespace_in, run
+from webhook.cli.flags import AllContexts, AllNamespaces, Contexts, Kubeconfig, OnlyNamespace, duration_option
+from webhook.cli.report.readings import Reading, View, print_fights, print_findings, print_suggestions
+from webhook.cli.session import Session, own_namespace_in
 from webhook.kube import urls
 from webhook.kube.client import MERGE_PATCH, Client, Object
 from webhook.kube.clock import RESOLUTION
-from webhook.kube.credentials import Target
 from webhook.policy.globs import Globs
 from webhook.policy.resources import qualified
-from webhook.state.fights import find_fights
 from webhook.state.findings import (
     DAMAGED_KEY,
     FORMAT,
@@ -31,13 +26,7 @@ from webhook.state.findings import (
     encode_findings,
     read_findings,
 )
-from webhook.state.objects import FINDINGS, timestamp
-
-
-class View(StrEnum):
-    TEXT = "text"
-    WIDE = "wide"
-    JSON = "json"
+from webhook.state.objects import FINDINGS
 
 
 def report(
@@ -56,7 +45,8 @@ def report(
     all_namespaces: AllNamespaces = False,
     output: Annotated[View, typer.Option("--output", "-o", help="The output format.")] = View.TEXT,
     kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    context: Contexts = None,
+    all_contexts: AllContexts = False,
 ) -> None:
     """Show what the rules caught.
 
@@ -72,7 +62,7 @@ def report(
         if not Globs([name]).any_of(Outcome):
             raise typer.BadParameter(f"{name!r} is none of {', '.join(Outcome)}", param_hint="--outcome")
 
-    async def read(session: Session) -> tuple[str, StoredFindings, float, dict[str, str]]:
+    async def read(session: Session) -> Reading:
         own_namespace = own_namespace_in(await session.configuration())
         path = f"{urls.config_maps(own_namespace)}/{FINDINGS}"
         stored = await session.client.find(path)
@@ -81,43 +71,24 @@ def report(
         if (findings := read_findings(stored)) is None:
             raise Failure(f"nothing has been recorded in {own_namespace}; see whether it runs with `fieldguard status`")
         parents = await _parent_resources(session, findings.rows) if suggest else {}
-        return own_namespace, findings, session.client.clock.now(), parents
+        now = session.client.clock.now()
+        start = findings.since if since is None else max(findings.since, now - since.total_seconds())
+        # Our own namespace has no findings, so whoever names it means the installation.
+        everywhere = all_namespaces or namespace in (None, own_namespace)
+        rows = [row for row in findings.rows if row.last >= start and (everywhere or row.namespace == namespace)]
+        shown = [row for row in rows if row.rule in rules and row.outcome in outcomes and row.user in users]
+        return Reading(start, now, findings.dropped, rows, shown, parents)
 
-    own_namespace, stored, now, parents = run(Target(kubeconfig, context), read)
-    start = stored.since if since is None else max(stored.since, now - since.total_seconds())
-    # Our own namespace has no findings, so whoever names it means the installation.
-    everywhere = all_namespaces or namespace in (None, own_namespace)
-    rows = [row for row in stored.rows if row.last >= start and (everywhere or row.namespace == namespace)]
-    shown = [row for row in rows if row.rule in rules and row.outcome in outcomes and row.user in users]
-    window, groups = {"from": timestamp(start), "to": timestamp(now)}, grouped(shown, start)
+    readings = run_on_each(targets_of(kubeconfig, context, all_contexts), read)
     if suggest:
-        _print_suggestions(Suggestions(shown, rows, parents), stored.dropped, output)
+        print_suggestions(readings, output)
     elif fights:
-        # A filter picks whole fights, by either side.
-        picked = {row.key for row in shown}
-        found = [fight for fight in find_fights(rows, start) if any(row.key in picked for row in fight.rows)]
-        if output is View.JSON:
-            terminal.print_json({"fights": [fight_views.as_json(fight, start) for fight in found]})
-            return
-        _print_window(window, stored.dropped)
-        for fight in found:
-            fight_views.print_fight(fight, start)
-        if not found:
-            terminal.say_wrapped("No fights. They are seen only where an `observe` rule reaches.")
-    elif output is View.JSON:
-        terminal.print_json({"window": window, "dropped": stored.dropped, "findings": list(map(as_json, groups))})
+        print_fights(readings, output)
     else:
-        _print_window(window, stored.dropped)
-        if groups and output is View.WIDE:
-            print_wide(groups)
-        elif groups:
-            print_fitting(groups, fold_routine=not outcome)
-        elif rows:
-            terminal.say("No findings match, though there are others.")
-        else:
-            terminal.say_wrapped(
-                "Reset." if reset else "No findings. `fieldguard status` shows whether the webhook is reached."
-            )
+        nothing = "Reset." if reset else "No findings. `fieldguard status` shows whether the webhook is reached."
+        print_findings(readings, output, fold_routine=not outcome, nothing=nothing)
+    if readings.errors:
+        raise typer.Exit(2)
 
 
 async def _reset(client: Client, path: str, stored: Object) -> Object:
@@ -130,22 +101,8 @@ async def _reset(client: Client, path: str, stored: Object) -> Object:
     return stored
 
 
-def _print_window(window: dict[str, str], dropped: int) -> None:
-    lost = f"{terminal.counted(dropped, 'finding')} did not fit and went unlisted" if dropped else "nothing was dropped"
-    terminal.say_wrapped((f"From {window['from']} to {window['to']}; {lost}.", "yellow" if dropped else "dim"))
-
-
 async def _parent_resources(session: Session, rows: list[Row]) -> dict[str, str]:
     """An owner reference names a kind, and a rule names a resource. A kind that is no longer served is left out."""
     kinds = {kind for row in rows if row.outcome == Outcome.UNDONE for kind in row.parents}
     served = await session.discovery.everything() if kinds else []
     return {kind: each.name for each in served if (kind := qualified(each.kind, each.group)) in kinds}
-
-
-def _print_suggestions(suggestions: Suggestions, dropped: int, output: View) -> None:
-    if dropped:
-        terminal.warn(f"{terminal.counted(dropped, 'finding')} did not fit, so this may be incomplete")
-    if output is View.JSON:
-        terminal.print_json(suggestions.as_json())
-    else:
-        print(*suggestions.as_yaml(), sep="\n")

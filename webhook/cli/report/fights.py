@@ -21,9 +21,9 @@ def as_json(fight: Fight, start: float) -> dict[str, object]:
     }
 
 
-def print_fight(fight: Fight, start: float) -> None:
+def print_fight(fight: Fight, start: float, cluster: str) -> None:
     terminal.say()
-    terminal.say_wrapped((f"{fight.resource} {fight.field}", "bold"))
+    terminal.say_wrapped(cluster and f"{cluster}: ", (f"{fight.resource} {fight.field}", "bold"))
     last = timestamp(max(row.last for row in fight.rows))
     terminal.say_wrapped(", ".join(map(object_name, _examples(fight))), (f" (last {last})", "dim"), indent=2)
     for manager, rows in fight.sides.items():

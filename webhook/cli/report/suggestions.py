@@ -1,6 +1,6 @@
 """What `report --suggest` prints: `allow` entries and `writers` for programs that were stopped, and new rules."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
 from typing import Any
 
@@ -20,9 +20,9 @@ Place = tuple[str, str, str]
 
 
 class Suggestions:
-    def __init__(self, shown: list[Row], everything: list[Row], parents: Mapping[str, str]) -> None:
-        """A filter may hide one side of a fight, so fights are looked for in `everything`."""
-        contested = _contested(everything)
+    def __init__(self, shown: list[Row], everything: Iterable[list[Row]], parents: Mapping[str, str]) -> None:
+        """A filter may hide one side of a fight, so fights are looked for in `everything`: each cluster's rows."""
+        contested = {place for rows in everything for place in _contested(rows)}
         rows = [row for row in shown if _place(row) not in contested]
         self.withheld = sorted({_place(row)[:2] for row in shown if _place(row) in contested})
         self.allowances = suggest_allowances(rows)

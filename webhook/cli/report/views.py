@@ -6,6 +6,7 @@ from itertools import groupby
 
 from webhook.admission.findings import ROUTINE_OUTCOMES, Outcome
 from webhook.cli import terminal
+from webhook.cli.clusters import cluster_key
 from webhook.cli.report.suggestions import STOPPED
 from webhook.state.findings import MAX_EXAMPLES, Example, Row, count_since
 from webhook.state.objects import timestamp
@@ -25,6 +26,7 @@ class Group:
     latest: Row
     count: int
     first: float
+    cluster: str = ""
     objects: list[Example] = field(default_factory=list)
     has_more: bool = False
 
@@ -33,11 +35,11 @@ class Group:
         return self.objects[:MAX_EXAMPLES]
 
 
-def grouped(rows: list[Row], start: float) -> list[Group]:
+def grouped(rows: list[Row], start: float, cluster: str = "") -> list[Group]:
     groups: dict[tuple[str, ...], Group] = {}
     for row in sorted(rows, key=lambda row: -row.last):
         key = (row.rule, row.user, row.resource, row.field, row.outcome, row.mode, row.owner)
-        group = groups.setdefault(key, Group(row, 0, row.first))
+        group = groups.setdefault(key, Group(row, 0, row.first, cluster))
         group.count += count_since(row, start)
         group.first = min(group.first, row.first)
         group.objects += row.objects
@@ -48,7 +50,8 @@ def grouped(rows: list[Row], start: float) -> list[Group]:
 def as_json(group: Group) -> dict[str, object]:
     row = group.latest
     return (
-        {name: getattr(row, name) for name in ("rule", "mode", "outcome", "user", "resource", "field", "owner")}
+        cluster_key(group.cluster)
+        | {name: getattr(row, name) for name in ("rule", "mode", "outcome", "user", "resource", "field", "owner")}
         | {
             "count": group.count,
             "first": timestamp(group.first),
@@ -62,15 +65,17 @@ def as_json(group: Group) -> dict[str, object]:
 
 
 def print_wide(groups: list[Group]) -> None:
-    rows = [
+    rows: list[tuple[terminal.Span, ...]] = [
         (
+            *([group.cluster] if group.cluster else []),
             *(row.rule, row.user, row.resource, row.field, (row.outcome, _STYLES.get(row.outcome, ""))),
             *(str(group.count), _when(group.first), _when(row.last), object_name(Example(row.namespace, row.name))),
         )
         for group in groups
         for row in [group.latest]
     ]
-    terminal.print_table(("RULE", "USER", "RESOURCE", "FIELD", "OUTCOME", "COUNT", "FIRST", "LAST", "EXAMPLE"), rows)
+    headings = ("RULE", "USER", "RESOURCE", "FIELD", "OUTCOME", "COUNT", "FIRST", "LAST", "EXAMPLE")
+    terminal.print_table(("CLUSTER", *headings) if groups[0].cluster else headings, rows)
     for rule, detail in dict.fromkeys((each.latest.rule, each.latest.detail) for each in groups if each.latest.detail):
         terminal.say((f"{rule}: {detail}", "dim"))
 
@@ -106,7 +111,7 @@ def _print_block(groups: list[Group], limit: int) -> None:
 
     def context(group: Group) -> tuple[str, str, str]:
         names = ", ".join(map(object_name, group.examples)) + (" and more" if group.has_more else "")
-        return group.latest.resource, names, group.latest.detail
+        return (group.cluster and f"{group.cluster}: ") + group.latest.resource, names, group.latest.detail
 
     digits = max(len(str(group.count)) for group in groups)
     for (resource, names, detail), alike in groupby(sorted(groups, key=context), context):

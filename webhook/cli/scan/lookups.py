@@ -18,6 +18,8 @@ T = TypeVar("T")
 class Lookups:
     def __init__(self, session: Session, namespace: str) -> None:
         """`namespace` is empty for all."""
+        self.has_failed = False
+        """Whether a read failed for another reason than a missing right, so that the next scan may know more."""
         self._session = session
         self._namespace = namespace
         self._answers: dict[Question, Answer] = {}
@@ -37,6 +39,7 @@ class Lookups:
     async def _answer(self, question: Question) -> Answer:
         if question not in self._answers:
             [answer] = await self._session.facts.run(_asking(question))
+            self.has_failed |= isinstance(answer, Failed) and not answer.forbidden
             if isinstance(answer, Failed) and isinstance(question, ReadObject) and question.plural not in self._warned:
                 self._warned.add(question.plural)
                 why = f"you may not get {answer.forbidden}" if answer.forbidden else answer.reason
@@ -54,6 +57,7 @@ class Lookups:
                     group = target.get("apiVersion", "").rpartition("/")[0]
                     self._autoscaled.add((each["metadata"]["namespace"], group, target["kind"], target["name"]))
             except ApiError as error:
+                self.has_failed |= error.code != 403
                 terminal.warn(f"what depends on autoscalers may be missing or wrong: {explain(error)}")
         metadata = obj["metadata"]
         return (metadata.get("namespace", ""), resource.group, resource.kind, metadata["name"]) in self._autoscaled

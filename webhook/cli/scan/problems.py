@@ -18,6 +18,8 @@ class Problem:
     summary: str = ""
     command: str = ""
     """What mends it, if a command can."""
+    unquoted: str = ""
+    """If the summary quotes a value, what a report says in its place."""
 
     def as_json(self) -> dict[str, object]:
         # The other keys say all that there is to say of held fields, so a script gets the bare command.

@@ -2,6 +2,7 @@
 
 import difflib
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from webhook.admission.verdict import Settings
@@ -9,6 +10,7 @@ from webhook.cli.scan.coverage import coverage_of
 from webhook.cli.scan.held import Holdings
 from webhook.cli.scan.lookups import Lookups
 from webhook.cli.scan.problems import Problem
+from webhook.cli.scan.report_types import is_our_report
 from webhook.cli.scan.unlabelled import Children
 from webhook.cli.scan.ways_out import ways_out
 from webhook.cli.session import Scope, Session
@@ -19,6 +21,11 @@ from webhook.policy.protect import ProtectRule
 from webhook.policy.scope import Rule
 
 Key = tuple[str, str, str]
+"""A namespace, a resource and a name."""
+
+
+def key_of(resource: ApiResource, obj: Object) -> Key:
+    return obj["metadata"].get("namespace", ""), resource.name, obj["metadata"]["name"]
 
 
 @dataclass
@@ -28,14 +35,26 @@ class Scan:
     """The number of objects under each rule."""
     managers: set[str] = field(default_factory=set)
     objects: dict[Key, tuple[ApiResource, Object, list[Problem]]] = field(default_factory=dict)
-    """Those with problems, each cut down to its name."""
+    """Those with problems, each cut down to its name and UID."""
+    passed: Counter[str] = field(default_factory=Counter)
+    """For each namespace, the pairs of an object and a rule that covers it with no problem."""
+    is_doubtful: bool = False
+    """A look-up failed, so a problem may be missing."""
 
     def add(self, resource: ApiResource, obj: Object, problem: Problem) -> None:
-        namespace, name = obj["metadata"].get("namespace", ""), obj["metadata"]["name"]
-        named = {"metadata": {"namespace": namespace, "name": name}}
-        self.objects.setdefault((namespace, resource.name, name), (resource, named, []))[2].append(problem)
+        named = {"metadata": {key: obj["metadata"].get(key, "") for key in ("namespace", "name", "uid")}}
+        self.objects.setdefault(key_of(resource, obj), (resource, named, []))[2].append(problem)
+
+    def count_passes(self, key: Key, rules: Iterable[str]) -> None:
+        failed = {problem.rule for problem in self.objects[key][2]} if key in self.objects else ()
+        self.passed[key[0]] += sum(rule not in failed for rule in rules)
+
+    def in_order(self) -> list[tuple[ApiResource, Object, list[Problem]]]:
+        return [self.objects[key] for key in sorted(self.objects)]
 
     def warnings(self) -> list[str]:
+        if not self.rules:
+            return ["there are no rules; `fieldguard init` writes a starter policy"]
         idle = (rule for rule in self.rules if not self.covered[rule.name])
         return [f'rule "{rule.name}" covers no object{self._hint(rule)}' for rule in idle]
 
@@ -66,15 +85,23 @@ async def sweep(session: Session, settings: Settings, scope: Scope, rules: list[
             resource.name in rule.parents for rule in inherit
         )
 
+    inheriting: list[tuple[Key, tuple[str, ...]]] = []
     async for resource, obj in session.select(scope, wanted=is_wanted):
+        if is_our_report(resource, obj):
+            continue  # A report that counted itself would never be removed.
         coverage = await coverage_of(resource, obj, settings, lookups)
         scan.managers.update(entry.manager for entry in coverage.metadata.managed_fields or () if entry.manager)
         if covering := [rule for rule in protect if rule in coverage.entries]:
             scan.covered.update(rule.name for rule in covering)
             for problem in (*await holdings.problems(coverage, covering), *ways_out(session, coverage, covering)):
                 scan.add(resource, obj, problem)
-        await children.add(resource, obj, coverage.metadata)
+            scan.count_passes(key_of(resource, obj), (rule.name for rule in covering))
+        if rule_names := await children.add(resource, obj, coverage.metadata):
+            inheriting.append((key_of(resource, obj), rule_names))
     async for resource, obj, problem in children.problems():
         scan.add(resource, obj, problem)
+    for key, rule_names in inheriting:
+        scan.count_passes(key, rule_names)
     scan.covered += children.covered
+    scan.is_doubtful = lookups.has_failed
     return scan

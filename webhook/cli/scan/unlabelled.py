@@ -46,9 +46,10 @@ class Children:
         self._parentless: dict[tuple[InheritRule, str], Metadata | None] = {}
         """For each rule and each type of child, an example. None once any of that type has had a parent."""
 
-    async def add(self, resource: ApiResource, obj: Object, metadata: Metadata) -> None:
+    async def add(self, resource: ApiResource, obj: Object, metadata: Metadata) -> tuple[str, ...]:
+        """Returns the names of the rules that cover it."""
         if not self._rules:
-            return
+            return ()
         namespace, kept = obj["metadata"].get("namespace", ""), (resource, _essentials(obj, self._copies_manifest))
         self._listed[resource.group, resource.kind, namespace, metadata.name] = kept
         child = Child(resource.name, namespace, metadata)
@@ -66,6 +67,7 @@ class Children:
                 self._parentless[rule, resource.name] = None
             elif resource.name in rule.resources.exact and rule.namespace_selector is None:
                 self._parentless.setdefault((rule, resource.name), metadata)
+        return tuple(rule.name for rule in rules)
 
     async def problems(self) -> AsyncIterator[tuple[ApiResource, Object, Problem]]:
         for resource, encoded in self._doubtful:

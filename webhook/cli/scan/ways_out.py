@@ -17,7 +17,8 @@ def ways_out(session: Session, coverage: Coverage, rules: Sequence[ProtectRule])
         state = _state(annotations, session.client.clock.now())
         summary = f'{state}, for "{plain(annotations.get(REASON, "").strip(), 200)}"; to clear it'
         command = session.command("override", *as_arguments(coverage.resource, coverage.obj), "--clear")
-        yield Problem("override", rules[0].name, summary=summary, command=command)
+        unquoted = "an override is open" if state.startswith("open") else "an override is set, and is not open"
+        yield Problem("override", rules[0].name, summary=summary, command=command, unquoted=unquoted)
     for rule in rules:
         if why := coverage.waivers.get(rule):
             yield Problem(

@@ -83,7 +83,7 @@ def _read(paths: list[Path]) -> list[Suite]:
         except Mistakes as error:
             mistakes += error.lines
     for line in dict.fromkeys(mistakes):
-        terminal.remark(("error: ", "red"), line)
+        terminal.error(line)
     if mistakes:
         raise typer.Exit(2)
     for line in dict.fromkeys(

@@ -1,0 +1,98 @@
+"""What was read from one cluster or several, and the three things that `report` prints of it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from webhook.cli import terminal
+from webhook.cli.clusters import Answers, cluster_key
+from webhook.cli.report import fights, views
+from webhook.cli.report.suggestions import Suggestions
+from webhook.state.fights import Fight, find_fights
+from webhook.state.findings import Row
+from webhook.state.objects import timestamp
+
+
+class View(StrEnum):
+    TEXT = "text"
+    WIDE = "wide"
+    JSON = "json"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One cluster's findings, from `start` to `now`."""
+
+    start: float
+    now: float
+    dropped: int
+    rows: list[Row]
+    shown: list[Row]
+    """Those that --rule, --outcome and --user leave."""
+    parents: dict[str, str]
+
+    def fights(self) -> list[Fight]:
+        """A filter picks whole fights, by either side."""
+        picked = {row.key for row in self.shown}
+        return [fight for fight in find_fights(self.rows, self.start) if any(row.key in picked for row in fight.rows)]
+
+
+def print_findings(readings: Answers[Reading], output: View, fold_routine: bool, nothing: str) -> None:
+    """`nothing` is what to say if there are none."""
+    groups = [group for name, each in readings.found.items() for group in views.grouped(each.shown, each.start, name)]
+    if output is View.JSON:
+        totals = _totals(list(readings.found.values()))
+        if readings.names_clusters:
+            totals["clusters"] = [cluster_key(name) | _totals([each]) for name, each in readings.found.items()]
+        terminal.print_json(totals | {"findings": list(map(views.as_json, groups))} | readings.errors_as_json())
+        return
+    _print_windows(readings)
+    if groups and output is View.WIDE:
+        views.print_wide(groups)
+    elif groups:
+        views.print_fitting(groups, fold_routine)
+    elif any(each.rows for each in readings.found.values()):
+        terminal.say("No findings match, though there are others.")
+    elif readings.found:
+        terminal.say_wrapped(nothing)
+
+
+def print_fights(readings: Answers[Reading], output: View) -> None:
+    found = [(fight, each.start, name) for name, each in readings.found.items() for fight in each.fights()]
+    if output is View.JSON:
+        rows = [cluster_key(name) | fights.as_json(fight, start) for fight, start, name in found]
+        terminal.print_json({"fights": rows} | readings.errors_as_json())
+        return
+    _print_windows(readings)
+    for fight, start, name in found:
+        fights.print_fight(fight, start, name)
+    if readings.found and not found:
+        terminal.say_wrapped("No fights. They are seen only where an `observe` rule reaches.")
+
+
+def print_suggestions(readings: Answers[Reading], output: View) -> None:
+    """One set for all clusters, as they are taken to share a policy."""
+    found = readings.found.values()
+    parents = {kind: resource for each in found for kind, resource in each.parents.items()}
+    suggestions = Suggestions([row for each in found for row in each.shown], [each.rows for each in found], parents)
+    if dropped := sum(each.dropped for each in found):
+        terminal.warn(f"{terminal.counted(dropped, 'finding')} did not fit, so this may be incomplete")
+    if output is View.JSON:
+        terminal.print_json(suggestions.as_json() | readings.errors_as_json())
+    elif found:
+        print(*suggestions.as_yaml(), sep="\n")
+
+
+def _totals(readings: list[Reading]) -> dict[str, object]:
+    starts, ends = [each.start for each in readings], [each.now for each in readings]
+    window = {"from": timestamp(min(starts)), "to": timestamp(max(ends))} if readings else None
+    return {"window": window, "dropped": sum(each.dropped for each in readings)}
+
+
+def _print_windows(readings: Answers[Reading]) -> None:
+    for name, each in readings.found.items():
+        count = terminal.counted(each.dropped, "finding")
+        lost = f"{count} did not fit and went unlisted" if each.dropped else "nothing was dropped"
+        line = f"From {timestamp(each.start)} to {timestamp(each.now)}; {lost}."
+        terminal.say_wrapped(name and f"{name}: ", (line, "yellow" if each.dropped else "dim"))
+    if readings.errors:
+        terminal.say_wrapped((f"Not read: {', '.join(readings.errors)}.", "red"))
