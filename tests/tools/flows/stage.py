@@ -89,9 +89,12 @@ class Stage:
 
     def send(self, method, url, body, **options):
         """As a person. Returns the reply, and the record of the review."""
+        return self.attempt(lambda: self.rig.api.call(method, url, body, user=PERSON, agent=AGENT, **options))
+
+    def attempt(self, write):
         seen = []
         with self.rig.recorder.watching(lambda request: seen.append(self._record("by hand", [], request))):
-            reply = self.rig.api.call(method, url, body, user=PERSON, agent=AGENT, **options)
+            reply = write()
         # The API server may first try with a stale object, and counts that refusal too.
         self.denials += len(seen) - (reply.code < 300)
         return reply, seen[-1]

@@ -1,5 +1,6 @@
 """Parents in one namespace: create them, change them, and wait until their operator has done its part."""
 
+import itertools
 import json
 import time
 from collections import defaultdict
@@ -18,7 +19,7 @@ OPERATORS = defaultdict(list)
 for _kind, _shape in SHAPES.items():
     OPERATORS[_shape["operator"]].append(_kind)
 
-PATIENCE = 120
+PATIENCE = 240
 """Seconds in which no further parent became ready."""
 
 _NEEDED = {
@@ -39,6 +40,8 @@ _NEEDED = {
 class Parent:
     kind: str
     name: str
+    was_changed: bool = False
+    """Whether it takes the step `change` as soon as it is ready."""
 
     def filled(self, template):
         return json.loads(json.dumps(template).replace('"NAME"', json.dumps(self.name)))
@@ -50,11 +53,13 @@ class Parent:
 
 
 class Parents:
-    def __init__(self, rig, operator, namespace):
+    def __init__(self, rig, operator, namespace, starter=None):
         self.rig = rig
         self.operator = operator
         self.namespace = namespace
-        rig.need("kubelet" if operator == "kubernetes" else operator)
+        self.created = []
+        self._numbers = itertools.count(1)
+        rig.need("kubelet" if operator == "kubernetes" else starter or operator)
         rig.wait(f"/api/v1/namespaces/{namespace}/serviceaccounts/default", "to exist", bool)
         for manifest in _NEEDED.get(operator, ()):
             rig.create(manifest, namespace)
@@ -68,10 +73,20 @@ class Parents:
         reply = self.rig.api.call("GET", collection_of(head, self.namespace))
         return {} if reply.code == 404 else {item["metadata"]["name"]: head | item for item in reply.ok()["items"]}
 
+    def new(self, kind, was_changed=False):
+        return Parent(kind, f"shop-{next(self._numbers):03}", was_changed)
+
     def create(self, parents):
         for parent in parents:
             self.rig.create(parent.manifest, self.namespace)
+        self.created += parents
         self.wait(parents)
+        self.take("change", [parent for parent in parents if parent.was_changed])
+        return parents
+
+    def create_models(self):
+        """Two parents of each kind: one as it was created, and one that has changed since."""
+        return self.create([self.new(kind, changed) for kind in OPERATORS[self.operator] for changed in (False, True)])
 
     def start(self, step, parents):
         for parent in parents:

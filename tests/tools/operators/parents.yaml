@@ -1,13 +1,15 @@
 # The parents that the tests give to the operators. `steps` are merge patches, in the order of a parent's life.
-# The twin test uses `change` before some edits, and `upgrade` after all of them.
+# The twin test uses `change` before some edits, and `reconcile` and then `upgrade` after them. `reconcile` makes the
+# operator look at the parent again, and asks for no change to any child.
 
 - operator: strimzi
   manifest:
     apiVersion: kafka.strimzi.io/v1
     kind: KafkaBridge
-    spec: {replicas: 1, bootstrapServers: "kafka:9092", http: {port: 8080}}
+    spec: {image: "example.com/bridge:1", replicas: 1, bootstrapServers: "kafka:9092", http: {port: 8080}}
   steps:
     change: {spec: {http: {port: 8090}, resources: {requests: {cpu: 100m}}}}
+    reconcile: &strimzi-reconcile {spec: {clientRackInitImage: "example.com/unused:1"}}
     upgrade: {spec: {image: "example.com/bridge:2"}}
     scale: {spec: {replicas: 2}}
     pause: &strimzi-pause {metadata: {annotations: {strimzi.io/pause-reconciliation: "true"}}}
@@ -18,6 +20,7 @@
     apiVersion: kafka.strimzi.io/v1
     kind: KafkaConnect
     spec:
+      image: example.com/connect:1
       replicas: 1
       bootstrapServers: kafka:9092
       groupId: connect
@@ -26,6 +29,7 @@
       offsetStorageTopic: offsets
   steps:
     change: {spec: {resources: {requests: {cpu: 100m}}}}
+    reconcile: *strimzi-reconcile
     upgrade: {spec: {image: "example.com/connect:2"}}
     scale: {spec: {replicas: 2}}
     pause: *strimzi-pause
@@ -44,6 +48,7 @@
       job: {jarURI: "local:///job.jar", parallelism: 1, upgradeMode: stateless}
   steps:
     change: {spec: &flink-change {flinkConfiguration: {taskmanager.numberOfTaskSlots: "2"}}}
+    reconcile: {spec: {flinkConfiguration: {kubernetes.operator.job.restart.failed: "false"}}}
     upgrade: {spec: &flink-upgrade {image: "example.com/job:2"}}
     scale: {spec: &flink-scale {job: {parallelism: 2}}}
     pause: {spec: &flink-pause {job: {state: suspended}}}
@@ -60,6 +65,7 @@
       template: {spec: *flink}
   steps:
     change: {spec: {template: {spec: *flink-change}}}
+    reconcile: &touch {metadata: {annotations: {example.com/touched: "yes"}}}
     upgrade: {spec: {template: {spec: *flink-upgrade}}}
     scale: {spec: {template: {spec: *flink-scale}}}
     pause: {spec: {template: {spec: *flink-pause}}}
@@ -81,6 +87,7 @@
           ports: [{name: tcp-comm, port: 8786}, {name: http-dashboard, port: 8787}]
   steps:
     change: {metadata: {labels: {team: data}}}
+    reconcile: *touch
     upgrade: {spec: {worker: {replicas: 2, spec: {containers: [{name: worker, image: "example.com/dask:2"}]}}}}
     scale: {spec: {worker: {replicas: 3}}}
 
@@ -97,6 +104,7 @@
       secretTemplate: {labels: {team: shop}, annotations: {example.com/owner: shop}}
   steps:
     change: {spec: {secretTemplate: {labels: {tier: front}}}}
+    reconcile: *touch
     upgrade: {spec: {dnsNames: [shop.example.com, www.example.com]}}
 
 - operator: cert-manager
@@ -111,6 +119,7 @@
       tls: [{hosts: [shop.example.com], secretName: NAME}]
   steps:
     change: {spec: {tls: [{hosts: [store.example.com], secretName: NAME}]}}
+    reconcile: *touch
     upgrade: {spec: {tls: [{hosts: [shop.example.com, www.example.com], secretName: NAME}]}}
 
 - operator: kubernetes
@@ -124,7 +133,8 @@
         metadata: {labels: {app: NAME}}
         spec: {containers: [{name: web, image: "example.com/web:1"}]}
   steps:
-    change: {spec: {revisionHistoryLimit: 5}}
+    change: {spec: {template: {metadata: {annotations: {example.com/restarted: "yes"}}}}}
+    reconcile: *touch
     upgrade: {spec: {template: {spec: {containers: [{name: web, image: "example.com/web:2"}]}}}}
     scale: {spec: {replicas: 2}}
     pause: {spec: {paused: true}}
@@ -141,4 +151,5 @@
       ports: [{name: http, port: 80}]
   steps:
     change: {spec: {ports: [{name: http, port: 81}]}}
+    reconcile: *touch
     upgrade: {spec: {ports: [{name: http, port: 82}]}}

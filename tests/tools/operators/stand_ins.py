@@ -21,7 +21,8 @@ def kubelet(api):
         while not stopping.wait(0.5):
             for pod in api.get("/api/v1/pods", fieldSelector="status.phase=Pending")["items"]:
                 url = "/api/v1/namespaces/{namespace}/pods/{name}/status".format(**pod["metadata"])
-                api.call("PATCH", url, {"status": _running(next(addresses))}, patch="merge", agent="kubelet")
+                status = {"status": _running(next(addresses))}
+                api.call("PATCH", url, status, patch="merge", user="system:node:stand-in", agent="kubelet")
 
     thread = threading.Thread(target=work, daemon=True)
     thread.start()

@@ -3,6 +3,8 @@
 Most of them listen on every address, at a fixed port, which the rig's network namespace makes harmless.
 """
 
+from functools import partial
+
 from tests.tools.operators import stand_ins
 from tests.tools.rig.objects import read_yaml
 from tests.tools.rig.programs import install, run
@@ -63,13 +65,12 @@ def flink(rig):
     _java(rig, "flink", ("flink-operator", "flink-operator"), [log, main], port, env)
 
 
-def strimzi(rig):
+def strimzi(rig, gates=""):
     rig.need("kubelet")
     install(rig, "strimzi-install.yaml", "myproject")
     manifests = read_yaml(supplied("strimzi-install.yaml"))
-    for binding in (
-        each for each in manifests if each["kind"] == "RoleBinding"
-    ):  # As it asks, to watch all namespaces.
+    # As its manual asks, for an operator that watches all namespaces.
+    for binding in (each for each in manifests if each["kind"] == "RoleBinding"):
         name = f"{binding['metadata']['name']}-everywhere"
         rig.create(binding | {"kind": "ClusterRoleBinding", "metadata": {"name": name}})
     [pod] = (each["spec"]["template"]["spec"] for each in manifests if each["kind"] == "Deployment")
@@ -78,6 +79,7 @@ def strimzi(rig):
         "STRIMZI_OPERATOR_NAMESPACE": "myproject",
         "STRIMZI_LEADER_ELECTION_ENABLED": "false",
         "STRIMZI_FULL_RECONCILIATION_INTERVAL_MS": "3600000",  # The tests ask for each reconcile.
+        "STRIMZI_FEATURE_GATES": gates,
         "STRIMZI_OPERATION_TIMEOUT_MS": "120000",
     }
     account = ("myproject", "strimzi-cluster-operator")
@@ -110,3 +112,4 @@ def cert_manager(rig):
 
 
 OPERATOR_STARTERS = {"kubelet": kubelet, "flink": flink, "strimzi": strimzi, "dask": dask, "cert-manager": cert_manager}
+OPERATOR_STARTERS["strimzi-no-apply"] = partial(strimzi, gates="-ServerSideApplyPhase1")

@@ -1,13 +1,19 @@
 """Reviews from a run beside the real tools, each with the objects around it and the answers that would be right."""
 
+import hashlib
 import json
 import lzma
+import re
 import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 TWINS = Path(__file__).with_name("twins.jsonl.xz")
 FLOWS = Path(__file__).with_name("flows.jsonl.xz")
+OPERATORS = Path(__file__).with_name("operators.jsonl.xz")
+
+_PEM = re.compile(r"LS0tLS1CRUdJTi[\w+/=]+")
+"""A key or a certificate, as a Secret holds it."""
 
 PASS = ["silent", "warned"]
 
@@ -27,6 +33,7 @@ class Record:
 def save(path, records):
     # Records are much alike, and xz looks far enough back to store each as little more than its difference.
     lines = "".join(json.dumps(asdict(record), sort_keys=True) + "\n" for record in records)
+    lines = _PEM.sub(lambda pem: hashlib.sha256(pem[0].encode()).hexdigest(), lines)
     path.write_bytes(lzma.compress(lines.encode(), preset=6 | lzma.PRESET_EXTREME))
 
 

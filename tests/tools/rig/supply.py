@@ -14,6 +14,7 @@ FILES = {
     "keda": ("keda", "keda-install.yaml"),
     "flink": ("flink", "flink-install.yaml", "java"),
     "strimzi": ("strimzi", "strimzi-install.yaml", "java"),
+    "strimzi-no-apply": ("strimzi", "strimzi-install.yaml", "java"),
     "dask": ("dask/bin/kopf", "dask-install.yaml"),
     "cert-manager": ("cert-manager-controller", "cert-manager-install.yaml"),
     "reports": ("policyreport-crds.yaml", "openreports-crds.yaml"),

@@ -35,13 +35,19 @@ def send(api, command, edit, live, dry_run=False):
     edited = edit.applied_to(live)
     if command == "patch --type=json":
         kind, body = "json", jsonpatch.make_patch(live, edited).patch
-    elif command in ("edit", "set") and live["kind"] != "Widget":  # A custom resource takes no strategic patch.
+    elif command in ("edit", "set") and not _is_custom(live):
         kind, body = "strategic", _difference(live, edited, _MERGE_KEYS)
     else:
         kind, body = "merge", _difference(live, edited, {})
     manager = f"kubectl-{command.split()[0]}"
     # Strict validation refuses an addition that this kind does not have.
     return api.call("PATCH", url_of(live), body, patch=kind, fieldManager=manager, fieldValidation="Strict", **options)
+
+
+def _is_custom(obj):
+    """A custom resource takes no strategic patch."""
+    group = obj["apiVersion"].rpartition("/")[0]
+    return "." in group and not group.endswith(".k8s.io")
 
 
 def _difference(old, new, merge_keys):

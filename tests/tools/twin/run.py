@@ -57,13 +57,13 @@ def ask_fieldguard(rig, setup, count, seed, only):
             continue
         unguarded = kubectl.send(rig.api, case.command, edit, twins[edit.shape], dry_run=True)
         if unguarded.code == 200:
-            _ask(rig, case, guarded[edit.shape], twins[edit.shape], unguarded.body)
+            ask(rig, case, guarded[edit.shape], twins[edit.shape], unguarded.body)
             cases.append(case)
     deployers[1].abandon()
     return cases, deployers[0]
 
 
-def _ask(rig, case, live, twin, edited_twin):
+def ask(rig, case, live, twin, edited_twin):
     requests = []
     with rig.recorder.watching(requests.append):
         reply = kubectl.send(rig.api, case.command, case.edit, live, dry_run=True)

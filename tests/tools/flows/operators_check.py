@@ -1,0 +1,91 @@
+"""Each operator's own work goes on untouched, and Strimzi's pause and the override let an edit through."""
+
+import time
+from contextlib import nullcontext
+
+import pytest
+
+from tests.tools.flows.deploys_check import ALL_GUARDS
+from tests.tools.flows.stage import Write, container
+from tests.tools.operators.families import children, families
+from tests.tools.operators.parents import OPERATORS, PATIENCE, SHAPES, Parents
+from tests.tools.rig.answers import answer_to
+from tests.tools.rig.cluster import policy
+from webhook.sandbox.processes import wait_for
+
+PRESET = {"name": "operators", "preset": "operators"}
+SCALE = {"spec": {"replicas": 7}}
+HAND_EDITS = {
+    "strimzi": ("KafkaBridge", "Deployment/", SCALE, "denied"),
+    "flink": ("FlinkDeployment", "Deployment/", SCALE, "warned"),
+    "dask": ("DaskCluster", "Deployment/", SCALE, "warned"),
+    "cert-manager": ("Ingress", "Certificate/", {"spec": {"dnsNames": ["other.example.com"]}}, "denied"),
+    "kubernetes": ("Deployment", "ReplicaSet/", SCALE, "denied"),
+}
+"""One for each operator, to show that the policy is in force."""
+
+
+def calls(rig):
+    """How often the API server has asked fieldguard about a write. With no call, a write cannot have been changed."""
+    lines = (line for line in rig.api.get("/metrics").splitlines() if "_webhook_request_total{" in line)
+    return sum(int(line.split()[-1]) for line in lines if ".fieldguard.io" in line and "policy.fieldguard" not in line)
+
+
+def has_children(parents):
+    time.sleep(1)  # Each look lists a dozen kinds.
+    return any("ownerReferences" in each["metadata"] for each in children(parents))
+
+
+@pytest.mark.parametrize("operator", OPERATORS)
+@pytest.mark.parametrize("server", ["up", "down"])
+def test_an_operators_life(stage, operator, server):
+    stage.rig.set_policy(policy(protect=[PRESET | {"guards": ALL_GUARDS}], failurePolicy="Fail"))
+    parents = Parents(stage.rig, operator, stage.namespace)
+    with stage.server_down() if server == "down" else nullcontext():
+        earlier = calls(stage.rig)
+        made = {parent.kind: parent for parent in parents.create([parents.new(kind) for kind in OPERATORS[operator]])}
+        assert calls(stage.rig) == earlier
+
+        kind, role, edit, answer = HAND_EDITS[operator]
+        url = stage.url(families(parents)[made[kind]][role])
+        reply, record = stage.send("PATCH", url, edit, patch="merge", fieldManager="kubectl-patch", dryRun="All")
+        if server == "up":
+            stage.expect(Write(*answer_to(reply), record), answer, f"{kind}/{made[kind].name}")
+        else:
+            assert reply.code == 500 and "failed calling webhook" in reply.message
+        assert calls(stage.rig) > earlier
+
+        earlier = calls(stage.rig)
+        for step in ("change", "upgrade", "scale", "pause", "resume"):
+            parents.take(step, [parent for kind, parent in made.items() if step in SHAPES[kind]["steps"]])
+        for parent in made.values():
+            stage.rig.api.call("DELETE", parents.url(parent)).ok()
+        for parent in made.values():
+            stage.rig.wait(parents.url(parent), "to be deleted", lambda obj: not obj)
+        wait_for("the children to go", lambda: not has_children(parents), PATIENCE)
+        assert calls(stage.rig) == earlier
+    assert stage.tool_writes
+
+
+@pytest.fixture
+def bridge(stage):
+    stage.rig.set_policy(policy(protect=[PRESET]))
+    parents = Parents(stage.rig, "strimzi", stage.namespace)
+    [parent] = parents.create([parents.new("KafkaBridge")])
+    yield parents, parent, families(parents)[parent]["Deployment/"]
+    stage.rig.api.call("DELETE", parents.url(parent)).ok()
+
+
+def is_edited(stage, deployment):
+    return container(stage.get(deployment))["image"].endswith(":by-hand")
+
+
+def test_an_edit_lasts_while_strimzi_is_paused(stage, bridge):
+    parents, parent, deployment = bridge
+    stage.expect(stage.set_image(deployment, "by-hand"), "denied", f"KafkaBridge/{parent.name}")
+    parents.take("pause", [parent])
+    stage.expect(stage.set_image(deployment, "by-hand"), "warned", "pause")
+    parents.take("reconcile", [parent])
+    assert is_edited(stage, deployment)
+    parents.take("resume", [parent])
+    assert not is_edited(stage, deployment)
