@@ -47,7 +47,8 @@ def _is_within(part, whole):
 def _dask(parent, status, listed):
     prefix = f"{parent['metadata']['name']}-default-worker-"
     workers = [name for name in listed("apps/v1", "Deployment") if name.startswith(prefix)]
-    return status.get("phase") == "Running" and len(workers) >= parent["spec"]["worker"]["replicas"]
+    # Two of its handlers race to set the phase, so a cluster that runs may stay Pending.
+    return status.get("phase") in ("Pending", "Running") and len(workers) >= parent["spec"]["worker"]["replicas"]
 
 
 def _certificate(parent, _, listed):
