@@ -48,7 +48,7 @@ rules:
     verbs: [list, watch, patch]
   # Parents, scaled objects, and the labels of namespaces.
   - apiGroups: [""]
-    resources: [namespaces, pods, replicationcontrollers]
+    resources: [namespaces, pods, replicationcontrollers, services]
     verbs: [get]
   - apiGroups: [apps]
     resources: [daemonsets, deployments, replicasets, statefulsets]
@@ -79,6 +79,16 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [argocd-cm]
+    verbs: [get]
+  # The operators preset denies an edit only if it can see that the parent is not paused.
+  - apiGroups: [kafka.strimzi.io]
+    resources: [kafkabridges, kafkaconnects, kafkamirrormaker2s, kafkanodepools, kafkas, kafkausers]
+    verbs: [get]
+  - apiGroups: [core.strimzi.io]
+    resources: [strimzipodsets]
+    verbs: [get]
+  - apiGroups: [cert-manager.io]
+    resources: [certificates]
     verbs: [get]
   # Whether a requester is the account of a chart or of a hook.
   - apiGroups: [""]

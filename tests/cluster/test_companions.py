@@ -147,7 +147,7 @@ def test_a_companion_is_held_to_its_resources(lab):
         assert_denied(thing.patch({"spec": {field: 2}}, user=ROLLOUTS[0], manager="companion"), f".spec.{field}")
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", [name for name, preset in PRESETS.items() if preset.managers])
 def test_the_table_covers_every_user_resource_and_field(preset):
     assert PRESETS[preset].companions == PRESETS["flux"].companions
     for companion in PRESETS[preset].companions:

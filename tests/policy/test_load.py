@@ -80,7 +80,7 @@ def test_files_as_people_save_them(text):
             "matchLabel",
             "line 7: protect[0].selector.matchLabel: unknown key; did you mean 'matchLabels'?",
         ),
-        ("    managers: [operator]\n", "", "line 5: protect[0]: a protect rule needs managers or a preset"),
+        ("    managers: [operator]\n", "", "line 5: protect[0]: a protect rule needs managers, parents or a preset"),
         ("[operator]", "[*-operator]", "line 6: not valid YAML"),
         ("[operator]", "[*.x]", "put quotes around"),
         ("    managers", "\tmanagers", "use spaces, not tabs"),

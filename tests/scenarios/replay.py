@@ -38,7 +38,7 @@ class Store:
                 return self._get(_qualified(question.plural, question.group), question, question.whole)
             case ReadOwner():
                 group = question.api_version.rpartition("/")[0]
-                return self._get(_qualified(f"{question.kind.lower()}s", group), question, whole=False)
+                return self._get(_qualified(f"{question.kind.lower()}s", group), question, question.whole)
         raise NotImplementedError(f"teach the store to answer {question}")
 
     def _list(self, resource, namespace):

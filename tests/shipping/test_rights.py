@@ -10,6 +10,7 @@ STATE = ("fieldguard-last-good-policy", "fieldguard-findings", "fieldguard-repli
 READABLE = """
     namespaces pods replicationcontrollers daemonsets deployments replicasets statefulsets cronjobs jobs
     customresourcedefinitions kustomizations helmreleases applications appprojects
+    services kafkabridges kafkaconnects kafkamirrormaker2s kafkanodepools kafkas kafkausers strimzipodsets certificates
 """
 
 EVERYWHERE = {

@@ -6,9 +6,13 @@ from typing import NamedTuple
 
 import msgspec
 
+from webhook.admission.review import OwnerReference
 from webhook.fields.entries import Entry
 from webhook.fields.paths import Path
 from webhook.policy.scope import Mode
+
+AT_THE_PARENT = "make the change at its parent"
+"""A way forward. The decision puts in the parent's name before anyone reads it."""
 
 
 class Action(StrEnum):
@@ -146,6 +150,12 @@ class Finding(msgspec.Struct, frozen=True):
     borrowed_name: bool = False
     """The requester wrote under a protected manager's name, but is none of the rule's `writers`."""
     observed: Observation | None = None
+    is_sure: bool = True
+    """False for a warning about an edit that may well last."""
+    parent: OwnerReference | None = None
+    """The owner through which the rule covers the object, if it goes by one."""
+    belonging: str = ""
+    """For an owned object, the sentence that names its ancestors."""
 
     @property
     def outcome(self) -> Outcome:

@@ -31,6 +31,7 @@ class ReadOwner:
     kind: str
     namespace: str
     name: str
+    whole: bool = False
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from webhook.fields.entries import Entry, Identity, by_identity
 from webhook.fields.lazy import lazy
 from webhook.fields.paths import MalformedFields, Path
 from webhook.fields.values import Locator
+from webhook.policy.presets import PEOPLES_TOOLS
 from webhook.policy.resources import BUILT_IN_GROUPS, qualified
 
 T = TypeVar("T")
@@ -210,6 +211,15 @@ class Review:
     @property
     def is_by_service_account(self) -> bool:
         return self.user.startswith("system:serviceaccount:")
+
+    @lazy
+    def is_by_hand(self) -> bool:
+        """By a user who is no service account, or with a person's tool. With no option, its name is in a new entry."""
+        if not self.is_by_service_account:
+            return True
+        known = {(entry.manager, entry.time) for entry in self.old_entries.values()}
+        fresh = (entry.manager for entry in self.new_entries.values() if (entry.manager, entry.time) not in known)
+        return PEOPLES_TOOLS.any_of([self.field_manager] if self.field_manager else fresh)
 
     @property
     def is_custom(self) -> bool:

@@ -2,6 +2,7 @@
 
 from webhook.admission import cel
 from webhook.admission.cel import TRUE, all_of, any_of, bind, exists, literal, matches, negate
+from webhook.policy.presets import PEOPLES_TOOLS
 from webhook.policy.scope import Rule, Selector, Subjects
 
 # These are names, as are `resource` and `ns`. `in_request` gives them their values.
@@ -32,6 +33,17 @@ MAY_WRITE_MORE = any_of(
 )
 """False if the requester gave its name and holds nothing but metadata, and there are as many entries as before."""
 
+HAS_OWNERS = "has(oldObject.metadata.ownerReferences)"
+MAY_BE_A_CHILD = any_of(HAS_OWNERS, "subresource == 'scale'")
+"""A Scale does not show the owners of the scaled object."""
+HAND_EDIT = "handEdit"
+"""A name: the object `MAY_BE_A_CHILD`, and the write is as in `Review.is_by_hand`."""
+_IS_FRESH = negate(exists("old", "other", agree("mine", "other", "manager", "time")))
+_NAMES_USED = f"(option == '' ? new.filter(mine, {_IS_FRESH}).map(mine, {text_of('mine', 'manager')}) : [option])"
+_IS_BY_HAND = any_of(
+    "!user.startsWith('system:serviceaccount:')", exists(_NAMES_USED, "tool", matches("tool", PEOPLES_TOOLS))
+)
+
 
 def in_request(body: str) -> str:
     """Gives the names their values. The whole condition goes through this."""
@@ -44,6 +56,7 @@ def in_request(body: str) -> str:
         user="request.userInfo.?username.orValue('')",
         resource=_RESOURCE,
         ns=f"resource == 'namespaces' ? '' : {REQUEST_NAMESPACE}",
+        handEdit=all_of(MAY_BE_A_CHILD, _IS_BY_HAND),
     )
 
 

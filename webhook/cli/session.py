@@ -9,6 +9,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from webhook.admission.questions import Asking
+from webhook.admission.review import metadata_of
 from webhook.admission.verdict import Settings
 from webhook.cli import terminal
 from webhook.cli.failures import Failure
@@ -28,6 +30,7 @@ from webhook.registration.stamp import is_paused
 from webhook.registration.webhooks import NAME, accept_policy
 from webhook.state import registration
 from webhook.state.objects import LAST_GOOD_POLICY, data_of
+from webhook.tools.operators.home import Home, read_home
 
 T = TypeVar("T")
 
@@ -122,6 +125,16 @@ class Session:
             advice = "apply a valid one, such as `fieldguard init` prints"
             raise NoPolicy(namespace, advice if is_known else f"{HOW_TO_NAME_THE_NAMESPACE}; otherwise {advice}")
         return Settings(installed, configuration is not None and is_paused(configuration), namespace)
+
+    async def home_of(self, resource: ApiResource, obj: Object) -> Home | None:
+        """The object's ancestors, as far as this user may read them."""
+        if TOO_DEEP in obj or not obj["metadata"].get("ownerReferences"):
+            return None
+
+        def asking() -> Asking[list[Home | None]]:
+            return [(yield from read_home(resource.kind, metadata_of(obj), obj["metadata"].get("namespace", "")))]
+
+        return (await self.facts.run(asking()))[0]
 
     async def _installed_policy(self, namespace: str) -> Policy | None:
         config_maps = urls.config_maps(namespace)

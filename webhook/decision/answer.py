@@ -6,7 +6,17 @@ from msgspec.structs import replace
 
 from webhook.admission import patches
 from webhook.admission.check import Write
-from webhook.admission.findings import Action, AddMetadata, Finding, GiveBack, Outcome, RemoveMetadata, SetOwners, Take
+from webhook.admission.findings import (
+    AT_THE_PARENT,
+    Action,
+    AddMetadata,
+    Finding,
+    GiveBack,
+    Outcome,
+    RemoveMetadata,
+    SetOwners,
+    Take,
+)
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.target import read_target
@@ -15,6 +25,7 @@ from webhook.decision import wording
 from webhook.fields.paths import pointer_token
 from webhook.protect.revert.entries import Reverted, revert
 from webhook.protect.revert.values import Irreversible
+from webhook.tools.operators.home import home_of
 
 _GIVING_BACK = (Action.REVERT, Action.REPAIR)
 
@@ -79,6 +90,8 @@ class Answer:
     def verdict(self) -> Asking[Verdict]:
         review = self.write.review
         records = [finding for finding in self._findings if finding.action is not Action.REPAIR]
+        if records and (review.old.owner_references or review.subresource == "scale"):
+            records = yield from _with_ancestors(review, records)
         messages = self.write.settings.policy.messages
         reverts: list[str] = []
         others: list[str] = []
@@ -86,17 +99,33 @@ class Answer:
             if finding.mode != "audit" and (outcome := finding.outcome) is not Outcome.DENIED:
                 (reverts if outcome is Outcome.REVERTED else others).extend(wording.warnings(finding, messages))
         # Only so many warnings reach the client, and what was reverted must be among them.
-        warnings = reverts + others
+        warnings = list(dict.fromkeys(reverts + others))
         scaled = None
         if records and review.subresource == "scale":
             target = yield from read_target(review)
             scaled = (target.kind, target.stored.uid)
         if self.denied:
-            return Verdict(wording.denial(review, self.denied, messages), [], warnings, records, scaled)
+            denied = [finding for finding in records if finding.outcome is Outcome.DENIED]
+            return Verdict(wording.denial(review, denied, messages), [], warnings, records, scaled)
         patch = self._patch
         if self.write.entries is not self._sent_entries:
             patch = patch + patches.of_entries(self._sent_entries, self.write.entries)
         return Verdict(None, patch, warnings, records, scaled)
+
+
+def _with_ancestors(review: Review, findings: list[Finding]) -> Asking[list[Finding]]:
+    """Whatever someone will read about an owned object says where the change belongs."""
+    completed = []
+    for finding in findings:
+        home = None
+        if wording.is_read_by_someone(finding):
+            home = yield from home_of((yield from read_target(review)), finding.parent)
+        if home is not None:
+            ways = [home.advice if way == AT_THE_PARENT else way for way in finding.ways]
+            sentence = home.sentence if finding.outcome is Outcome.DENIED else home.short_sentence
+            finding = replace(finding, ways=ways, belonging=sentence)
+        completed.append(finding)
+    return completed
 
 
 def _try_reverts(

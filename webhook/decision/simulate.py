@@ -85,7 +85,9 @@ def stance(
     """What the rule's tool makes of the object as a whole: nothing if it disowns it, a waiver if it stands down."""
     # A delete concerns no field in particular, so no rule about single fields gets in the way.
     objection = Objection.of(rule, [Take(entry, REPLICAS, None)], settings, "deletes")
-    return (yield from by_its_tool(Target(review, review.kind, stored, stored), objection, TOOLS))
+    # What an operator makes of a delete says nothing about edits.
+    tools = {} if rule.covers_operators else TOOLS
+    return (yield from by_its_tool(Target(review, review.kind, stored, stored), objection, tools))
 
 
 def guarded_if_owned(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from webhook.admission.findings import Action, Finding
+from webhook.admission.findings import Action, Finding, Outcome
 from webhook.admission.messages import listed, plain, short_path
 from webhook.admission.review import Review
 
@@ -22,8 +22,9 @@ _VERBS = {"changes": "takes", "additions": "adds", "deletes": "deletes", "marks"
 def denial(review: Review, denied: Sequence[Finding], messages: Mapping[str, str]) -> str:
     """`messages` holds the policy's own closing words, by rule."""
     closing = dict.fromkeys(line for finding in denied for line in _closing(finding, messages))
+    belonging = dict.fromkeys(f"{finding.belonging}." for finding in denied if finding.belonging)
     if denied[-1].message:
-        return "\n".join([denied[-1].message, *closing])
+        return "\n".join([denied[-1].message, *belonging, *closing])
     lines: list[str] = []
     ways: list[str] = []
     notes: list[str] = []
@@ -37,6 +38,7 @@ def denial(review: Review, denied: Sequence[Finding], messages: Mapping[str, str
         notes += finding.notes
     if total > MAX_DENIED_FIELDS:
         lines.append(f"  and {total - MAX_DENIED_FIELDS} more")
+    lines += belonging
     lines += [f"Note: {plain(note, 400)}" for note in list(dict.fromkeys(notes))[:3]]
     lines.append("Ways forward:")
     lines += [f"  - {plain(way, 700)}" for way in list(dict.fromkeys(ways))[:3]]
@@ -47,7 +49,14 @@ def denial(review: Review, denied: Sequence[Finding], messages: Mapping[str, str
 def warnings(finding: Finding, messages: Mapping[str, str]) -> list[str]:
     """For a finding that is not denied, and whose rule does more than audit."""
     lines = _warnings(finding)
-    return [*lines, *_closing(finding, messages)] if lines else []
+    return [*lines, *filter(None, [finding.belonging]), *_closing(finding, messages)] if lines else []
+
+
+def is_read_by_someone(finding: Finding) -> bool:
+    """In a denial, a warning, or the Event of an undone edit. What inheritance says names the ancestor already."""
+    if finding.is_inheritance or finding.mode == "audit":
+        return finding.outcome is Outcome.UNDONE
+    return finding.outcome is Outcome.DENIED or bool(_warnings(finding))
 
 
 def _warnings(finding: Finding) -> list[str]:
@@ -58,8 +67,10 @@ def _warnings(finding: Finding) -> list[str]:
     if finding.action is Action.OVERRIDE:
         return [f"override in use: this write {_VERBS[finding.guard]} {listed(fields, 100)} {whose}"]
     if finding.action in (Action.WAIVE, Action.WARN):
-        result = "passes, and is recorded" if finding.action is Action.WAIVE else "will not last"
-        return [f"the {_NOUNS[finding.guard]} {listed(fields, 100)} {result} {whose}", *finding.notes]
+        fate = "will not last" if finding.is_sure else "may not last"
+        result = "passes, and is recorded" if finding.action is Action.WAIVE else fate
+        instead = [f"instead, {finding.ways[0]}"] if finding.parent and finding.action is Action.WARN else []
+        return [f"the {_NOUNS[finding.guard]} {listed(fields, 100)} {result} {whose}", *finding.notes, *instead]
     verb = "reverted" if finding.mode == "enforce" else f"enforcing would {finding.action} this {_NOUNS[finding.guard]}"
     lines = [f"{verb} {short_path(path, 110)} {whose}" for path in fields[:MAX_WARNED_FIELDS]]
     if len(fields) > MAX_WARNED_FIELDS:
@@ -70,13 +81,14 @@ def _warnings(finding: Finding) -> list[str]:
 def event(review: Review, finding: Finding) -> str:
     """What someone reads later, in an Event on the object."""
     what = f"{finding.outcome}: {listed(finding.fields, 400)} of {review.resource}/{review.name}"
+    remarks = [*finding.notes, *filter(None, [finding.belonging])]
     if (seen := finding.observed) is None:
         whose = f'(owner "{finding.owner}", rule "{finding.rule}", mode {finding.mode})'
-        return f'{what} by "{review.user}" {whose} {finding.detail}'.strip()
+        return f'{what} by "{review.user}" {whose} {"; ".join(remarks)}'.strip()
     after = "" if seen.age is None else f" after {_duration(seen.age)}"
     manager = f'manager "{seen.manager}", ' if seen.manager else ""
     undoer = f'"{review.user}"{after} ({manager}rule "{finding.rule}")'
-    return "; ".join([f'{what}, set with "{finding.owner}", was undone by {undoer}', *finding.notes])
+    return "; ".join([f'{what}, set with "{finding.owner}", was undone by {undoer}', *remarks])
 
 
 def _duration(seconds: float) -> str:

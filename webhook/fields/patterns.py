@@ -40,6 +40,11 @@ class Item:
             return step.startswith("v:") and step_value(step) == self.member[0]
         return is_item(step)
 
+    def picks(self, item: Any) -> bool:
+        if self.keys:
+            return isinstance(item, dict) and all(name in item and item[name] == value for name, value in self.keys)
+        return not self.member or item == self.member[0]
+
 
 @dataclass(frozen=True, slots=True)
 class Pattern:
@@ -56,6 +61,15 @@ class Pattern:
             if not (wanted == step if isinstance(wanted, str) else wanted.matches(step)):
                 return False
         return True
+
+    def values_in(self, obj: Any) -> list[Any]:
+        values = [obj]
+        for step in self.steps:
+            if isinstance(step, Item):
+                values = [item for each in values if isinstance(each, list) for item in each if step.picks(item)]
+            else:
+                values = [each[step[2:]] for each in values if isinstance(each, dict) and step[2:] in each]
+        return values
 
     @property
     def field_prefix(self) -> Path:

@@ -6,6 +6,7 @@ There is no informer: a cache would race with the controller that creates a chil
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 from urllib.parse import urlencode
@@ -63,6 +64,8 @@ class Facts:
             if question is None:
                 assert result is not None
                 return result
+            if isinstance(question, ReadOwner) and (whole := replace(question, whole=True)) in answers:
+                question = whole
             if question not in answers:
                 left = began + (seconds() if seconds else UNHURRIED_SECONDS) - time.monotonic()
                 answers[question] = await self._answer(question, began, left)
@@ -84,9 +87,9 @@ class Facts:
 
     async def _look_up(self, question: Question, began: float) -> Answer:
         match question:
-            case ReadOwner(api_version, kind, namespace, name):
+            case ReadOwner(api_version, kind, namespace, name, whole):
                 group, _, version = api_version.rpartition("/")
-                return await self._read(group, version, kind, namespace, name, METADATA, began)
+                return await self._read(group, version, kind, namespace, name, JSON if whole else METADATA, began)
             case ReadObject(group, plural, namespace, name, version, whole):
                 return await self._read(group, version, plural, namespace, name, JSON if whole else METADATA, began)
             case ListObjects(group, plural, namespace):

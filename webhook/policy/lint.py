@@ -36,6 +36,7 @@ def named_resources(policy: Policy) -> Iterator[tuple[Location, str]]:
     lists: list[tuple[Location, list[str] | None]] = [
         (("protect", index, "resources"), rule.resources) for index, rule in enumerate(policy.document.protect)
     ]
+    lists += [(("protect", index, "parents"), rule.parents) for index, rule in enumerate(policy.document.protect)]
     for index, rule in enumerate(policy.document.inherit):
         lists += [(("inherit", index, "parents"), rule.parents), (("inherit", index, "children"), rule.children)]
         lists.append((("inherit", index, "exceptChildren"), rule.except_children))
@@ -146,7 +147,7 @@ def _of_protect(rule: ProtectRule) -> Iterator[Remark]:
             ("managers",),
             "a removal names no manager, so without writers another controller can remove fields unseen",
         )
-    if not rule.trusts_name and not rule.writers.users and not rule.writers.groups:
+    if not (rule.trusts_name or rule.trusts_programs or rule.writers.users or rule.writers.groups):
         yield ("writers",), "nobody is a writer, so the manager itself is blocked"
     for key, patterns in (("fields", rule.fields or ()), ("exceptFields", rule.except_fields)):
         for index, pattern in enumerate(patterns):
@@ -166,7 +167,9 @@ def _meet(left: Globs, right: Globs) -> bool:
 
 def _blocked_writer(rule: ProtectRule, other: ProtectRule, policy: Policy) -> str | None:
     """A writer of `other` whom `rule` would stop from changing that writer's own fields."""
-    if rule.trusts_name or not _meet(rule.resources, other.resources):
+    if rule.trusts_name or rule.trusts_programs or not _meet(rule.resources, other.resources):
+        return None
+    if rule.parents and other.parents and not _meet(rule.parents, other.parents):
         return None
     if not _meet(rule.namespaces, other.namespaces) or _selectors_exclude(rule, other):
         return None

@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterator
 from enum import StrEnum, auto
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 import msgspec
 
 from webhook.fields.paths import ANNOTATIONS, Path
-from webhook.fields.patterns import parse_pattern
+from webhook.fields.patterns import Pattern, parse_pattern
 from webhook.policy.globs import Globs
 from webhook.policy.presets import OPERATOR_ENTRIES
 from webhook.policy.resources import BUILT_IN
@@ -37,13 +37,22 @@ class _Data(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="cam
 
 class PauseMark(_Data, frozen=True):
     field: str
-    equals: str | bool | None = None
+    equals: str | bool | int | None = None
     """None if the field only has to exist."""
     resources: Globs | None = None
     """Where the mark counts. Default: on the entry's parents."""
     operator: str = ""
     is_general: bool = False
     """It counts on kinds of any name, so it does not show that this operator is in the cluster at all."""
+
+    @property
+    def is_in_metadata(self) -> bool:
+        return _pattern(self.field).steps[:1] == ("f:metadata",)
+
+    def is_set_on(self, obj: dict[str, Any]) -> bool:
+        """`true` and `"true"` are alike here: an annotation holds only text, and YAML makes the two easy to mix up."""
+        values = (value for value in _pattern(self.field).values_in(obj) if value is not None)
+        return any(self.equals is None or _as_text(value) == _as_text(self.equals) for value in values)
 
     def command(self, parent: str) -> str:
         """Sets the mark. `parent` is the object as kubectl names it, such as `kafkas.kafka.strimzi.io/main -n shop`."""
@@ -59,6 +68,10 @@ class PauseMark(_Data, frozen=True):
         """A sentence on how to pause."""
         aim = f"If {self.operator} manages it, pause that" if self.is_general else f"Pause {self.operator}"
         return f"{aim} with `{self.command(parent)}`."
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 class Edits(_Data, frozen=True):
@@ -103,6 +116,12 @@ def described_edits(parent: str, child: str, manager: str) -> Iterator[tuple[Ope
                     yield operator, edits
 
 
+@cache
+def described_fields() -> tuple[Pattern, ...]:
+    return tuple({_pattern(field) for each in OPERATORS for edits in each.edits for field in edits.fields or ()})
+
+
+@lru_cache(maxsize=256)
 def pause_marks(resource: str) -> tuple[PauseMark, ...]:
     """The marks that pause an object of this plural.group. A general one counts only for a kind with no entry."""
     entries = [operator for operator in OPERATORS if resource in operator.parents]

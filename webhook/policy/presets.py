@@ -38,9 +38,12 @@ class Preset(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="ca
     routine: tuple[str, ...] = ()
     """Fields that people add as an order, such as a restart. They never count as additions."""
     companions: tuple[Companion, ...] = ()
+    guards: tuple[str, ...] = ("changes",)
+    """For a rule that names none."""
 
 
 _DATA = yaml.safe_load((files(__package__) / "presets.yaml").read_text())
 PEOPLES_TOOLS = Globs(_DATA.pop("people"))
-OPERATOR_ENTRIES = _DATA.pop("operators")["entries"]
+OPERATOR_ENTRIES = _DATA["operators"].pop("entries")
 PRESETS = msgspec.convert(_DATA, dict[str, Preset])
+DEPLOY_TOOLS = Globs(name for preset in PRESETS.values() if not preset.only_through for name in preset.managers)

@@ -163,6 +163,11 @@ hpa:
   companions: *companions
 
 operators:
+  managers: [] # It goes by owner references.
+  advice: make the change at its parent
+  afterOverride: "Its operator may undo a hand edit: pause it, or make the change at the parent too."
+  tool: operators
+  guards: [changes, additions]
   # `Operator` and `Edits` in operators.py explain these keys. Only what was seen with the real operator is `undone`.
   entries:
     - name: Any operator

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import StrictBool, StrictInt, field_validator, model_validator
 
 from webhook.fields.paths import Path
 from webhook.fields.patterns import Pattern
 from webhook.policy import sections
 from webhook.policy.globs import Globs
+from webhook.policy.operators import PauseMark
 from webhook.policy.presets import PRESETS, Companion
 from webhook.policy.scope import Mode, Rule, Selector, Subjects, globs_or_all, parsed_paths
 from webhook.policy.sections import FieldPath, Guard, LabelSelector, Many, Name, Namespace, Resource, any_case
@@ -40,12 +41,36 @@ class Allow(sections.Subjects):
         return self
 
 
+class PausedWhen(sections.Section):
+    field: FieldPath
+    equals: StrictBool | StrictInt | str | None = None
+    """Left out, the field only has to exist."""
+
+    @field_validator("field")
+    @classmethod
+    def _is_one_field(cls, text: str) -> str:
+        if text == ".":
+            raise ValueError("name one field, such as .spec.paused: the whole object always exists")
+        return text
+
+    @field_validator("equals", mode="before")
+    @classmethod
+    def _is_one_value(cls, value: object) -> object:
+        if not isinstance(value, str | int | None):
+            raise ValueError("equals takes a text, a whole number, true or false")
+        return value
+
+
 class Protect(sections.Rule):
     preset: Annotated[PresetName, any_case(*PRESETS)] | None = None
     managers: Many[Name] | None = None
     """The field managers whose fields are protected."""
+    parents: Many[Resource] | None = None
+    """Only objects with an owner of these resources. With no managers, it protects whoever set that reference."""
     writers: sections.Subjects | None = None
-    """Who really is that manager. Left out, the manager's name is trusted."""
+    """Who really is that manager. Left out, the manager's name is trusted; under parents alone, every program is."""
+    paused_when: Many[PausedWhen] = []
+    """While one of these holds on the object or on an ancestor, edits pass and are recorded."""
     action: Annotated[Literal["deny", "revert"], any_case("deny", "revert")] | None = None
     """Default: deny, or the preset's."""
     guards: Many[Guard] = ["changes"]
@@ -63,11 +88,16 @@ class Protect(sections.Rule):
     allow: Many[Allow] = []
     """Others who may take these fields."""
 
+    @property
+    def trusts_programs(self) -> bool:
+        return self.writers is None and (self.preset == "operators" or (not self.preset and self.managers is None))
+
     @model_validator(mode="after")
     def _protects_someone(self) -> Self:
-        if self.preset is None and self.managers is None:
-            raise ValueError("a protect rule needs managers or a preset")
-        if "deletes" in self.guards and self.writers is None and not (self.preset and PRESETS[self.preset].writers):
+        if self.preset is None and self.managers is None and self.parents is None:
+            raise ValueError("a protect rule needs managers, parents or a preset")
+        has_writers = self.writers is not None or (self.preset and PRESETS[self.preset].writers)
+        if "deletes" in self.guards and not (has_writers or self.trusts_programs):
             raise ValueError("guarding deletes needs writers, as a delete names no manager")
         return self
 
@@ -116,6 +146,12 @@ class ProtectRule(Rule):
         self.preset = preset
         self.tool = preset.tool if preset else ""
         self.managers = Globs(preset.managers if preset and written.managers is None else written.managers or ())
+        self.covers_operators = written.preset == "operators"
+        self.parents = None if written.parents is None else Globs(written.parents)
+        self.needs_parent = self.covers_operators or self.parents is not None
+        self.goes_by_owner = written.managers is None and (self.covers_operators or preset is None)
+        """It names no managers. An object's owner references say whose fields it protects."""
+        self.paused_when = tuple(PauseMark(each.field, each.equals) for each in written.paused_when)
         self.action = written.action or (preset.action if preset else "deny")
         self.only_through = preset.only_through if preset else None
         self.advice = preset.advice if preset else None
@@ -124,8 +160,9 @@ class ProtectRule(Rule):
         self.except_fields = parsed_paths(written.except_fields) or ()
         self.guards_status = any(pattern.overlaps(("f:status",)) for pattern in self.fields or ())
         self.message = written.message
+        guards = frozenset(preset.guards if preset and "guards" not in written.model_fields_set else written.guards)
         # An autoscaler deploys nothing, so there is nothing of its to add to or to delete.
-        self.guards = frozenset(written.guards) & {"changes"} if self.only_through else frozenset(written.guards)
+        self.guards = guards & {"changes"} if self.only_through else guards
         self.routine = parsed_paths(preset.routine if preset else ()) or ()
         self.allow = tuple(map(Allowance.compile, written.allow))
         self.companions = _companions(preset.companions if preset else ())
@@ -135,7 +172,9 @@ class ProtectRule(Rule):
         preset_writers = preset.writers if preset else None
         added = written.writers or sections.Subjects()
         self.writers = Subjects(Globs([*(preset_writers or ()), *added.users]), Globs(added.groups))
-        self.trusts_name = preset_writers is None and written.writers is None
+        self.trusts_programs = written.trusts_programs
+        """Only a write by hand is an outsider's, so an operator passes under any name and any service account."""
+        self.trusts_name = preset_writers is None and written.writers is None and not self.trusts_programs
         self.always_named = preset is not None and preset.always_named
 
     def widened(self) -> "ProtectRule":

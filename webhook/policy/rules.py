@@ -6,6 +6,7 @@ from webhook.policy import model
 from webhook.policy.globs import Globs
 from webhook.policy.inherit import BACKFILL_MANAGER, RECORD_MANAGER, InheritRule
 from webhook.policy.observe import ObserveRule
+from webhook.policy.presets import PEOPLES_TOOLS
 from webhook.policy.protect import ProtectRule
 from webhook.policy.scope import Rule, Subjects
 from webhook.policy.source import Source
@@ -25,6 +26,7 @@ class Policy:
         self.observe = tuple(map(ObserveRule, document.observe))
         self.rules: tuple[Rule, ...] = (*self.protect, *self.inherit, *self.observe)
         self.companion_users = Globs(user for rule in self.protect for user in rule.companion_users.patterns)
+        self.needs_parents = any(rule.needs_parent for rule in self.protect)
         self.messages = {rule.name: rule.message for rule in self.protect if rule.message}
         # With these caches, the number of rules does not show in the time that a review takes.
         self.naming = lru_cache(maxsize=4096)(self._naming)
@@ -39,7 +41,7 @@ class Policy:
             rule
             for rule in self.protect
             if manager not in ("", RECORD_MANAGER, BACKFILL_MANAGER)
-            and manager in rule.managers
+            and (manager not in PEOPLES_TOOLS if rule.goes_by_owner else manager in rule.managers)
             and rule.only_through in (None, subresource)
             and rule.reaches(resource, namespace)
         )

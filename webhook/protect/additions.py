@@ -26,13 +26,14 @@ from webhook.fields import sets
 from webhook.fields.paths import Path
 from webhook.fields.patterns import Pattern
 from webhook.fields.values import ABSENT, same
+from webhook.policy.operators import described_fields
 from webhook.policy.protect import ProtectRule
 from webhook.protect import except_fields
 from webhook.protect.deployed import IS_CONTENT, among_deployers, deployers, is_deployed_under
 from webhook.protect.judging import Tools, judged
 from webhook.protect.objection import Objection
 from webhook.protect.ownership import Ownership
-from webhook.protect.protected import is_managed_by
+from webhook.protect.protected import is_child_under, is_managed_by
 from webhook.protect.requester import allowances, is_outsider_in_scope
 
 
@@ -83,6 +84,7 @@ def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[l
             *rule.except_fields,
             *rule.routine,
             *allowed,
+            *(described_fields() if rule.covers_operators else ()),
             *except_fields.excepted(review.old, [entry])[0],
         ]
         if takes := [Take(entry, path, path) for path in _blocks(counted, review, patterns)]:
@@ -94,10 +96,15 @@ def _names_metadata(rule: ProtectRule) -> bool:
     return any(pattern.steps[:1] == ("f:metadata",) for pattern in rule.fields or ())
 
 
+def _counts_metadata(rule: ProtectRule) -> bool:
+    """Some operators remove a label that was added to their child."""
+    return _names_metadata(rule) or (rule.covers_operators and rule.fields is None)
+
+
 def _counts(rule: ProtectRule, path: Path) -> bool:
     if path[0] == "f:metadata":
         # An override is asked for through annotations, so adding those must pass.
-        return _names_metadata(rule) and not path[-1].startswith("f:fieldguard.io/")
+        return _counts_metadata(rule) and not path[-1].startswith("f:fieldguard.io/")
     return path[0] != "f:status" and not any(pattern.covers(path) for pattern in rule.routine)
 
 
@@ -134,7 +141,7 @@ def adds_to_entry(is_wanted_part: str, then: str) -> str:
 
 def _condition(rules: Sequence[ProtectRule]) -> str:
     def under(rule: ProtectRule) -> Terms:
-        uncounted: sets.FieldSet = {"f:status": {}} if _names_metadata(rule) else {"f:status": {}, "f:metadata": {}}
+        uncounted: sets.FieldSet = {"f:status": {}} if _counts_metadata(rule) else {"f:status": {}, "f:metadata": {}}
         for pattern in (*rule.routine, *rule.except_fields):
             if pattern.steps and pattern.field_prefix == pattern.steps:
                 sets.add(uncounted, pattern.field_prefix)
@@ -146,7 +153,9 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
     is_managed = exists(OLD_ENTRIES, "entry", if_short(is_managed_by(rules, may_match)))
     if any(map(_names_metadata, rules)):
         return all_of(is_managed, adds_to_entry("part != 'f:status'", by_rule))
-    return all_of(MAY_WRITE_MORE, is_managed, adds_to_entry(IS_CONTENT, by_rule))
+    is_child = is_child_under([rule for rule in rules if _counts_metadata(rule)])
+    is_wanted_part = any_of(IS_CONTENT, all_of(is_child, "part != 'f:status'"))
+    return all_of(any_of(MAY_WRITE_MORE, is_child), is_managed, adds_to_entry(is_wanted_part, by_rule))
 
 
 def _lies_within(node: str, fields: sets.FieldSet) -> str:

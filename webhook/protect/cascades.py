@@ -81,7 +81,10 @@ def _container(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Find
     review, findings = write.review, []
     for rule in rules if review.resource in _CONTAINERS else ():
         is_allowed = any(each.fields is None for each in allowances(rule, review, Ownership(review)))
-        if _may_hold(review, rule) and not is_allowed and not rule.writers.include(review.user, review.groups):
+        is_trusted = rule.writers.include(review.user, review.groups) or (
+            rule.trusts_programs and not review.is_by_hand
+        )
+        if _may_hold(review, rule) and not is_allowed and not is_trusted:
             why = f'{review.resource}/{review.name} takes its objects with it, and rule "{rule.name}" may guard some'
             findings.append(
                 Finding(

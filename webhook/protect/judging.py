@@ -16,7 +16,9 @@ from webhook.protect.harmless import changes_nothing, fills_a_blank
 from webhook.protect.objection import Objection, Tool
 from webhook.protect.override import read_override
 from webhook.protect.ownership import Ownership
-from webhook.protect.protected import rules_for
+from webhook.protect.parents import parent_under
+from webhook.protect.pauses import unless_paused
+from webhook.protect.protected import fits_owners, rules_for
 from webhook.protect.requester import allowances, borrows_the_name
 
 Tools = Mapping[str, Tool]
@@ -30,6 +32,10 @@ def judged(write: Write, ownership: Ownership, raised: Sequence[Objection], tool
         return []
     standing: list[Objection] = []
     for each in raised:
+        if not target.unreadable and not fits_owners(
+            each.rule, write.review.resource, target.stored, each.takes[0].entry
+        ):
+            continue
         guarded = _on_guarded_fields(each, target, ownership, write.settings)
         objection = guarded if guarded.takes else None
         if objection and (each.rule.selector or each.rule.namespace_selector or target.unreadable):
@@ -50,6 +56,14 @@ def judged(write: Write, ownership: Ownership, raised: Sequence[Objection], tool
 
 
 def by_its_tool(target: Target, objection: Objection, tools: Tools) -> Asking[list[Objection]]:
+    """What is left of the objection, given what the rule's tool would do, and whether that is paused."""
+    left = []
+    for each in (yield from _as_the_tool_sees_it(target, objection, tools)):
+        left += [(yield from unless_paused(target, each))]
+    return left
+
+
+def _as_the_tool_sees_it(target: Target, objection: Objection, tools: Tools) -> Asking[list[Objection]]:
     if (tool := tools.get(objection.rule.tool)) is None:
         return [objection]
     if not tool.manages(target.review, target.stored, objection.rule, objection.owner) and objection.guard != "marks":
@@ -109,6 +123,8 @@ def _in_scope(objection: Objection, target: Target, settings: Settings) -> Askin
     if isinstance(selected, Failed):
         unknown = selected.reason
 
+    if rule.needs_parent and target.unreadable:
+        return objection.passing(Action.WAIVE, f"it may have a parent, but {target.unreadable}")
     if unknown and not rule.preset and not settings.policy.fails_closed:
         # The object may not be the rule's at all, so the failure policy decides.
         objection = objection.but(mode="warn" if objection.mode == "enforce" else objection.mode)
@@ -134,7 +150,7 @@ def _apart_from_blanks(objection: Objection, target: Target) -> Sequence[Objecti
 
 
 def _finding(objection: Objection, target: Target, ownership: Ownership) -> Finding:
-    fields = render_all(map(target.path_of, objection.takes))
+    rule, fields = objection.rule, render_all(map(target.path_of, objection.takes))
     return Finding(
         objection.rule.name,
         objection.mode,
@@ -143,7 +159,11 @@ def _finding(objection: Objection, target: Target, ownership: Ownership) -> Find
         fields,
         GiveBack(objection.takes),
         objection.notes,
-        ways_forward(objection, fields, target.review, ownership),
+        ways_forward(objection, fields, target, ownership),
         guard=objection.guard,
-        borrowed_name=borrows_the_name(objection.rule, ownership),
+        borrowed_name=borrows_the_name(rule, objection.owner, ownership),
+        is_sure=objection.is_sure,
+        parent=parent_under(rule, target.review.resource, target.stored, objection.owner)
+        if rule.needs_parent
+        else None,
     )

@@ -31,6 +31,7 @@ class Objection(msgspec.Struct, frozen=True):
     """Ways forward, after the advice."""
     released_with: str = ""
     """The arguments of `fieldguard release` that select all that was deployed together with this object."""
+    is_sure: bool = True
 
     @staticmethod
     def of(rule: ProtectRule, takes: Sequence[Take], settings: Settings, guard: str = "changes") -> "Objection":
@@ -62,6 +63,10 @@ class Objection(msgspec.Struct, frozen=True):
     def passing(self, action: Action, why: str) -> "Objection":
         """The write passes, with a warning and a record."""
         return self.but(action=action, notes=(why,)) if self.stops else self
+
+    def doubting(self, *notes: str) -> "Objection":
+        """The write passes, with a warning that it may not last."""
+        return self.but(action=Action.WARN, notes=notes, is_sure=False) if self.stops else self
 
     def freed(self, is_vouched: bool, why: str) -> list["Objection"]:
         """For a write that the tool would leave alone. It is recorded unless the tool itself says so."""

@@ -2,32 +2,73 @@
 
 from collections.abc import Callable, Sequence
 
-from webhook.admission.cel import Terms, all_of, matches
+from webhook.admission.cel import FALSE, TRUE, Terms, all_of, any_of, exists, matches, negate
 from webhook.admission.check import Write
 from webhook.admission.review import Metadata
+from webhook.admission.terms import HAND_EDIT, MAY_BE_A_CHILD, OLD_ENTRIES, agree
 from webhook.fields.entries import Entry
 from webhook.policy.globs import Globs
+from webhook.policy.presets import DEPLOY_TOOLS, PEOPLES_TOOLS
 from webhook.policy.protect import ProtectRule
 from webhook.policy.rules import Policy
+from webhook.protect.parents import covering_references, has_parent, has_set, holds_a_reference
 
 
 def rules_for(policy: Policy, resource: str, namespace: str, stored: Metadata, entry: Entry) -> Sequence[ProtectRule]:
     """The rules that protect the entry, on an object with this metadata."""
-    return policy.naming(entry.manager, entry.subresource, resource, namespace)
+    rules = policy.naming(entry.manager, entry.subresource, resource, namespace)
+    return [rule for rule in rules if fits_owners(rule, resource, stored, entry)] if policy.needs_parents else rules
+
+
+def fits_owners(rule: ProtectRule, resource: str, stored: Metadata, entry: Entry) -> bool:
+    """The part of `rules_for` that depends on the object's owner references."""
+    if not rule.needs_parent:
+        return True
+    references = covering_references(rule, resource, stored)
+    # An operator may write under a second name, which does not hold the reference.
+    may_be_operator = rule.covers_operators and not entry.subresource and entry.manager not in DEPLOY_TOOLS
+    if may_be_operator or not rule.goes_by_owner:
+        return bool(references)
+    return any(has_set(entry.manager, reference, stored) for reference in references)
 
 
 def protecting(write: Write, entry: Entry, stored: Metadata | None = None) -> Sequence[ProtectRule]:
-    """As `rules_for`, on the written object. A Scale has no metadata to speak of, so there pass the scaled object's."""
-    review = write.review
-    return rules_for(write.settings.policy, review.resource, review.namespace, stored or review.old, entry)
+    """As `rules_for`, for the written object and against this requester.
+
+    A Scale shows no owner references. Without the scaled object's metadata, `fits_owners` is still to be asked.
+    """
+    review, policy = write.review, write.settings.policy
+    if stored is None and review.subresource == "scale":
+        rules: Sequence[ProtectRule] = policy.naming(
+            entry.manager, entry.subresource, review.resource, review.namespace
+        )
+    else:
+        rules = rules_for(policy, review.resource, review.namespace, stored or review.old, entry)
+    return [rule for rule in rules if not rule.trusts_programs or review.is_by_hand] if policy.needs_parents else rules
 
 
 def is_protected(rule: ProtectRule) -> Terms:
     """CEL about `entry`, which has a manager."""
-    return (matches("entry.manager", rule.managers),)
+    if not rule.needs_parent:
+        return (matches("entry.manager", rule.managers),)
+    if not rule.goes_by_owner:
+        return matches("entry.manager", rule.managers), is_child_under([rule]), has_parent(rule)
+    has_set_one = exists(OLD_ENTRIES, "other", all_of(agree("other", "entry", "manager"), holds_a_reference("other")))
+    return (
+        is_child_under([rule]),
+        has_parent(rule),
+        negate(matches("entry.manager", PEOPLES_TOOLS)),
+        TRUE if rule.covers_operators else any_of("subresource == 'scale'", has_set_one),
+    )
+
+
+def is_child_under(rules: Sequence[ProtectRule]) -> str:
+    """CEL: a cheap first test for rules that need a parent. An operator's own write ends here."""
+    return FALSE if not rules else HAND_EDIT if all(rule.trusts_programs for rule in rules) else MAY_BE_A_CHILD
 
 
 def is_managed_by(rules: Sequence[ProtectRule], test: Callable[[str, Globs], str] = matches) -> str:
     """CEL about `entry`. It is true wherever `is_protected` is for one of the rules, and shorter."""
-    managers = Globs(pattern for rule in rules for pattern in rule.managers.patterns)
-    return all_of("has(entry.manager)", test("entry.manager", managers))
+    managers = Globs(pattern for rule in rules if not rule.goes_by_owner for pattern in rule.managers.patterns)
+    by_owner = is_child_under([rule for rule in rules if rule.goes_by_owner])
+    return all_of("has(entry.manager)", any_of(test("entry.manager", managers), by_owner))

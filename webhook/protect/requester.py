@@ -37,9 +37,11 @@ def is_manager(rule: ProtectRule, review: Review, ownership: Ownership) -> bool:
     return any(ownership.may_be_own_removal(entry) or ownership.may_be_own_repeat(entry) for entry in entries)
 
 
-def borrows_the_name(rule: ProtectRule, ownership: Ownership) -> bool:
+def borrows_the_name(rule: ProtectRule, owner: str, ownership: Ownership) -> bool:
     """For an outsider. It may be the manager itself, under an account that `writers` lacks."""
-    return not rule.trusts_name and rule.managers.any_of(ownership.claimed_names)
+    if rule.trusts_name or rule.trusts_programs:
+        return False
+    return owner in ownership.claimed_names if rule.goes_by_owner else rule.managers.any_of(ownership.claimed_names)
 
 
 def allowances(rule: ProtectRule, review: Review, ownership: Ownership) -> list[Allowance]:

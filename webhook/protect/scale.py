@@ -27,7 +27,7 @@ from webhook.fields.paths import REPLICAS
 from webhook.policy.globs import Globs
 from webhook.policy.protect import ProtectRule
 from webhook.policy.resources import BUILT_IN, SCALABLE
-from webhook.protect.protected import is_managed_by, protecting
+from webhook.protect.protected import fits_owners, is_managed_by, protecting
 
 
 def scale_subresource(rule: ProtectRule) -> Watched:
@@ -69,8 +69,11 @@ def _keep_updaters(write: Write, rules: Collection[ProtectRule]) -> Asking[list[
     ]
     if not at_risk:
         return []
-    entries = in_parents_versions((yield from read_target(review)), write.entries)
-    rule, entry = at_risk[0]
+    target = yield from read_target(review)
+    at_risk = [(rule, entry) for rule, entry in at_risk if fits_owners(rule, review.resource, target.stored, entry)]
+    if not at_risk:
+        return []
+    entries, (rule, entry) = in_parents_versions(target, write.entries), at_risk[0]
     return [Finding(rule.name, "enforce", Action.REPAIR, entry.manager, edit=SetOwners(entries))]
 
 

@@ -9,16 +9,16 @@ from webhook.admission.review import metadata_of
 from webhook.cli import terminal
 from webhook.cli.failures import Failure, print_error
 from webhook.cli.flags import Context, Format, Kubeconfig, Namespace, Objects, Output, Selector, duration_option
+from webhook.cli.override.ancestors import Ancestors, set_override
 from webhook.cli.override.taken import readable_settings, taken_from
 from webhook.cli.scan.problems import Problem
 from webhook.cli.session import Scope, Session, describe, identify, run
-from webhook.kube.client import MERGE_PATCH, ApiError, Client, Object
+from webhook.kube.client import ApiError, Client, Object
 from webhook.kube.credentials import Target
 from webhook.kube.discovery import ApiResource
 from webhook.lookups.access import may_override
-from webhook.protect.override import LONGEST, REASON, UNTIL, VERB
+from webhook.protect.override import LONGEST, VERB
 from webhook.state.objects import timestamp
-from webhook.tools.flux.sweep import LASTING_MANAGER
 from webhook.tools.registry import after_override
 
 CLOCK_MARGIN = timedelta(minutes=1)
@@ -50,6 +50,7 @@ def override(
     taken: dict[str, list[Problem]] = {}
     errors: list[Exception] = []
     until: str | None = None
+    ancestors = Ancestors()
 
     async def annotate_all(session: Session) -> None:
         nonlocal until
@@ -66,6 +67,7 @@ def override(
             with _noting(errors):
                 await _annotate(session.client, resource, obj, None if clear else reason, until)
                 done.append((resource, obj))
+                await ancestors.follow(session, resource, obj, None if clear else reason, until)
         if clear and done:
             settings = await readable_settings(session)
             for resource, obj in done:
@@ -76,7 +78,7 @@ def override(
         run(Target(kubeconfig, context), annotate_all)
     finally:
         if done:
-            _print(done, until, taken, output)
+            _print(done, until, taken, ancestors, output)
         for error in errors:
             print_error(error)
     raise typer.Exit(1 if errors else 0)
@@ -107,24 +109,34 @@ async def _annotate(client: Client, resource: ApiResource, obj: Object, reason: 
     where = (obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
     if until is not None and not await may_override(client, resource.group, resource.plural, *where):
         raise _LacksVerb(f"you lack the verb {VERB!r} on {describe(resource, obj)}")
-    patch = {"metadata": {"annotations": {REASON: reason, UNTIL: until}}}
-    # Flux removes what kubectl's managers add, and leaves this one's alone.
-    params = {"fieldManager": LASTING_MANAGER}
-    await client.send("PATCH", resource.path(*where), patch, params=params, content_type=MERGE_PATCH)
+    await set_override(client, resource.path(*where), reason, until)
 
 
 def _print(
-    done: list[tuple[ApiResource, Object]], until: str | None, taken: dict[str, list[Problem]], output: Format
+    done: list[tuple[ApiResource, Object]],
+    until: str | None,
+    taken: dict[str, list[Problem]],
+    ancestors: Ancestors,
+    output: Format,
 ) -> None:
     rows = []
     for resource, obj in done:
         name = describe(resource, obj)
-        advice, held = after_override(metadata_of(obj)) if until else [], taken.get(name, [])
+        advice = after_override(metadata_of(obj), ancestors.homes.get(name)) if until else []
+        held, ancestor = taken.get(name, []), ancestors.annotated.get(name)
         handing_back = [{"manager": each.manager, "fields": each.fields, "command": each.command} for each in held]
         rows.append(identify(resource, obj) | {"until": until, "advice": advice, "taken": handing_back})
+        rows[-1] |= {"ancestor": ancestor} if ancestor else {}
         if output is Format.JSON:
             continue
         terminal.say_wrapped(f"{name}: " + (f"override set until {until}" if until else "override ended"))
+        if ancestor:
+            also = (
+                "It is also set on {}, as an operator may remove it from the child."
+                if until
+                else "It also ended on {}."
+            )
+            terminal.say_wrapped(also.format(ancestor), indent=2, hang=0)
         for line in advice or (["These fields are unguarded until they are handed back:"] if held else []):
             terminal.say_wrapped(line, indent=2, hang=0)
         for problem in held:

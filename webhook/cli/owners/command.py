@@ -1,3 +1,4 @@
+import textwrap
 import time
 from dataclasses import dataclass
 from itertools import cycle
@@ -29,6 +30,7 @@ from webhook.kube.client import ApiError, Object
 from webhook.kube.credentials import Target
 from webhook.kube.discovery import ApiResource
 from webhook.policy.problems import PolicyError
+from webhook.tools.operators.home import Home
 
 _COLOURS = ("cyan", "magenta", "green", "blue", "bright_cyan", "bright_magenta", "bright_green", "bright_blue")
 _WIDEST_ALIGNED = 56
@@ -56,7 +58,7 @@ def owners(
     """Show an object with each field's managers, and what is protected, shared or inherited."""
     scope = Scope(objects, namespace, all_namespaces, selector)
 
-    async def look(session: Session) -> list[tuple[Object, list[Field]]]:
+    async def look(session: Session) -> list[tuple[Object, list[Field], Home | None]]:
         found = [each async for each in session.select(scope, whole=True)]
         try:
             settings = await session.settings(policy)
@@ -68,18 +70,26 @@ def owners(
         except PolicyError as error:
             terminal.warn(f"protected fields are not marked, as {error}")
             settings = None
-        return [(obj, await _fields(session, resource, obj, settings)) for resource, obj in found]
+        return [
+            (obj, await _fields(session, resource, obj, settings), await session.home_of(resource, obj))
+            for resource, obj in found
+        ]
 
     shown = run(Target(kubeconfig, context), look)
     if not shown:
         raise Failure("no objects were found")
     if output is Format.JSON:
-        terminal.print_json({"objects": [{"object": masked(obj), "fields": _as_json(fields)} for obj, fields in shown]})
+        rows = [
+            {"object": masked(obj), "fields": _as_json(fields), **_home_as_json(home)} for obj, fields, home in shown
+        ]
+        terminal.print_json({"objects": rows})
         return
-    managers = dict.fromkeys(name for _, fields in shown for field in fields for name in field.managers)
-    for index, (_, fields) in enumerate(shown):
+    managers = dict.fromkeys(name for _, fields, _ in shown for field in fields for name in field.managers)
+    for index, (_, fields, home) in enumerate(shown):
         if index:
             terminal.say("---")
+        for line in textwrap.wrap(f"{home.sentence}.", terminal.width() - 2, break_on_hyphens=False) if home else ():
+            terminal.say((f"# {line}", "bold"))
         _print(fields, dict(zip(managers, cycle(_COLOURS))))
 
 
@@ -134,6 +144,18 @@ def _as_json(fields: list[Field]) -> list[dict[str, object]]:
         for field in fields
         if field.managers or field.is_inherited
     ]
+
+
+def _home_as_json(home: Home | None) -> dict[str, object]:
+    """Only an owned object has these keys."""
+    if home is None:
+        return {}
+    ancestors = [
+        {"kind": each.reference.kind, "name": each.reference.name, "read": each.body is not None}
+        for each in home.lineage
+    ]
+    source = home.source and {"tool": home.source.tool, "kind": home.source.kind, "name": home.source.name}
+    return {"ancestors": ancestors, "deployedBy": source}
 
 
 def _print(fields: list[Field], colours: dict[str, str]) -> None:

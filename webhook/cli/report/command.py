@@ -15,6 +15,7 @@ from webhook.kube import urls
 from webhook.kube.client import MERGE_PATCH, Client, Object
 from webhook.kube.clock import RESOLUTION
 from webhook.policy.globs import Globs
+from webhook.policy.parents import as_parent
 from webhook.policy.resources import qualified
 from webhook.state.findings import (
     DAMAGED_KEY,
@@ -105,4 +106,6 @@ async def _parent_resources(session: Session, rows: list[Row]) -> dict[str, str]
     """An owner reference names a kind, and a rule names a resource. A kind that is no longer served is left out."""
     kinds = {kind for row in rows if row.outcome == Outcome.UNDONE for kind in row.parents}
     served = await session.discovery.everything() if kinds else []
-    return {kind: each.name for each in served if (kind := qualified(each.kind, each.group)) in kinds}
+    return {
+        kind: as_parent(each.name, each.kind) for each in served if (kind := qualified(each.kind, each.group)) in kinds
+    }

@@ -12,8 +12,10 @@ from webhook.fields.entries import Entry
 from webhook.kube.client import Object
 from webhook.kube.discovery import ApiResource
 from webhook.policy.exemptions import NEVER_SENT
+from webhook.policy.parents import group_of, is_custom_group
 from webhook.policy.protect import ProtectRule
 from webhook.protect.exemptions import is_exempt
+from webhook.protect.lineage import Forebear, read_lineage
 from webhook.protect.protected import rules_for
 
 
@@ -26,6 +28,8 @@ class Coverage:
     """For each rule that covers the object, the entries that it protects. An autoscaler may have none."""
     waivers: dict[ProtectRule, str] = field(default_factory=dict)
     """Why a rule lets hand edits pass for now."""
+    lineage: list[Forebear] = field(default_factory=list)
+    """For the child of a custom resource."""
 
     @property
     def namespace(self) -> str:
@@ -46,17 +50,22 @@ async def coverage_of(resource: ApiResource, obj: Object, settings: Settings, lo
     if not candidates or metadata.deletion_timestamp or name in NEVER_SENT:
         return coverage
     review = stranger_at(resource.plural, obj)
+    is_operators = any(is_custom_group(group_of(each.api_version)) for each in metadata.owner_references or ())
     for rule, entries in () if is_exempt(review, settings) else candidates.items():
         if rule.selector and not rule.selector.matches(metadata.labels or {}):
             continue
         if rule.namespace_selector and not await lookups.run(selects_namespace(rule, namespace)):
             continue
-        if not entries:
-            coverage.entries[rule] = []
+        # A built-in parent cannot be paused, and to read that of every ReplicaSet would take most of a scan's time.
+        if not entries or (rule.covers_operators and not (is_operators or rule.paused_when)):
+            coverage.entries[rule] = entries
+            continue
         for entry in entries:
             for objection in await lookups.run(stance(review, metadata, rule, entry, settings)):
                 if objection.takes:
                     coverage.entries.setdefault(rule, []).append(entry)
                     if objection.action is Action.WAIVE:
                         coverage.waivers[rule] = objection.notes[0]
+    if coverage.entries and is_operators:
+        coverage.lineage = await lookups.run(read_lineage(metadata, namespace))
     return coverage

@@ -61,6 +61,8 @@ class Scan:
     def _hint(self, rule: Rule) -> str:
         if not isinstance(rule, ProtectRule) or rule.only_through:
             return ""
+        if rule.goes_by_owner:
+            return "; none has such a parent in an owner reference that a program has set"
         if seen := sorted(name for name in self.managers if name in rule.managers):
             return f'; the manager "{seen[0]}" exists, but not on an object that the rule guards'
         # A preset's names are spelled right, so only a very like one is worth a mention.

@@ -12,13 +12,16 @@ from webhook.protect.override import LONGEST, REASON, UNTIL
 
 
 def ways_out(session: Session, coverage: Coverage, rules: Sequence[ProtectRule]) -> Iterator[Problem]:
-    annotations = coverage.metadata.annotations or {}
-    if REASON in annotations or UNTIL in annotations:
-        state = _state(annotations, session.client.clock.now())
-        summary = f'{state}, for "{plain(annotations.get(REASON, "").strip(), 200)}"; to clear it'
-        command = session.command("override", *as_arguments(coverage.resource, coverage.obj), "--clear")
-        unquoted = "an override is open" if state.startswith("open") else "an override is set, and is not open"
-        yield Problem("override", rules[0].name, summary=summary, command=command, unquoted=unquoted)
+    holders = [("", coverage.metadata, as_arguments(coverage.resource, coverage.obj))]
+    holders += [(f"on {each.title}, ", each.metadata, each.arguments) for each in coverage.lineage]
+    for where, metadata, arguments in holders:
+        annotations = metadata.annotations or {}
+        if REASON in annotations or UNTIL in annotations:
+            state = _state(annotations, session.client.clock.now())
+            summary = f'{where}{state}, for "{plain(annotations.get(REASON, "").strip(), 200)}"; to clear it'
+            command = session.command("override", *arguments, "--clear")
+            unquoted = "an override is open" if state.startswith("open") else "an override is set, and is not open"
+            yield Problem("override", rules[0].name, summary=summary, command=command, unquoted=where + unquoted)
     for rule in rules:
         if why := coverage.waivers.get(rule):
             yield Problem(

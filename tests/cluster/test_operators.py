@@ -1,0 +1,115 @@
+"""`preset: operators`: it denies what a described operator undoes, and only warns of the rest."""
+
+from tests.support.lab import OPERATOR, assert_denied, assert_untouched, assert_warned, override_annotations
+from tests.support.objects import IMAGE, config_map, container_of, deployment, in_container, make, pod_spec
+from tests.support.operators import PRESET, STRIMZI_PAUSE, bridge_and_child, child_of, custom, widget_and_child
+from tests.support.waivers import waived_fields
+from webhook.sandbox.processes import wait_for
+
+NEW_IMAGE = in_container(image="app:2")
+ADD_ENV = in_container(env=[{"name": "DEBUG", "value": "1"}])
+ADD_LABEL = {"metadata": {"labels": {"mine": "yes"}}}
+
+
+def test_for_an_unknown_operator_it_warns_outside_metadata_and_denies_nothing(lab):
+    lab.policy(PRESET | {"guards": ["changes", "additions", "deletes"]})
+    _, web = widget_and_child(lab, deployment(labels={"tier": "web"}))
+    web.patch(in_container(workingDir="/a"), "strategic", user=OPERATOR, manager="second-name").ok()
+    assert web.patch(NEW_IMAGE, "strategic").warnings == [
+        f'fieldguard: the change to {IMAGE} may not last (owner "operator", rule "operators")',
+        "fieldguard: instead, change Widget/of-web",
+        "fieldguard: Deployment/web belongs to Widget/of-web",
+    ]
+    assert_warned(web.patch(in_container(workingDir="/b"), "strategic"), 'may not last (owner "second-name"')
+    assert_warned(web.patch(ADD_ENV, "strategic"), "the addition of", "may not last", "Widget/of-web")
+    assert_warned(web.scale(5), ".spec.replicas may not last", "Widget/of-web")
+    assert_untouched(web.patch({"metadata": {"labels": {"tier": "other", "mine": "yes"}}}))
+    assert_warned(web.patch({"metadata": {"ownerReferences": None}}, dryRun="All"), "may no longer be guarded")
+    assert_warned(lab.api.call("DELETE", web.path, user="alice"), "the deletion of the object may not last")
+
+
+def test_deleting_or_relabelling_a_pod_is_routine(lab):
+    lab.policy(PRESET | {"guards": ["changes", "additions", "deletes"]})
+    _, pod = widget_and_child(lab, make("v1", "Pod", "worker", {"app": "a"}, spec=pod_spec()))
+    assert_untouched(pod.patch({"metadata": {"labels": {"app": "quarantined"}}}))
+    assert_untouched(lab.api.call("DELETE", pod.path, user="alice"))
+
+
+def test_it_denies_what_strimzi_undoes_until_that_is_paused_as_the_message_says(lab):
+    lab.policy(PRESET)
+    bridge, web = bridge_and_child(lab, deployment())
+    for edit in (ADD_ENV, ADD_LABEL, NEW_IMAGE):
+        reply = web.patch(edit, "strategic")
+        assert_denied(reply, "Deployment/web belongs to KafkaBridge/main.", "Strimzi undoes such an edit")
+    assert_denied(web.scale(5), "- change KafkaBridge/main")
+    assert_untouched(web.annotate(override_annotations(hours=-1)))
+    _, *command = reply.message.partition("pause Strimzi first: `")[2].partition("`")[0].split()
+    assert lab.kubectl(*command).returncode == 0
+    assert bridge.get()["metadata"]["annotations"] == {STRIMZI_PAUSE: "true"}
+    assert_warned(web.patch(NEW_IMAGE, "strategic"), "KafkaBridge/main is paused by")
+    assert waived_fields(lab, 1) == {IMAGE}
+
+
+def test_it_reverts_only_what_is_undone(lab):
+    lab.policy(PRESET | {"action": "revert"})
+    _, web = bridge_and_child(lab, deployment())
+    _, unknown = widget_and_child(lab, deployment("other"))
+    for thing in (web, unknown):
+        thing.patch(NEW_IMAGE, "strategic").ok()
+    assert [container_of(each.get())["image"] for each in (web, unknown)] == ["app:1", "app:2"]
+
+
+def test_a_known_pause_mark_counts_under_parents_too_and_a_general_one_only_under_the_preset(lab):
+    bridge, web = bridge_and_child(lab, deployment())
+    parent, child = widget_and_child(lab, config_map())
+    bridge.annotate({STRIMZI_PAUSE: "true"}).ok()
+    parent.annotate({"crossplane.io/paused": "true"}).ok()
+    lab.policy({"name": "mine", "parents": ["kafkabridges.kafka.strimzi.io", "widgets.example.com"]})
+    assert_warned(web.scale(5), "is paused by")
+    assert_denied(child.patch({"data": {"a": "x"}}))
+    lab.policy(PRESET)
+    assert_warned(child.patch({"data": {"a": "x"}}), "is paused by")
+
+
+def test_it_only_warns_while_it_cannot_tell_whether_an_ancestor_is_paused(lab):
+    lab.policy(PRESET)
+    bridge, web = bridge_and_child(lab, deployment())
+    top = custom(lab, "cluster.x-k8s.io", "Cluster").get()
+    reference = {"apiVersion": top["apiVersion"], "kind": "Cluster", "name": "main", "uid": top["metadata"]["uid"]}
+    bridge.patch({"metadata": {"ownerReferences": [reference]}}).ok()
+    assert_warned(web.scale(5), "may not last", "Cluster/main may be paused, but fieldguard may not get")
+
+
+def test_an_except_fields_annotation_under_the_operators_name_is_recorded(lab):
+    lab.policy(PRESET)
+    _, child = widget_and_child(lab, config_map())
+    assert_warned(child.annotate({"fieldguard.io/except-fields": ".data"}, manager="operator"), "no longer guarded")
+
+
+def test_the_pods_of_a_built_in_controller_make_no_call(lab):
+    lab.policy(PRESET)
+    replicas = lab.applied(deployment() | {"kind": "ReplicaSet"})
+    pod = child_of(
+        lab, replicas, make("v1", "Pod", "web-1", {"app": "web"}, spec=pod_spec()), "kube-controller-manager"
+    )
+    with lab.no_calls():
+        pod.patch({"metadata": {"labels": {"app": "other"}}, "spec": pod_spec(image="app:2")}, "strategic").ok()
+        replicas.patch(ADD_LABEL).ok()
+
+
+def test_the_real_controllers_children(live):
+    live.policy(PRESET)
+    live.created(deployment(), manager="kubectl-create")
+    live.created(make("v1", "Service", "web", spec={"selector": {"app": "web"}, "ports": [{"port": 80}]}))
+    [replicas] = wait_for("a ReplicaSet", lambda: live.listed("/apis/apps/v1/{}/replicasets"))
+    [slice_] = wait_for("a slice", lambda: live.listed("/apis/discovery.k8s.io/v1/{}/endpointslices"))
+    web = live.thing(deployment())
+    wait_for("its revision", lambda: web.get()["metadata"].get("annotations"))
+    name = replicas["metadata"]["name"]
+    refusal = live.kubectl("scale", f"replicaset/{name}", "--replicas=5").stderr
+    assert f"ReplicaSet/{name} belongs to Deployment/web." in refusal and "- change Deployment/web" in refusal
+    assert live.kubectl("scale", "deployment/web", "--replicas=5").stderr == ""
+    assert live.kubectl("label", f"replicaset/{name}", "mine=yes").stderr == ""
+    edit = '{"ports": [{"port": 81}]}'
+    refusal = live.kubectl("patch", "endpointslice", slice_["metadata"]["name"], "--type=merge", "-p", edit).stderr
+    assert "denied" in refusal and "belongs to Service/web." in refusal

@@ -1,0 +1,65 @@
+"""Whether an object is a child that a rule covers, in Python and in CEL. It goes by the stored owner references."""
+
+from webhook.admission.cel import FALSE, TRUE, all_of, any_of, exists, literal, matches
+from webhook.admission.review import Metadata, OwnerReference
+from webhook.fields.entries import Entry
+from webhook.fields.outlines import node_at
+from webhook.fields.paths import Path
+from webhook.policy.globs import Globs
+from webhook.policy.operators import built_in_children
+from webhook.policy.parents import certain_parts, group_of, is_custom_group, resources_of
+from webhook.policy.protect import ProtectRule
+
+REFERENCES: Path = ("f:metadata", "f:ownerReferences")
+
+
+def covering_references(rule: ProtectRule, resource: str, stored: Metadata) -> list[OwnerReference]:
+    return [reference for reference in stored.owner_references or () if _covers(rule, resource, reference)]
+
+
+def _covers(rule: ProtectRule, resource: str, reference: OwnerReference) -> bool:
+    group = group_of(reference.api_version)
+    names = resources_of(reference.kind, group)
+    if rule.parents is not None and not rule.parents.any_of(names):
+        return False
+    return not rule.covers_operators or is_custom_group(group) or resource in built_in_children().get(names[0], ())
+
+
+def holds(entry: Entry, reference: OwnerReference) -> bool:
+    return f'k:{{"uid":"{reference.uid}"}}' in (node_at(entry.outline, REFERENCES) or ())
+
+
+def has_set(manager: str, reference: OwnerReference, stored: Metadata) -> bool:
+    return any(entry.manager == manager and holds(entry, reference) for entry in stored.managed_fields or ())
+
+
+def parent_under(rule: ProtectRule, resource: str, stored: Metadata, manager: str) -> OwnerReference | None:
+    """Anyone can add a reference, so one that the protected manager has set comes first, and then the controller."""
+    references = covering_references(rule, resource, stored)
+    return max(references, key=lambda each: (has_set(manager, each, stored), bool(each.controller)), default=None)
+
+
+def has_parent(rule: ProtectRule) -> str:
+    """CEL: true if `covering_references` could find one."""
+    if not rule.needs_parent:
+        return TRUE
+    if rule.parents is None:
+        children = Globs(name for names in built_in_children().values() for name in names)
+        is_covered = any_of("ref.apiVersion.contains('.')", matches("resource", children))
+    else:
+        is_covered = any_of(*map(_may_name, rule.parents.patterns))
+    references = exists("oldObject.metadata.?ownerReferences.orValue([])", "ref", is_covered)
+    return FALSE if references == FALSE else any_of("subresource == 'scale'", references)
+
+
+def _may_name(pattern: str) -> str:
+    kind, group = certain_parts(pattern)
+    return all_of(
+        f"ref.kind.lowerAscii().startsWith({literal(kind)})" if kind else TRUE,
+        f"ref.apiVersion.contains({literal(group + '/')})" if group else TRUE,
+    )
+
+
+def holds_a_reference(entry: str) -> str:
+    """CEL about the entry of this name."""
+    return f"{entry}.?fieldsV1[?'f:metadata'][?'f:ownerReferences'].hasValue()"

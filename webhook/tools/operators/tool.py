@@ -1,0 +1,77 @@
+"""The operators preset: it denies what a described operator undoes, and only warns of the rest."""
+
+from collections.abc import Sequence
+
+from webhook.admission.findings import Action, Take
+from webhook.admission.questions import Asking
+from webhook.admission.target import Target
+from webhook.fields.entries import Entry
+from webhook.fields.paths import REPLICAS
+from webhook.policy.operators import Edits, Fate, described_edits
+from webhook.protect.deployed import NOT_CONTENT
+from webhook.protect.lineage import Forebear
+from webhook.protect.objection import Objection, Tool
+from webhook.protect.parents import holds
+from webhook.protect.pauses import lineage_under
+
+_FORGED = "the annotation now passes for the operator's, so the fields that it names are no longer guarded"
+
+
+class Operators(Tool):
+    def screen(self, target: Target, objection: Objection) -> Asking[list[Objection]]:
+        yield from ()
+        return [objection.passing(Action.WAIVE, _FORGED) if objection.guard == "marks" else objection]
+
+    def judge(self, target: Target, objection: Objection) -> Asking[list[Objection]]:
+        lineage = yield from lineage_under(target, objection)
+        if not lineage:  # The scaled object could not be read, or the object names itself as its owner.
+            return [objection] if objection.action is Action.WAIVE else []
+        parent = lineage[0]
+        maker = None if objection.guard == "changes" else _maker(target, parent)
+        if maker is not None:
+            objection = objection.but(owner=maker.manager)
+        by_fate: dict[tuple[Fate, str], list[Take]] = {}
+        for take in objection.takes:
+            by_fate.setdefault(_fate(target, parent, objection.guard, maker or take.entry, take), []).append(take)
+        return [
+            _meeting(objection.but(takes=takes), fate, operator, parent)
+            for (fate, operator), takes in by_fate.items()
+            if fate not in (Fate.LASTS, Fate.ROUTINE)
+        ]
+
+
+def _maker(target: Target, parent: Forebear) -> Entry | None:
+    """An addition takes nothing from anyone, so its fate depends on how the operator writes the object."""
+
+    def rank(entry: Entry) -> tuple[bool, ...]:
+        described = described_edits(parent.resource, target.review.resource, entry.manager)
+        is_described = any(not operator.managers.matches_all for operator, _ in described)
+        return is_described, holds(entry, parent.reference), entry.operation == "Apply"
+
+    entries = [entry for entry in target.stored.managed_fields or () if not entry.subresource and any(rank(entry)[:2])]
+    return max(entries, key=rank, default=None)
+
+
+def _fate(target: Target, parent: Forebear, guard: str, entry: Entry, take: Take) -> tuple[Fate, str]:
+    """With the name of the operator of which that is known."""
+    paths: Sequence[tuple[str, ...]] = (target.replicas, REPLICAS) if target.replicas else (target.path_of(take),)
+    for operator, edits in described_edits(parent.resource, target.review.resource, entry.manager):
+        if any(edits.covers(guard, path, entry.operation) for path in paths) and _is_alike(edits, target, parent):
+            return edits.fate, operator.name
+    is_content = guard == "deletes" or paths[0][0] not in NOT_CONTENT
+    return Fate.UNSURE if parent.is_custom and is_content else Fate.LASTS, ""
+
+
+def _is_alike(edits: Edits, target: Target, parent: Forebear) -> bool:
+    if not edits.same_annotation:
+        return True
+    own, parents = ((each.annotations or {}).get(edits.same_annotation) for each in (target.stored, parent.metadata))
+    return own is not None and own == parents
+
+
+def _meeting(objection: Objection, fate: Fate, operator: str, parent: Forebear) -> Objection:
+    if fate is Fate.UNDONE:
+        return objection.noting(f"{operator} undoes such an edit")
+    if fate is Fate.REPLACED:
+        return objection.passing(Action.WARN, f"{operator} replaces the object when {parent.title} changes")
+    return objection.doubting()
