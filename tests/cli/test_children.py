@@ -41,7 +41,9 @@ def test_owners_prints_the_ancestors_and_marks_what_is_protected(lab):
 def test_preview_says_where_to_make_the_change(lab):
     lab.policy(PRESET)
     bridge_and_child(lab, deployment())
-    done = lab.cli("preview", "-f", "-", "--force", "-n", lab.namespace, stdin=json.dumps(deployment(image="app:2")))
+    done = lab.cli(
+        "preview", "-f", "-", "--force-conflicts", "-n", lab.namespace, stdin=json.dumps(deployment(image="app:2"))
+    )
     assert "denied" in done.stdout and "belongs to KafkaBridge/main" in done.stdout, done.stdout + done.stderr
 
 
@@ -82,7 +84,8 @@ def test_scan_counts_children_and_names_a_pause(lab):
     lab.applied(config_map("orphan"))
     bridge.annotate({STRIMZI_PAUSE: "true"}).ok()
     done = lab.cli("scan", "-n", lab.namespace)
-    assert "hand edits pass, as KafkaBridge/main is paused" in done.stdout and "2 objects" in done.stdout, done.stdout
+    assert "hand edits pass, as KafkaBridge/main is paused" in done.stdout
+    assert "operators enforce 2 1" in " ".join(done.stdout.split())
     assert 'rule "none" covers no object; none has such a parent' in done.stdout + done.stderr
 
 

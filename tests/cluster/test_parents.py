@@ -183,9 +183,9 @@ def test_under_any_rule_a_message_follows_the_owners_up_to_the_deploy_tool_and_r
         "Kustomization apps.",
         "- change Widget/shop in Git",
     )
-    before = lab.replica.metric("fieldguard_api_reads_total")
+    before = lab.replica.metric("fieldguard_lookups_total")
     assert_denied(child.edit(lambda obj: obj.update(CHANGE)), "ConfigMap/settings belongs to ReplicaSet/web-7d9, which")
-    assert lab.replica.metric("fieldguard_api_reads_total") - before == 3
+    assert lab.replica.metric("fieldguard_lookups_total") - before == 3
 
 
 def test_a_long_line_of_owners_fits_a_warning_and_a_circle_ends(lab):

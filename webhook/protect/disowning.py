@@ -15,13 +15,13 @@ from webhook.admission.findings import Action, Finding
 from webhook.admission.questions import Asking
 from webhook.admission.review import Metadata, OwnerReference
 from webhook.admission.target import selects_namespace
-from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, changes_metadata
+from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, agree, changes_metadata
 from webhook.admission.verdict import Settings
 from webhook.policy.protect import ProtectRule
 from webhook.protect.deployed import HAS_CONTENT, deployers, deploys
 from webhook.protect.judging import Tools
 from webhook.protect.ownership import Ownership
-from webhook.protect.parents import has_parent, holds, holds_a_reference
+from webhook.protect.parents import has_parent, held_references, holds
 from webhook.protect.protected import is_child_under, is_managed_by, protecting
 from webhook.protect.requester import allowances, is_outsider_in_scope
 
@@ -86,9 +86,10 @@ def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[l
     for rule, entry in deployers(write, rules, ownership):
         # With no entry left, a rule that guards only fields has nothing left to guard.
         has_more = _guards_the_whole(rule) or rule.managers.any_of(each.manager for each in write.entries)
+        can_end = (has_more and _needs_more(rule)) or (rule.goes_by_owner and not rule.covers_operators)
         has_other_owners = rule.needs_parent and is_reparented
         if (
-            (has_other_owners or ((has_more or rule.needs_parent) and not is_managed(rule, after)))
+            (has_other_owners or (can_end and not is_managed(rule, after)))
             and is_managed(rule, review.old)
             and (not rule.selector or rule.selector.matches(review.old.labels or {}))
             and all(each.fields is not None for each in allowances(rule, review, ownership))
@@ -106,7 +107,9 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
 
 
 def _loses_its_parent(rules: Sequence[ProtectRule]) -> str:
-    is_lost = all_of(holds_a_reference("entry"), f"!(entry in {NEW_ENTRIES})")
+    held = held_references("entry")
+    is_kept = all_of(agree("other", "entry", "manager"), f"{held_references('other')} == {held}")
+    is_lost = all_of(f"{held}.hasValue()", negate(exists(NEW_ENTRIES, "other", is_kept)))
     in_scope = any_of_many((has_parent(rule), *is_outsider_in_scope(rule, FALSE)) for rule in rules)
     is_touched = any_of(changes_metadata("ownerReferences"), exists(OLD_ENTRIES, "entry", is_lost))
     return all_of(is_child_under(rules), "!has(request.subResource)", is_touched, if_short(in_scope))

@@ -60,6 +60,6 @@ def _may_name(pattern: str) -> str:
     )
 
 
-def holds_a_reference(entry: str) -> str:
-    """CEL about the entry of this name."""
-    return f"{entry}.?fieldsV1[?'f:metadata'][?'f:ownerReferences'].hasValue()"
+def held_references(entry: str) -> str:
+    """CEL, an optional: the owner references that the entry of this name holds."""
+    return f"{entry}.?fieldsV1[?'f:metadata'][?'f:ownerReferences']"

@@ -11,7 +11,7 @@ from webhook.policy.globs import Globs
 from webhook.policy.presets import DEPLOY_TOOLS, PEOPLES_TOOLS
 from webhook.policy.protect import ProtectRule
 from webhook.policy.rules import Policy
-from webhook.protect.parents import covering_references, has_parent, has_set, holds_a_reference
+from webhook.protect.parents import covering_references, has_parent, has_set, held_references
 
 
 def rules_for(policy: Policy, resource: str, namespace: str, stored: Metadata, entry: Entry) -> Sequence[ProtectRule]:
@@ -53,7 +53,9 @@ def is_protected(rule: ProtectRule) -> Terms:
         return (matches("entry.manager", rule.managers),)
     if not rule.goes_by_owner:
         return matches("entry.manager", rule.managers), is_child_under([rule]), has_parent(rule)
-    has_set_one = exists(OLD_ENTRIES, "other", all_of(agree("other", "entry", "manager"), holds_a_reference("other")))
+    has_set_one = exists(
+        OLD_ENTRIES, "other", all_of(agree("other", "entry", "manager"), f"{held_references('other')}.hasValue()")
+    )
     return (
         is_child_under([rule]),
         has_parent(rule),
