@@ -182,15 +182,13 @@ class Session:
             elif scope.selector or (scope.all_namespaces and resource.namespaced):
                 raise Failure("a name cannot be combined with -A or -l")
             else:
-                yield (
-                    resource,
-                    await self.client.get(resource.path(namespace, name), accept=JSON if whole else METADATA),
-                )
+                obj = await self.client.get(resource.path(namespace, name), accept=JSON if whole else METADATA)
+                yield resource, _typed(resource, obj)
 
     async def _list(self, resource: ApiResource, namespace: str, scope: Scope, accept: str) -> AsyncIterator[Object]:
         params = {"labelSelector": scope.selector} if scope.selector else None
         async for obj in self.client.pages(resource.path(namespace), params, accept):
-            yield {"apiVersion": resource.api_version, "kind": resource.kind} | obj
+            yield _typed(resource, obj)
 
     async def _sweep(
         self, types: list[ApiResource], namespace: str, scope: Scope
@@ -211,6 +209,12 @@ class Session:
         if skipped:
             names = ", ".join(each.name for each in list(skipped)[:5]) + (", ..." if len(skipped) > 5 else "")
             terminal.warn(f"left out {terminal.counted(len(skipped), 'type')} that could not be listed: {names}")
+
+
+def _typed(resource: ApiResource, obj: Object) -> Object:
+    """A list's items have no type, and metadata alone has the type PartialObjectMetadata."""
+    named = {"apiVersion": resource.api_version, "kind": resource.kind}
+    return named | obj | named  # In this order of keys, which `owners` prints.
 
 
 def _types_and_names(words: list[str]) -> list[tuple[str, str | None]]:
