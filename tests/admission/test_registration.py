@@ -18,3 +18,13 @@ def test_only_named_resources_and_namespaces_cost_the_api_server_anything():
         guard["namespaceSelector"]["matchExpressions"]
     )
     assert [hook["name"] for hook in webhooks("")] == ["policy.fieldguard.io"]
+
+
+def test_each_operation_has_a_webhook_of_its_own():
+    text = policy_text(rule(guards=["changes", "deletes"]), inherit=[{"name": "team", "labels": ["team"]}])
+    operations = {hook["name"]: {each["operations"][0] for each in hook["rules"]} for hook in webhooks(text)[:-1]}
+    assert operations == {
+        "guard.fieldguard.io": {"UPDATE"},
+        "guard-create.fieldguard.io": {"CREATE"},
+        "guard-delete.fieldguard.io": {"DELETE"},
+    }

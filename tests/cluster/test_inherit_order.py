@@ -64,7 +64,7 @@ def test_a_required_rule_in_audit_records_each_child_once(lab):
 
 def test_without_required_a_late_owner_costs_no_call_and_backfill_mends_it(lab):
     lab.policy(inherit=[TEAMS])
-    assert [hook["reinvocationPolicy"] for hook in lab.registration()["webhooks"]] == ["Never", "Never"]
+    assert {hook["reinvocationPolicy"] for hook in lab.registration()["webhooks"]} == {"Never"}
     references = references_to(lab.created(widget(labels={"team": "a"})).get())
     with mutating(lab, LATER, ownerReferences=references), lab.no_calls():
         child = lab.created(config_map())

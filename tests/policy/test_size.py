@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.cluster.faults.releases import first_release
+from tests.cluster.faults.releases import SECOND_RELEASE, first_release, released
 from tests.support.lab import assert_denied, policy_text, rule
 from tests.support.objects import config_map
 from webhook.policy.load import load_policy
@@ -83,3 +83,26 @@ def test_one_that_got_in_keeps_no_replica_unready(bare):
     assert bare.start().wait_ready().metric("fieldguard_policy_valid") == 0
     bare.installation.set_policy(policy_text(rule()))
     assert_denied(bare.applied(config_map()).patch({"data": {"a": "x"}}))
+
+
+def with_writers(count):
+    rules = [
+        {"name": f"r{n}", "managers": f"operator-{n}", "writers": {"users": f"{'u' * 40}{n}"}} for n in range(count)
+    ]
+    return json.dumps({"mode": "enforce", "protect": rules})
+
+
+@pytest.mark.slow
+def test_the_longest_condition_that_a_release_took_still_guards(lab, tmp_path):
+    check = [*released(SECOND_RELEASE, tmp_path), "check", "-"]
+    for count, code in ((1000, 0), (1200, 1)):
+        assert subprocess.run(check, input=with_writers(count), text=True, capture_output=True).returncode == code
+    lab.installation.set_policy(with_writers(1200))
+    thing = lab.thing(config_map())
+    thing.apply(manager="operator-7").ok()
+    assert_denied(thing.patch({"data": {"a": "x"}}), "r7")
+
+
+def test_a_condition_that_cannot_be_made_to_fit_is_refused():
+    with pytest.raises(PolicyError, match=r"its filter takes \d+ characters of the 100000 allowed"):
+        accept_policy(with_writers(2000))

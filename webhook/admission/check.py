@@ -66,6 +66,8 @@ class Check(Generic[R]):
     """Exempt users and namespaces pass it."""
     may_revert: bool = False
     """Such checks run first and are acted on together, as a write can be reverted only once."""
+    needs_protected_entry: bool = False
+    """It finds nothing unless the object has an entry that a rule protects, and the requester is no writer of it."""
     yields_to_denial: bool = False
     """It needs a look-up, and would add nothing to a write that an earlier check denies."""
     simplified: Callable[[R], R] = lambda rule: rule

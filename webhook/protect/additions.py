@@ -10,10 +10,8 @@ from webhook.admission.cel import (
     any_of,
     any_of_many,
     exists,
-    if_short,
     literal,
     literals,
-    may_match,
     negate,
 )
 from webhook.admission.check import Check, Write
@@ -33,7 +31,7 @@ from webhook.protect.deployed import IS_CONTENT, among_deployers, deployers, is_
 from webhook.protect.judging import Tools, judged
 from webhook.protect.objection import Objection
 from webhook.protect.ownership import Ownership
-from webhook.protect.protected import is_child_under, is_managed_by
+from webhook.protect.protected import is_child_under
 from webhook.protect.requester import allowances, is_outsider_in_scope
 
 
@@ -45,6 +43,7 @@ def check(tools: Tools) -> Check[ProtectRule]:
         _condition,
         Settings.protect_job,
         may_revert=True,
+        needs_protected_entry=True,
     )
 
 
@@ -149,13 +148,11 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
         return is_deployed_under(rule), *is_outsider_in_scope(rule, FALSE), adds_what_counts
 
     by_rule = all_of("!has(request.subResource)", among_deployers(any_of_many(map(under, rules))))
-    # Comparing the requester's entry is slow, and most objects have no protected manager.
-    is_managed = exists(OLD_ENTRIES, "entry", if_short(is_managed_by(rules, may_match)))
     if any(map(_names_metadata, rules)):
-        return all_of(is_managed, adds_to_entry("part != 'f:status'", by_rule))
+        return adds_to_entry("part != 'f:status'", by_rule)
     is_child = is_child_under([rule for rule in rules if _counts_metadata(rule)])
     is_wanted_part = any_of(IS_CONTENT, all_of(is_child, "part != 'f:status'"))
-    return all_of(any_of(MAY_WRITE_MORE, is_child), is_managed, adds_to_entry(is_wanted_part, by_rule))
+    return all_of(any_of(MAY_WRITE_MORE, is_child), adds_to_entry(is_wanted_part, by_rule))
 
 
 def _lies_within(node: str, fields: sets.FieldSet) -> str:

@@ -32,7 +32,14 @@ _CONTAINERS = Globs(["namespaces", CRDS])
 
 def checks(tools: Tools) -> tuple[Check[ProtectRule], ...]:
     return (
-        Check("UPDATE", _rules, partial(_new_owners, tools), _changes_owners, Settings.protect_job),
+        Check(
+            "UPDATE",
+            _rules,
+            partial(_new_owners, tools),
+            _changes_owners,
+            Settings.protect_job,
+            needs_protected_entry=True,
+        ),
         Check("DELETE", _rules, _container, _deletes_a_container, watches=_containers),
     )
 

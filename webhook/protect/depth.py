@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from webhook.admission.cel import FALSE, all_of, any_of, any_of_many, exists, if_short, literal
+from webhook.admission.cel import all_of, any_of, exists, literal
 from webhook.admission.check import Check, Write
 from webhook.admission.findings import Action, Finding
 from webhook.admission.questions import Asking
@@ -14,8 +14,8 @@ from webhook.admission.terms import FIELD_MANAGER, MAY_WRITE_MORE, NEW_ENTRIES, 
 from webhook.fields import nesting
 from webhook.policy.protect import ProtectRule
 from webhook.protect.ownership import Ownership
-from webhook.protect.protected import is_managed_by, protecting
-from webhook.protect.requester import allowances, is_manager, is_outsider_in_scope
+from webhook.protect.protected import protecting
+from webhook.protect.requester import allowances, is_manager
 
 
 def _run(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
@@ -48,9 +48,8 @@ def _applies(rule: ProtectRule, review: Review) -> bool:
     return is_selected and not is_allowed and not is_manager(rule, review, ownership)
 
 
-def _condition(rules: Sequence[ProtectRule]) -> str:
+def _condition(_rules: Sequence[ProtectRule]) -> str:
     """CEL cannot recurse, so it looks at the text of the entries that this write made or changed."""
-    is_managed = if_short(is_managed_by(rules))
     is_deep = f"'%s'.format([mine.?fieldsV1.orValue({{}})]).contains({literal(nesting.CLOSING_RUN)})"
     is_fresh = any_of(
         f"{text_of('mine', 'manager')} == {FIELD_MANAGER}",
@@ -58,18 +57,7 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
         # A second write within one second keeps the entry's time.
         f"({FIELD_MANAGER} == '' && {text_of('mine', 'operation')} == 'Update' && !(mine in {OLD_ENTRIES}))",
     )
-    in_scope = if_short(
-        any_of_many(
-            (*is_outsider_in_scope(rule, FALSE), exists(OLD_ENTRIES, "entry", is_managed_by([rule]))) for rule in rules
-        )
-    )
-    # A manager's own entry is large, and its text is slow to make. So there the requester is looked at first.
-    is_suspect = f"({is_managed.replace('entry.', 'mine.')} ? {in_scope} : true)"
-    return all_of(
-        MAY_WRITE_MORE,
-        exists(OLD_ENTRIES, "entry", is_managed),
-        exists(NEW_ENTRIES, "mine", all_of(is_fresh, is_suspect, is_deep)),
-    )
+    return all_of(MAY_WRITE_MORE, exists(NEW_ENTRIES, "mine", all_of(is_fresh, is_deep)))
 
 
-CHECK = Check("UPDATE", lambda settings: settings.policy.protect, _run, _condition)
+CHECK = Check("UPDATE", lambda settings: settings.policy.protect, _run, _condition, needs_protected_entry=True)

@@ -33,6 +33,7 @@ def check(tools: Tools) -> Check[ProtectRule]:
         _condition,
         Settings.protect_job,
         may_revert=True,
+        needs_protected_entry=True,
         simplified=ProtectRule.widened,
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from webhook.admission.cel import FALSE, Terms, all_of, any_of, exists, matches, negate
+from webhook.admission.cel import FALSE, Terms, all_of, any_of, any_of_many, exists, matches, negate
 from webhook.admission.check import Check, Write, advisory, asks_nothing
 from webhook.admission.findings import Finding
 from webhook.admission.questions import Asking
@@ -24,6 +24,7 @@ from webhook.fields.paths import REPLICAS
 from webhook.policy.globs import Globs
 from webhook.policy.protect import Allowance, ProtectRule
 from webhook.protect.ownership import Ownership
+from webhook.protect.protected import is_protected
 
 
 def is_manager(rule: ProtectRule, review: Review, ownership: Ownership) -> bool:
@@ -67,6 +68,12 @@ def is_outsider_in_scope(rule: ProtectRule, only_replicas: str = "subresource ==
         negate(any_of(is_among(rule.writers), _is_named_as(rule), *wholly)),
         negate(all_of(only_replicas, any_of(*to_scale))),
     )
+
+
+def is_outsider_to_an_entry(rules: Sequence[ProtectRule]) -> str:
+    """CEL: a rule protects one of the entries, before or after the write, and the requester is not its writer."""
+    by_rule = any_of_many((*is_protected(rule), negate(is_among(rule.writers))) for rule in rules)
+    return exists(f"({OLD_ENTRIES} + {NEW_ENTRIES})", "entry", all_of("has(entry.manager)", by_rule))
 
 
 def _is_allowed(allowance: Allowance) -> str:

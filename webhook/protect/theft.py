@@ -29,6 +29,7 @@ def check(tools: Tools) -> Check[ProtectRule]:
         Settings.protect_job,
         _watches,
         may_revert=True,
+        needs_protected_entry=True,
         simplified=ProtectRule.widened,
     )
 

@@ -4,11 +4,19 @@ It may call too often, never too seldom; the model-based test holds it to that. 
 write that an outage blocks, so it also leaves out all that it can tell is exempt.
 """
 
-from webhook.admission.cel import FALSE, all_of, any_of, negate
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from webhook.admission.cel import FALSE, all_of, any_of, if_short, negate
+from webhook.admission.check import Check
 from webhook.admission.terms import OLD_ENTRIES, in_request
 from webhook.decision.checks import Duties
 from webhook.policy.rules import Policy
 from webhook.protect import exemptions
+from webhook.protect.requester import is_outsider_to_an_entry
+
+_Due = dict[Check[Any], list[Any]]
 
 MAX_EXPRESSION = 100_000
 """The API server refuses a longer one."""
@@ -24,32 +32,37 @@ _IS_STALE = all_of(
 )
 
 
-def condition(policy: Policy, duties: Duties, created_elsewhere: str = FALSE) -> str:
-    """`created_elsewhere` is true for the creates that another of our webhooks deals with."""
-    exact = _joined(policy, duties, created_elsewhere)
-    if len(exact) <= MAX_EXPRESSION:
-        return exact
-    simplified = {check: list(map(check.simplified, rules)) for check, rules in duties.items()}
-    return _joined(policy, simplified, created_elsewhere)
+def condition(policy: Policy, duties: Duties, operation: str, created_elsewhere: str = FALSE) -> str:
+    """For one operation. `created_elsewhere` is true for the creates that another of our webhooks deals with."""
+    due = {check: list(rules) for check, rules in duties.items() if rules and check.operation == operation}
+    if operation == "CREATE":
+        return in_request(all_of(_shares(due, False), negate(created_elsewhere)))
+    if operation == "DELETE":
+        return in_request(all_of(_shares(due, True), negate(_IS_GOING), negate(exemptions.condition(policy))))
+    for suspected in _suspicions(due):
+        expression = _on_update(policy, suspected, _shares(due, False))
+        if len(expression) <= MAX_EXPRESSION:
+            break
+    return expression
 
 
-def _joined(policy: Policy, duties: Duties, created_elsewhere: str) -> str:
-    def shares(operation: str, is_protection: bool) -> str:
-        parts = (
-            check.condition(list(rules))
-            for check, rules in duties.items()
-            if rules and (check.operation, check.is_protection) == (operation, is_protection)
-        )
-        return any_of(*parts)
+def _shares(due: _Due, is_protection: bool) -> str:
+    return any_of(*(check.condition(rules) for check, rules in due.items() if check.is_protection == is_protection))
 
-    suspected = shares("UPDATE", True)
+
+def _suspicions(due: _Due) -> Iterator[str]:
+    """The exact test for a write that protection may act on. Then shorter ones that call more, for large policies."""
+    gated = {check: rules for check, rules in due.items() if check.needs_protected_entry}
+    is_outsider = is_outsider_to_an_entry(list(dict.fromkeys(chain(*gated.values()))))
+    others = {check: rules for check, rules in due.items() if check not in gated}
+    # The first test ends the matter for a tool's own write, and for an object that no rule protects.
+    yield any_of(all_of(if_short(is_outsider), _shares(gated, True)), _shares(others, True))
+    yield _shares({check: list(map(check.simplified, rules)) for check, rules in due.items()}, True)
+    yield any_of(is_outsider, _shares(others, True))
+
+
+def _on_update(policy: Policy, suspected: str, beside_protection: str) -> str:
     if suspected != FALSE:
         suspected = any_of(f"size({OLD_ENTRIES}) > {_MANY_ENTRIES}", suspected)
-    on_update = any_of(all_of(suspected, negate(exemptions.condition(policy))), shares("UPDATE", False))
-    on_update = in_request(all_of(on_update, negate(any_of(_IS_GOING, _IS_STALE))))
-    on_create = all_of(shares("CREATE", False), negate(created_elsewhere))
-    on_delete = all_of(shares("DELETE", True), negate(_IS_GOING), negate(exemptions.condition(policy)))
-    on_create, on_delete = in_request(on_create), in_request(on_delete)
-    if on_delete != FALSE:
-        on_update = f"object == null ? {on_delete} : {on_update}"
-    return FALSE if on_update == on_create == FALSE else f"oldObject == null ? {on_create} : {on_update}"
+    could_matter = any_of(all_of(suspected, negate(exemptions.condition(policy))), beside_protection)
+    return in_request(all_of(could_matter, negate(any_of(_IS_GOING, _IS_STALE))))

@@ -27,13 +27,15 @@ SERVICE_PORT = 8443
 TIMEOUT_SECONDS = 5
 
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
+_OPERATIONS = ("UPDATE", "CREATE", "DELETE")
 
 
 def accept_policy(text: str) -> Policy:
     """Load a policy, and refuse one that the API server could not run."""
     policy = load_policy(text)
     late = may_get_an_owner([rule for rule in policy.inherit if rule.required])
-    size = len(condition(policy, {check: check.rules(Settings(policy)) for check in CHECKS}, late))
+    duties = {check: check.rules(Settings(policy)) for check in CHECKS}
+    size = max(len(condition(policy, duties, operation, late)) for operation in _OPERATIONS)
     if size > MAX_EXPRESSION:
         advice = "merge rules, or use globs in place of long lists"
         raise PolicyError(
@@ -49,17 +51,16 @@ def jobs_of(path: str) -> frozenset[Job]:
 
 
 def build_webhooks(settings: Settings) -> list[Webhook]:
-    """Rules that fail open share one webhook, as each matching webhook makes the API server convert both objects."""
+    """Rules that fail open share their webhooks, as each one that matches makes the API server convert both objects."""
     closing = (Job.ENFORCE, Job.REQUIRE) if settings.policy.fails_closed else (Job.REQUIRE,)
     closed = {job: duties for job in closing if (duties := duties_of(settings, frozenset({job})))}
     open_jobs = [job for job in Job if job not in closed]
     open_duties = duties_of(settings, frozenset(open_jobs))
     required = [rule for rule in settings.policy.inherit if rule.required]
     everywhere = [rule for rule in required if not rule.namespace_selector]
-    expression = condition(settings.policy, open_duties, may_get_an_owner(everywhere))
     webhooks = [
         _late_owners(settings, required),
-        _guard(settings, "guard", "Ignore", open_jobs, open_duties, expression),
+        *_by_operation(settings, "guard", "Ignore", open_jobs, open_duties, may_get_an_owner(everywhere)),
     ]
     # A condition cannot see a namespace's labels, and an outage must not reach namespaces that a rule leaves out.
     for job, duties in closed.items():
@@ -68,8 +69,27 @@ def build_webhooks(settings: Settings) -> list[Webhook]:
                 check: [rule for rule in rules if rule.namespace_selector == selector]
                 for check, rules in duties.items()
             }
-            webhooks.append(_guard(settings, f"{job}{suffix}", "Fail", [job], share, condition(settings.policy, share)))
+            webhooks += _by_operation(settings, f"{job}{suffix}", "Fail", [job], share)
     return [*filter(None, webhooks), _policy_check(settings)]
+
+
+def _by_operation(
+    settings: Settings,
+    name: str,
+    failure_policy: str,
+    jobs: list[Job],
+    duties: Duties,
+    created_elsewhere: str = cel.FALSE,
+) -> list[Webhook]:
+    """Before Kubernetes 1.34 a write pays for the whole length of a condition, so each operation has its own."""
+    webhooks: list[Webhook] = []
+    for operation in _OPERATIONS:
+        share = {check: rules for check, rules in duties.items() if check.operation == operation}
+        expression = condition(settings.policy, share, operation, created_elsewhere)
+        own_name = f"{name}-{operation.lower()}" if webhooks else name
+        if hook := _guard(settings, own_name, failure_policy, jobs, share, expression):
+            webhooks.append(hook)
+    return webhooks
 
 
 def _late_owners(settings: Settings, rules: Sequence[InheritRule]) -> Webhook | None:
@@ -78,7 +98,7 @@ def _late_owners(settings: Settings, rules: Sequence[InheritRule]) -> Webhook | 
     The API server calls again only a webhook that it has called once. So this one takes the creates that name no owner,
     which is a cost that only `required` asks for. It fails open, as most of them never get one.
     """
-    expression = cel.all_of("oldObject == null", in_request(may_get_an_owner(rules)))
+    expression = in_request(may_get_an_owner(rules))
     hook = _guard(settings, "late-owners", "Ignore", [Job.INHERIT, Job.REQUIRE], {ON_CREATE: rules}, expression)
     return hook and hook | {"reinvocationPolicy": "IfNeeded"}
 

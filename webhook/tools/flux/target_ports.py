@@ -39,6 +39,7 @@ def check(tools: Tools) -> Check[ProtectRule]:
         partial(_run, tools),
         _condition,
         may_revert=True,
+        needs_protected_entry=True,
     )
 
 
