@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchmarks import burst, choices, growth, latency, load, overload, policies, references, scan
+from benchmarks import autoscalers, burst, choices, growth, latency, load, overload, policies, references, scan
 from benchmarks.rig import running_rig
 from webhook.sandbox import binaries
 from webhook.sandbox.binaries import SandboxError
@@ -15,6 +15,7 @@ SECTIONS = {
     # First, as a command's peak memory counts that of this process, which later sections raise.
     "scan": scan.run,
     "latency": latency.run,
+    "autoscalers": autoscalers.run,
     "load": load.run,
     "growth": growth.run,
     "burst": burst.run,

@@ -35,11 +35,12 @@ def _round(rig: Rig, case: Case, rng: random.Random) -> dict[str, float]:
 def _measure(rig: Rig, cases: list[Case], rounds: int, over: str = "", most: float | None = None) -> list[Ratios]:
     rng = random.Random(1)
     _warm_up, *kept = ([_round(rig, case, rng) for case in cases] for _ in range(rounds + 1))
-    measured = []
+    measured, is_older = [], int(rig.api.get("/version")["minor"]) < 34
     for case, medians in zip(cases, zip(*kept, strict=True), strict=True):
         bases = [each[NONE] for each in medians]
         calls = "" if case.calls else ", no call"
-        ratio(f"{case.name} ({median(bases) * 1000:.1f} ms{calls})", [each[OURS] for each in medians], bases)
+        name = f"{case.name} ({median(bases) * 1000:.1f} ms{calls})"
+        ratio(name, [each[OURS] for each in medians], bases, case.most_before_1_34 if is_older else None)
         ratios = {arm: [each[arm] / each[NONE] for each in medians] for arm in case.arms}
         for arm in case.arms[2:]:
             name = f"  over {ARMS[arm]} ({median(ratios[arm]):.2f})"
@@ -56,10 +57,10 @@ def run(rig: Rig, rounds: int) -> None:
     if peer:
         references.start_peer(rig, peer)
     _measure(rig, writes.innocent(), rounds, "false", 0.05)
+    _measure(rig, [writes.by_flux()], rounds, "false", 0.05)
     _measure(rig, writes.patched(), rounds, "floor", 0.10)
-    flux, argo_cd = _measure(rig, writes.denied(peer is not None), rounds, "peer", 0)
-    if peer:
-        difference(f"  over {references.PEER}'s denial for Flux", argo_cd[OURS], flux["peer"], 0)
+    label, replicas, *_ = _measure(rig, writes.denied(peer is not None), rounds)
+    difference("Denial of replicas, over that of a label", replicas[OURS], label[OURS], 0.10)
     unguarded = writes.unguarded()
     _measure(rig, unguarded, rounds)
 

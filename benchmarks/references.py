@@ -32,12 +32,14 @@ def peer_program() -> Path | None:
 
 def register_floors(rig: Rig) -> None:
     """Under our own rules and condition: what the API server spends on a webhook, whoever answers."""
-    ours, port = rig.api.get(REGISTRATION)["webhooks"][0], rig.start_baseline("floor")
+    port = rig.start_baseline("floor")
+    on_update, on_create = rig.api.get(REGISTRATION)["webhooks"][:2]
     webhooks = [
-        ours | _for_arm(rig, "false", port, "/") | _called_if("false"),
-        ours | _for_arm(rig, "least", port, "/") | _called_if(_LOSES_A_FIELD),
-        ours | _for_arm(rig, "floor", port, "/"),
-        ours | _for_arm(rig, "unread", port, "/unread"),
+        on_update | _for_arm(rig, "false", port, "/") | _called_if("false"),
+        on_update | _for_arm(rig, "least", port, "/") | _called_if(_LOSES_A_FIELD),
+        on_update | _for_arm(rig, "floor", port, "/"),
+        on_create | _for_arm(rig, "floor", port, "/") | {"name": "floor-create.example.com"},
+        on_update | _for_arm(rig, "unread", port, "/unread"),
     ]
     rig.api.call("POST", WEBHOOK_CONFIGURATIONS, {"metadata": {"name": "floors"}, "webhooks": webhooks}).ok()
 

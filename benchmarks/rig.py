@@ -139,10 +139,10 @@ class Rig:
         stored: Object = self.api.call("PATCH", path_of(obj, namespace), obj, patch="apply", fieldManager=manager).ok()
         return stored
 
-    def api_timer(self) -> Timer:
+    def api_timer(self, token: str = "") -> Timer:
         """As a person: unlike the admin, real writers go through RBAC and flow control."""
         tls = ssl.create_default_context(cafile=self.plane.ca_file)
-        return Timer("127.0.0.1", self.plane.port, tls, "127.0.0.1", self.plane.person_token)
+        return Timer("127.0.0.1", self.plane.port, tls, "127.0.0.1", token or self.plane.person_token)
 
     def webhook_timer(self) -> Timer:
         bundle = self.api.get(REGISTRATION)["webhooks"][0]["clientConfig"]["caBundle"]

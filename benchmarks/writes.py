@@ -26,6 +26,8 @@ class Case:
     """Whether the write should reach fieldguard."""
     per_round: int = 200
     """In each arm. With fewer, chance moves a difference by as much as the targets allow."""
+    most_before_1_34: float | None = None
+    """The target for the ratio itself, where the whole length of a condition counts."""
 
 
 def namespace_of(arm: str) -> str:
@@ -44,6 +46,14 @@ def _image(text: str) -> Object:
     return new_image(f"app:x{text}")
 
 
+def _label(text: str) -> Object:
+    return {"metadata": {"labels": {"team": f"x{text}"}}}
+
+
+def _replicas(text: str) -> Object:
+    return {"spec": {"replicas": 3 + int(text)}}
+
+
 class Writes:
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
@@ -59,10 +69,23 @@ class Writes:
         keys = _bare("v1", "ConfigMap", "keys", data={f"key-{index}": "1" for index in range(5000)})
         others = ("false", "least")
         large = self._patching("Innocent update of a ConfigMap of 5,000 keys", keys, FLUX, _note, *others)
-        return [
-            self._patching("Innocent update of a Deployment", deployment("innocent"), FLUX, _note, *others),
-            replace(large, per_round=60),
-        ]
+        small = self._patching("Innocent update of a Deployment", deployment("innocent"), FLUX, _note, *others)
+        return [replace(small, most_before_1_34=1.30), replace(large, per_round=60)]
+
+    def by_flux(self) -> Case:
+        rig, arms = self._rig, (NONE, OURS, "false")
+        rig.plane.kubectl("create", "serviceaccount", FLUX, "-n", "flux-system")
+        granted = ("--clusterrole=cluster-admin", f"--serviceaccount=flux-system:{FLUX}")
+        rig.plane.kubectl("create", "clusterrolebinding", FLUX, *granted)
+        timer = rig.api_timer(rig.plane.token_for("flux-system", FLUX))
+        deployed = {arm: self._deployed(deployment("own"), arm, FLUX) for arm in arms}
+
+        def write(arm: str) -> float:
+            changed = deployed[arm] | {"spec": deployment("own", value=str(next(_counter)))["spec"]}
+            path = f"{path_of(changed, namespace_of(arm))}?fieldManager={FLUX}&force=true"
+            return timer.seconds("PATCH", path, json.dumps(changed).encode(), "apply")
+
+        return Case("Flux's own write of its own object", write, arms)
 
     def patched(self) -> list[Case]:
         def mixed(text: str) -> Object:
@@ -70,14 +93,16 @@ class Writes:
 
         return [
             self._patching("Update that is partly reverted", deployment("web"), "operator", mixed, "floor", calls=True),
-            self._creating("Creating a ConfigMap that inherits two labels", is_owned=True),
+            replace(self._creating("Creating a ConfigMap that inherits two labels", True), most_before_1_34=3.3),
         ]
 
     def denied(self, with_peer: bool) -> list[Case]:
         flux = ("floor", "unread", "peer") if with_peer else ("floor", "unread")
         return [
-            self._patching("Denial under flux", deployment("flux"), FLUX, _image, *flux, calls=True),
-            self._patching("Denial under argocd", deployment("argo"), ARGO_CD, _image, "floor", "unread", calls=True),
+            self._patching("Denial of a label, under flux", deployment("flux-a"), FLUX, _label, *flux, calls=True),
+            self._patching("Denial of replicas", deployment("flux-b"), FLUX, _replicas, *flux, calls=True),
+            self._patching("Denial of an image", deployment("flux-c"), FLUX, _image, *flux, calls=True),
+            self._patching("The same under argocd", deployment("argo"), ARGO_CD, _image, "floor", calls=True),
         ]
 
     def unguarded(self) -> list[Case]:
@@ -94,7 +119,7 @@ class Writes:
         self, name: str, obj: Object, manager: str, body: Callable[[str], Object], *others: str, calls: bool = False
     ) -> Case:
         arms = (NONE, OURS, *others)
-        subresource = "/status" if "status" in body("") else ""
+        subresource = "/status" if "status" in body("0") else ""
         # What kubectl adds to an object of Flux's is not innocent: Flux would remove it.
         query = f"{subresource}?fieldManager={'kubectl-patch' if calls else 'annotator'}"
         paths = {arm: path_of(self._deployed(obj, arm, manager), namespace_of(arm)) + query for arm in arms}
@@ -103,7 +128,8 @@ class Writes:
             is_denied = calls and manager != "operator" and arm != NONE
             data = json.dumps(body(str(next(_counter)))).encode()
             took = self._timer.seconds("PATCH", paths[arm], data, "strategic", 403 if is_denied else 200)
-            assert is_denied or not calls or (b'"image":"app:1"' in self._timer.last_body) == (arm != NONE)
+            is_reverted = b'"image":"app:1"' in self._timer.last_body
+            assert not calls or manager != "operator" or is_reverted == (arm != NONE)
             return took
 
         return Case(name, write, arms, calls)
@@ -131,7 +157,8 @@ class Writes:
         labels = {"arm": arm, "team": "a", "cost-center": "7"} | (_FLUX_LABELS if manager == FLUX else {})
         obj = obj | {"metadata": {"name": f"{obj['metadata']['name']}-{arm}", "labels": labels}}
         if manager != ARGO_CD:
-            return self._rig.apply(obj, namespace_of(arm), manager)
+            self._rig.apply(obj, namespace_of(arm), manager)
+            return obj
         obj["metadata"]["annotations"] = {"argocd.argoproj.io/tracking-id": "apps:apps/Deployment:x/y"}
         arguments = ("apply", "-n", namespace_of(arm), f"--field-manager={manager}", "-f", "-")
         self._rig.plane.kubectl(*arguments, stdin=json.dumps(obj))

@@ -6,6 +6,7 @@ import pytest
 
 from tests.tools.flows.stage import shape, with_image
 from tests.tools.rig.objects import condition, make
+from tests.tools.rig.programs import GATEWAY_PLUGIN
 
 SETUPS = ["kustomization", "helmrelease", "argocd-client", "argocd-server"]
 WORKER = shape("worker")
@@ -65,18 +66,56 @@ def test_a_rollout_scales_down_the_workload_that_it_refers_to(stage, setup):
     assert scaled["spec"]["template"]["spec"]["containers"][0]["image"] == "example.com/worker:1.0"
 
 
+@pytest.mark.parametrize("setup", ["kustomization", "argocd-client"])
+def test_a_canary_shifts_the_weights_of_a_route(stage, setup):
+    stage.rig.need("rollouts")
+    names, ports = ("stable", "canary"), [{"port": 80}]
+    services = [make("v1", "Service", name, spec={"selector": {"app": "worker"}, "ports": ports}) for name in names]
+    rules = [{"backendRefs": [{"name": name, "port": 80, "weight": 1} for name in names]}]
+    route = make("gateway.networking.k8s.io/v1", "HTTPRoute", "shop", spec={"hostnames": ["a.example"], "rules": rules})
+    canary = {
+        "stableService": "stable",
+        "canaryService": "canary",
+        "trafficRouting": {"plugins": {GATEWAY_PLUGIN: {"httpRoute": "shop", "namespace": stage.namespace}}},
+        "steps": [{"setWeight": 30}, {"pause": {}}],
+    }
+    rollout = make("argoproj.io/v1alpha1", "Rollout", "shop", spec=sized(1)["spec"] | {"strategy": {"canary": canary}})
+
+    def weights(obj):
+        return [each["weight"] for each in obj["spec"]["rules"][0]["backendRefs"]]
+
+    deployer = stage.deployed(setup, [*services, route, with_image(rollout, "blue")])
+    wait_with_ready_pods(stage, rollout, "to be healthy", lambda obj: obj.get("status", {}).get("phase") == "Healthy")
+    deployer.deploy([*services, route, with_image(rollout, "green")])
+    wait_with_ready_pods(stage, route, "to send 30% to the canary", lambda obj: weights(obj) == [70, 30])
+    stage.expect(stage.patch(route, {"spec": {"hostnames": ["b.example"]}}), "denied", "hostnames")
+
+
+def always_active(**keys):
+    hour = datetime.now(UTC).hour
+    window = {"timezone": "UTC", "start": f"0 {(hour - 1) % 24} * * *", "end": f"0 {(hour + 2) % 24} * * *"}
+    triggers = [{"type": "cron", "metadata": window | {"desiredReplicas": "2"}, "useCachedMetrics": False}]
+    spec = {"scaleTargetRef": TARGET, "pollingInterval": 1, "triggers": triggers}
+    return make("keda.sh/v1alpha1", "ScaledObject", "worker", spec=spec | keys)
+
+
+def test_keda_wakes_what_was_scaled_to_zero_until_it_is_paused_as_advised(stage):
+    stage.rig.need("keda")
+    scaled_object, pause = always_active(), "autoscaling.keda.sh/paused-replicas"
+    stage.deployed("argocd-client", [WORKER, scaled_object])
+    stage.wait(scaled_object, "to be active", lambda obj: condition(obj, "Active").get("status") == "True")
+    stage.expect(stage.scale(WORKER, 0), "warned", f"scaledobject/worker -n {stage.namespace} {pause}=0")
+    stage.wait(WORKER, "to be woken", lambda obj: obj["spec"]["replicas"] > 0)
+    advised = stage.patch(scaled_object, {"metadata": {"annotations": {pause: "0"}}}, manager="kubectl-annotate")
+    stage.expect(advised, "silent")
+    stage.wait(scaled_object, "to be paused", lambda obj: condition(obj, "Paused").get("status") == "True")
+    stage.wait(WORKER, "to be stopped", lambda obj: obj["spec"]["replicas"] == 0)
+
+
 @pytest.mark.parametrize("setup", SETUPS)
 def test_keda_starts_on_a_scaled_object_with_a_false_field(stage, setup):
     stage.rig.need("keda")
-    hour = datetime.now(UTC).hour
-    window = {"timezone": "UTC", "start": f"0 {(hour - 1) % 24} * * *", "end": f"0 {(hour + 2) % 24} * * *"}
-    spec = {
-        "scaleTargetRef": TARGET,
-        "pollingInterval": 1,
-        "advanced": {"restoreToOriginalReplicaCount": False},
-        "triggers": [{"type": "cron", "metadata": window | {"desiredReplicas": "2"}, "useCachedMetrics": False}],
-    }
-    scaled_object = make("keda.sh/v1alpha1", "ScaledObject", "worker", spec=spec)
+    scaled_object = always_active(advanced={"restoreToOriginalReplicaCount": False})
     deployer = stage.deployed(setup, [sized(0), scaled_object])
     started = stage.wait(scaled_object, "to be ready", lambda obj: condition(obj, "Ready").get("status") == "True")
     assert started["spec"]["advanced"]["restoreToOriginalReplicaCount"] is False

@@ -1,13 +1,14 @@
 """A tool's own work goes on: install, upgrade, prune and uninstall, under each guard and with the server down."""
 
+import json
 from contextlib import nullcontext
 
 import pytest
 
-from tests.tools.flows.stage import container, shape, with_image
+from tests.tools.flows.stage import annotated, container, shape, with_image
 from tests.tools.rig.cluster import policy
 from tests.tools.rig.deployers import SETUPS
-from tests.tools.rig.objects import make
+from tests.tools.rig.objects import make, url_of
 from tests.tools.rig.programs import project
 
 ALL_GUARDS = ["changes", "additions", "deletes"]
@@ -75,33 +76,54 @@ def test_all_guards_let_a_namespace_go_with_the_server_down(stage, setup):
 def test_flux_deploys_as_a_tenant(stage, setup):
     stage.rig.set_policy(policy(ALL_GUARDS))
     stage.rig.need("flux")
-    tenant = grant(stage, "flux-system", stage.namespace)
+    tenant = stage.grant("flux-system", stage.namespace)
     deployer = stage.deployed(setup, [WEB, SETTINGS], serviceAccountName=stage.namespace)
     upgrade_and_prune_as(stage, deployer, tenant)
 
 
+@pytest.mark.parametrize("strategy", ["combined", "nohooks"])
+def test_a_flux_tenant_runs_its_hooks_again(stage, strategy):
+    """Under `nohooks` a hook gets no label that names its HelmRelease."""
+    stage.rig.set_policy(policy(ALL_GUARDS))
+    stage.rig.need("flux")
+    tenant = stage.grant("flux-system", stage.namespace)
+    hook = annotated(make("v1", "ConfigMap", "hook", data={"a": "1"}), {"helm.sh/hook": "pre-install,pre-upgrade"})
+    keys = {"serviceAccountName": stage.namespace, "postRenderStrategy": strategy}
+    deployer = stage.deployed("helmrelease", [WEB, hook], **keys)
+    first = stage.get(hook)["metadata"]
+    assert ("helm.toolkit.fluxcd.io/name" in first.get("labels", {})) == (strategy == "combined")
+    deployer.deploy([with_image(WEB, "2.0"), hook])
+    assert stage.get(hook)["metadata"]["uid"] != first["uid"]
+    assert (tenant, "DELETE") in {(each["userInfo"]["username"], each["operation"]) for each in stage.tool_writes}
+
+
 @pytest.mark.parametrize("setup", ["argocd-client", "argocd-server"])
-def test_argocd_deploys_as_a_projects_destination_account(stage, setup):
+@pytest.mark.parametrize("named_by", ["its_project", "a_global_project"])
+def test_argocd_deploys_as_a_projects_destination_account(stage, setup, named_by):
     stage.rig.set_policy(policy(ALL_GUARDS))
     stage.rig.need("argocd")
-    tenant = grant(stage, stage.namespace, "deployer")
+    tenant = stage.grant(stage.namespace, "deployer")
     account = {"server": "https://kubernetes.default.svc", "namespace": "flow-*", "defaultServiceAccount": "deployer"}
-    stage.rig.create(project(stage.namespace, destinationServiceAccounts=[account]))
-    settings, key = "/api/v1/namespaces/argocd/configmaps/argocd-cm", "application.sync.impersonation.enabled"
-    stage.rig.patch(settings, {"data": {key: "true"}})
-    try:
+    settings = {"application.sync.impersonation.enabled": "true"}
+    if named_by == "its_project":
+        stage.rig.create(project(stage.namespace, destinationServiceAccounts=[account]))
+    else:
+        shared, labels = f"{stage.namespace}-shared", {"shares": stage.namespace}
+        stage.rig.create(project(shared, destinationServiceAccounts=[account]))
+        stage.rig.patch(url_of(stage.rig.create(project(stage.namespace))), {"metadata": {"labels": labels}})
+        settings["globalProjects"] = json.dumps([{"projectName": shared, "labelSelector": {"matchLabels": labels}}])
+    with stage.argocd_settings(settings):
         upgrade_and_prune_as(stage, stage.deployed(setup, [WEB, SETTINGS], project=stage.namespace), tenant)
-    finally:
-        stage.rig.patch(settings, {"data": {key: None}})
 
 
-def grant(stage, namespace, account):
-    stage.rig.create(make("v1", "ServiceAccount", account, namespace))
-    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"}
-    subjects = [{"kind": "ServiceAccount", "name": account, "namespace": namespace}]
-    version = "rbac.authorization.k8s.io/v1"
-    stage.rig.create(make(version, "RoleBinding", "tenant", stage.namespace, roleRef=role, subjects=subjects))
-    return f"system:serviceaccount:{namespace}:{account}"
+def test_a_sync_can_be_started_by_hand_with_the_server_down(stage):
+    stage.rig.set_policy(policy(failurePolicy="Fail"))
+    deployer = stage.deployed("argocd-client", [WEB])
+    deployer.commit([with_image(WEB, "2.0")])
+    start = {"operation": {"sync": {"revision": deployer.revision}}, "status": {"operationState": None}}
+    with stage.server_down():
+        stage.rig.api.call("PATCH", deployer.url, start, patch="merge", user="alice", fieldManager="kubectl-patch").ok()
+        stage.wait(WEB, "to be synced", lambda obj: container(obj)["image"].endswith("2.0"))
 
 
 def upgrade_and_prune_as(stage, deployer, tenant):

@@ -18,7 +18,7 @@ ARGOCD_RULES = {
 }
 
 
-def check_only_the_image_of_web_is_free(stage, deployer):
+def check_only_the_image_of_web_is_free(stage, deployer, is_recorded=False):
     stage.expect(stage.set_image(OTHER, "by-hand"), "denied", "image")
     stage.expect(stage.patch(WEB, {"spec": {"revisionHistoryLimit": 9}}), "denied", "revisionHistoryLimit")
     write = stage.set_image(WEB, "by-hand")
@@ -31,7 +31,8 @@ def check_only_the_image_of_web_is_free(stage, deployer):
     deployer.deploy([changed, OTHER])
     deployed = stage.get(WEB)
     assert deployed["spec"]["revisionHistoryLimit"] == 6
-    stage.expect(write, "silent" if container(deployed)["image"].endswith("by-hand") else "warned")
+    has_lasted = container(deployed)["image"].endswith("by-hand")
+    stage.expect(write, "silent" if has_lasted and not is_recorded else "warned")
 
 
 def test_a_kustomizations_ignore(stage):
@@ -50,4 +51,14 @@ def test_an_applications_ignore_differences(stage, sync, respect, rule):
     options = [sync, f"RespectIgnoreDifferences={respect}"]
     rules = [TARGET | ARGOCD_RULES[rule]]
     deployer = stage.deployed("argocd-client", [WEB, OTHER], options=options, ignoreDifferences=rules)
-    check_only_the_image_of_web_is_free(stage, deployer)
+    # Anyone can write under an ignored manager's name, so that is never silent.
+    check_only_the_image_of_web_is_free(stage, deployer, is_recorded=rule == "manager")
+
+
+@pytest.mark.parametrize("key", ["all", "apps_Deployment"])
+@pytest.mark.parametrize("respect", ["true", "false"], ids=["respected", "compared_only"])
+def test_the_ignore_differences_of_argocd_cm(stage, key, respect):
+    image = '. | select(.metadata.name == "web") | .spec.template.spec.containers[].image'
+    with stage.argocd_settings({f"resource.customizations.ignoreDifferences.{key}": f"jqPathExpressions: ['{image}']"}):
+        deployer = stage.deployed("argocd-client", [WEB, OTHER], options=[f"RespectIgnoreDifferences={respect}"])
+        check_only_the_image_of_web_is_free(stage, deployer)

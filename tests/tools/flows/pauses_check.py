@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.tools.flows.stage import container, shape, with_image
+from tests.tools.flows.stage import annotated, container, shape, with_image
 
 WEB = shape("web")
 SKIP = "argocd.argoproj.io/skip-reconcile"
@@ -44,6 +44,21 @@ def test_opting_out_of_flux_by_hand_is_not_silent(stage):
     stage.expect(stage.set_image(WEB, "hot-fix"), "warned")
     deployer.reconcile()
     assert image_of(stage.get(WEB)) == "hot-fix"
+
+
+@pytest.mark.parametrize("source", ["git", "hand"])
+def test_flux_reads_if_not_present_only_from_git(stage, source):
+    mark = {"kustomize.toolkit.fluxcd.io/ssa": "IfNotPresent"}
+    deployer = stage.deployed("kustomization", [annotated(WEB, mark) if source == "git" else WEB])
+    if source == "hand":
+        stage.expect(stage.patch(WEB, {"metadata": {"annotations": mark}}, manager="mine"), "silent")
+    write = stage.set_image(WEB, "hot-fix")
+    with stage.server_down():
+        stage.rig.api.call("PATCH", stage.url(WEB), {"spec": {"replicas": 9}}, patch="merge", user="alice").ok()
+        deployer.reconcile()
+    has_lasted = stage.get(WEB)["spec"]["replicas"] == 9
+    assert has_lasted == (source == "git")
+    stage.expect(write, "warned" if has_lasted else "denied")
 
 
 def automated(enabled):

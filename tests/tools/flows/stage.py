@@ -10,7 +10,7 @@ from tests.tools.replay.recording import PASS, Record
 from tests.tools.replay.store import snapshot
 from tests.tools.rig.answers import answer_to
 from tests.tools.rig.deployers import SETUPS
-from tests.tools.rig.objects import url_of
+from tests.tools.rig.objects import make, url_of
 from tests.tools.twin.kubectl import AGENT, PERSON
 from tests.tools.twin.run import SHAPES
 from webhook.sandbox.api import EDITORS
@@ -23,6 +23,10 @@ def shape(name):
     if manifest["kind"] == "Deployment":  # Its Pods are really created here, so their account must exist.
         manifest["spec"]["template"]["spec"].pop("serviceAccountName", None)
     return manifest
+
+
+def annotated(manifest, annotations):
+    return manifest | {"metadata": manifest["metadata"] | {"annotations": annotations}}
 
 
 def container(workload):
@@ -61,7 +65,7 @@ class Stage:
         return deployer
 
     def url(self, manifest):
-        return url_of(manifest, self.namespace)
+        return url_of(manifest, manifest["metadata"].get("namespace", self.namespace))
 
     def get(self, manifest):
         return self.rig.api.get(self.url(manifest))
@@ -122,6 +126,25 @@ class Stage:
         return done.stdout + done.stderr
 
     @contextmanager
+    def argocd_settings(self, data):
+        url = "/api/v1/namespaces/argocd/configmaps/argocd-cm"
+        self.rig.need("argocd")
+        self.rig.patch(url, {"data": data})
+        try:
+            yield
+        finally:
+            self.rig.patch(url, {"data": dict.fromkeys(data)})
+
+    def grant(self, namespace, account):
+        """A new account that may do anything in this flow's namespace. Returns its user name."""
+        self.rig.create(make("v1", "ServiceAccount", account, namespace))
+        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"}
+        subjects = [{"kind": "ServiceAccount", "name": account, "namespace": namespace}]
+        version = "rbac.authorization.k8s.io/v1"
+        self.rig.create(make(version, "RoleBinding", "tenant", self.namespace, roleRef=role, subjects=subjects))
+        return f"system:serviceaccount:{namespace}:{account}"
+
+    @contextmanager
     def server_down(self):
         self.had_outage = True
         self.rig.replica.process.kill()
@@ -132,7 +155,7 @@ class Stage:
 
     def note_tool_write(self, request):
         """Keeps the first write of each kind. All of them must pass."""
-        if request["namespace"] != self.namespace:
+        if request.get("namespace") != self.namespace:
             return
         self.tool_writes.append(request)
         old, new = request["oldObject"], request["object"] or {}
@@ -145,4 +168,4 @@ class Stage:
 
     def _record(self, who, right, request):
         what = f"{request['operation']} of {request['kind']['kind']} {request.get('name', '')} {who}"
-        return Record(self.flow, what, right, self.rig.policy, request, snapshot(self.rig.api, request))
+        return Record(self.flow, what, right, self.rig.policy, request, snapshot(self.rig.api, request, self.namespace))

@@ -8,14 +8,15 @@ _OWNERS = (
     "/apis/kustomize.toolkit.fluxcd.io/v1/kustomizations",
     "/apis/helm.toolkit.fluxcd.io/v2/helmreleases",
     "/apis/argoproj.io/v1alpha1/applications",
+    "/apis/argoproj.io/v1alpha1/applicationsets",
 )
 _PROJECTS = "/apis/argoproj.io/v1alpha1/appprojects"
 _WIDGETS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.example.com"
 
 
-def snapshot(api, request):
+def snapshot(api, request, deployer=None):
     """All that bears on this request's namespace. Each deployer is named after the namespace that it deploys to."""
-    namespace = request["namespace"]
+    namespace = request.get("namespace", "")
 
     def listed(url, **params):
         reply = api.call("GET", url, **params)
@@ -24,11 +25,14 @@ def snapshot(api, request):
         kind = {"apiVersion": reply.ok()["apiVersion"], "kind": reply.body["kind"].removesuffix("List")}
         return [kind | item for item in reply.body["items"]]
 
-    found = [api.get(f"/api/v1/namespaces/{namespace}")]
-    found += [owner for url in _OWNERS for owner in listed(url, fieldSelector=f"metadata.name={namespace}")]
-    projects = {owner["spec"].get("project") for owner in found}
-    found += [project for project in listed(_PROJECTS) if project["metadata"]["name"] in projects]
-    found += listed(f"/apis/autoscaling/v2/namespaces/{namespace}/horizontalpodautoscalers")
+    found = listed("/api/v1/namespaces", fieldSelector=f"metadata.name={namespace}")
+    found += [owner for url in _OWNERS for owner in listed(url, fieldSelector=f"metadata.name={deployer or namespace}")]
+    if any(each["kind"] == "Application" for each in found):
+        found += listed(_PROJECTS)
+        found += listed("/api/v1/namespaces/argocd/configmaps", fieldSelector="metadata.name=argocd-cm")
+    if namespace:
+        found += listed(f"/apis/autoscaling/v2/namespaces/{namespace}/horizontalpodautoscalers")
+        found += listed(f"/api/v1/namespaces/{namespace}/serviceaccounts")
     found = [_without_history(obj) for obj in found]
     resource = request["resource"]
     if resource["resource"] == "widgets":

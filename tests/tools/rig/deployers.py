@@ -141,7 +141,7 @@ class Application(Deployer):
 
     def sync(self, resources=None):
         if self.url is None:
-            self.url = url_of(self.rig.create(self._manifest()))
+            self.url = url_of(self.rig.create(self.manifest()))
         sync = {"revision": self.revision, "prune": True, "syncOptions": self.options, "resources": resources}
         info = [{"name": "request", "value": next(_tokens)}]
         self.rig.patch(self.url, {"operation": {"sync": sync, "info": info, "initiatedBy": {"username": "test"}}})
@@ -166,7 +166,7 @@ class Application(Deployer):
         if drifted := [each for each in status["resources"] if each.get("status") == "OutOfSync"]:
             self.sync([{key: each.get(key, "") for key in ("group", "kind", "name")} for each in drifted])
 
-    def _manifest(self):
+    def manifest(self):
         spec = {
             "project": "default",
             "source": {"repoURL": self.repository.url, "path": "chart/templates", "targetRevision": "main"},

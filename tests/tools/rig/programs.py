@@ -1,6 +1,8 @@
 """Each tool as a plain process, under the service account and the RBAC of its own install."""
 
+import json
 import secrets
+from contextlib import chdir
 from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
@@ -11,6 +13,8 @@ from webhook.pki.identity import to_pem
 from webhook.pki.issuing import new_authority, new_identity
 from webhook.sandbox import binaries
 from webhook.sandbox.processes import free_port, is_free
+
+GATEWAY_PLUGIN = "argoproj-labs/gatewayAPI"
 
 # No workloads, as there is no kubelet; and no webhook or APIService, as nothing would answer for it.
 _INSTALLED = {"CustomResourceDefinition", "ConfigMap", "Secret", "ServiceAccount"}
@@ -68,7 +72,7 @@ def argocd(rig):
 
     folder = rig.plane.directory / "argocd"
     folder.mkdir()
-    for name in ("argocd-repo-server", "argocd-application-controller"):
+    for name in ("argocd-repo-server", "argocd-application-controller", "argocd-applicationset-controller"):
         (folder / name).symlink_to(supplied("argocd"))
     (folder / "git-verify-wrapper.sh").symlink_to(supplied("git-verify-wrapper.sh"))
     (folder / "helm").symlink_to(binaries.helm(4))
@@ -90,6 +94,14 @@ def argocd(rig):
     run(rig, folder / name, ("argocd", name), [*shared, *flags], metrics, env)
 
 
+def applicationsets(rig):
+    rig.need("argocd")
+    name, port = "argocd-applicationset-controller", free_port()
+    flags = [f"--probe-addr=127.0.0.1:{port}", "--metrics-addr=0", f"--webhook-addr=127.0.0.1:{free_port()}"]
+    flags += ["--namespace=argocd", "--enable-scm-providers=false", "--argocd-repo-server=127.0.0.1:1"]
+    run(rig, rig.plane.directory / "argocd" / name, ("argocd", name), [*flags, "--repo-server-plaintext"], port)
+
+
 def project(name, **spec):
     anywhere = {"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]}
     return make("argoproj.io/v1alpha1", "AppProject", name, "argocd", spec=anywhere | spec)
@@ -97,10 +109,20 @@ def project(name, **spec):
 
 def rollouts(rig):
     install(rig, "rollouts-install.yaml", "argo-rollouts")
+    install(rig, "httproutes.yaml", "gateways")
+    plugins = [{"name": GATEWAY_PLUGIN, "location": f"file://{supplied('gatewayapi-plugin')}"}]
+    settings = "/api/v1/namespaces/argo-rollouts/configmaps/argo-rollouts-config"
+    rig.patch(settings, {"data": {"trafficRouterPlugins": json.dumps(plugins)}})
+    # The plugin's instructions ask for this right.
+    rig.plane.kubectl("create", "clusterrole", "routes", "--verb=get,list,update,patch", "--resource=httproutes")
+    granted = ("--clusterrole=routes", "--serviceaccount=argo-rollouts:argo-rollouts")
+    rig.plane.kubectl("create", "clusterrolebinding", "routes", *granted)
     port = free_port()
     flags = ["--leader-elect=false", f"--healthzPort={port}", f"--metricsport={free_port()}"]
     account = ("argo-rollouts", "argo-rollouts")
-    run(rig, supplied("rollouts-controller"), account, flags, port, {"POD_NAMESPACE": "argo-rollouts"})
+    program = supplied("rollouts-controller")
+    with chdir(rig.plane.directory):  # It copies its plugins into its working directory.
+        run(rig, program, account, flags, port, {"POD_NAMESPACE": "argo-rollouts"})
 
 
 def keda(rig):
@@ -120,4 +142,4 @@ def keda(rig):
     run(rig, supplied("keda"), ("keda", "keda-operator"), flags, port, env)
 
 
-STARTERS = {"flux": flux, "argocd": argocd, "rollouts": rollouts, "keda": keda}
+STARTERS = {"flux": flux, "argocd": argocd, "applicationsets": applicationsets, "rollouts": rollouts, "keda": keda}

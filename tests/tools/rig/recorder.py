@@ -42,10 +42,11 @@ def recorder(plane, tools_too):
     kept = Recorder()
     wanted = "!request.userInfo.username.startsWith('system:')"
     if tools_too:
-        wanted += " || !request.dryRun && !(request.resource.resource in ['events', 'endpoints', 'endpointslices'])"
+        wanted += " || has(request.namespace) && !request.dryRun"
+        wanted += " && !(request.resource.resource in ['events', 'endpoints', 'endpointslices'])"
     with serving(kept.answer, tls) as port:
         trust = base64.b64encode(plane.ca_file.read_bytes()).decode()
-        rule = {"operations": ["UPDATE", "DELETE"], "apiGroups": ["*"], "apiVersions": ["*"], "scope": "Namespaced"}
+        rule = {"operations": ["UPDATE", "DELETE"], "apiGroups": ["*"], "apiVersions": ["*"]}
         webhook = {
             "name": "recorder.example.com",
             "admissionReviewVersions": ["v1"],

@@ -10,7 +10,8 @@ from webhook.sandbox.binaries import SandboxError
 FILES = {
     "flux": ("source-controller", "kustomize-controller", "helm-controller", "flux-install.yaml"),
     "argocd": ("argocd", "git-verify-wrapper.sh", "argocd-core-install.yaml"),
-    "rollouts": ("rollouts-controller", "rollouts-install.yaml"),
+    "applicationsets": (),
+    "rollouts": ("rollouts-controller", "rollouts-install.yaml", "gatewayapi-plugin", "httproutes.yaml"),
     "keda": ("keda", "keda-install.yaml"),
     "flink": ("flink", "flink-install.yaml", "java"),
     "strimzi": ("strimzi", "strimzi-install.yaml", "java"),
