@@ -95,9 +95,9 @@ def with_writers(count):
 @pytest.mark.slow
 def test_the_longest_condition_that_a_release_took_still_guards(lab, tmp_path):
     check = [*released(SECOND_RELEASE, tmp_path), "check", "-"]
-    for count, code in ((1000, 0), (1200, 1)):
+    for count, code in ((980, 0), (1000, 1)):
         assert subprocess.run(check, input=with_writers(count), text=True, capture_output=True).returncode == code
-    lab.installation.set_policy(with_writers(1200))
+    lab.installation.set_policy(with_writers(980))
     thing = lab.thing(config_map())
     thing.apply(manager="operator-7").ok()
     assert_denied(thing.patch({"data": {"a": "x"}}), "r7")
