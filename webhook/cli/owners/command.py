@@ -112,7 +112,7 @@ async def _fields(session: Session, resource: ApiResource, obj: Object, settings
 
 
 async def _inherited(session: Session, child: Child, settings: Settings | None) -> set[Path]:
-    """What is on record. The first release kept none, so its labels count where an ancestor has the same value."""
+    """What is on record. A label with no record counts where an ancestor has the same value."""
     paths: set[Path] = set()
     unknown: set[Path] = set()
     for target in MAPS:

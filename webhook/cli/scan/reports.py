@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from webhook.admission.messages import listed, plain
 from webhook.cli.scan.problems import Problem
@@ -23,6 +24,12 @@ MAX_NOT_SCANNED = 30_000
 _WAYS_OUT = ("override", "opted-out")
 """Someone chose these, so they are warnings."""
 _MAX_PARTS = 2**16
+
+
+class _Measured(NamedTuple):
+    result: Object
+    size: int
+    hash: int
 
 
 def results_of(scan: Scan, now: float) -> list[Object]:
@@ -84,7 +91,7 @@ def identity_of(result: Object) -> tuple[str, ...]:
 
 
 def _named_parts(results: list[Object], passes: int) -> Iterator[tuple[str, list[Object], int]]:
-    for number, part in sorted(_split([(result, _size_of(result)) for result in results])):
+    for number, part in sorted(_split([_Measured(each, _size_of(each), _hash_of(each)) for each in results])):
         if number:
             yield f"{SOURCE}-{number}", part, 0
         elif passes and passes == len(part):
@@ -95,14 +102,14 @@ def _named_parts(results: list[Object], passes: int) -> Iterator[tuple[str, list
             yield SOURCE, part, passes
 
 
-def _split(sized: list[tuple[Object, int]], number: int = 0, parts: int = 1) -> Iterator[tuple[int, list[Object]]]:
+def _split(results: list[_Measured], number: int = 0, parts: int = 1) -> Iterator[tuple[int, list[Object]]]:
     """Halves by a hash, so that a new result seldom moves others. A reader announces a result that moves as new."""
-    if sum(size for _, size in sized) <= MAX_BYTES or parts == _MAX_PARTS:
-        if sized or not number:
-            yield number, [result for result, _ in sized]
+    if sum(each.size for each in results) <= MAX_BYTES or parts == _MAX_PARTS:
+        if results or not number:
+            yield number, [each.result for each in results]
         return
     for half in (number, number + parts):
-        yield from _split([each for each in sized if _hash_of(each[0]) % (2 * parts) == half], half, 2 * parts)
+        yield from _split([each for each in results if each.hash % (2 * parts) == half], half, 2 * parts)
 
 
 def _hash_of(result: Object) -> int:

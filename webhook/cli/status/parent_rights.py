@@ -106,7 +106,7 @@ async def _failed_reads(
         findings.rows if findings else (), key=lambda row: (not _is_blocking(row, policy, now), -row.last)
     ):
         if row.inheritance and row.rule in rules and row.outcome in _FAILED_READS:
-            # The first release stored only the owner's kind.
+            # An older row holds only the owner's kind.
             names = {row.forbidden} if row.forbidden else {each.name for each in served if each.kind == row.owner}
             if len(names) == 1:
                 failures.setdefault(names.pop(), {}).setdefault(row.namespace, row)
