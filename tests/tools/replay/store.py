@@ -1,7 +1,7 @@
 """The objects that a decision may look up: taken from the cluster when recording, and searched when replaying."""
 
-from tests.tools.rig.objects import plural_of
-from webhook.admission.questions import Found, ListAutoscalers, ListObjects, MayOverride, ReadObject
+from tests.tools.rig.objects import plural_of, url_of
+from webhook.admission.questions import Found, ListAutoscalers, ListObjects, MayOverride, ReadObject, ReadOwner
 from webhook.policy.resources import qualified
 
 _OWNERS = (
@@ -40,7 +40,16 @@ def snapshot(api, request, deployer=None):
     if request.get("subResource") == "scale":
         collection = f"/apis/{resource['group']}/{resource['version']}/namespaces/{namespace}/{resource['resource']}"
         found.append(api.get(f"{collection}/{request['name']}"))
-    return found
+        return [*found, *_ancestors(api, found[-1], namespace)]
+    return [*found, *_ancestors(api, request["oldObject"] or request["object"], namespace)]
+
+
+def _ancestors(api, child, namespace):
+    for reference in child["metadata"].get("ownerReferences", []):
+        reply = api.call("GET", url_of(reference | {"metadata": reference}, namespace))
+        if reply.code != 404:
+            yield reply.ok()
+            yield from _ancestors(api, reply.body, namespace)
 
 
 def _without_history(obj):
@@ -55,6 +64,9 @@ def look_up(objects, question):
             return Found({"items": [obj for obj in objects if plural_of(obj) == plural]})
         case ListAutoscalers():
             return Found({"items": [obj for obj in objects if obj["kind"] == "HorizontalPodAutoscaler"]})
+        case ReadOwner(api_version, kind, namespace, name, whole):
+            plural = plural_of({"kind": kind})
+            return look_up(objects, ReadObject(api_version.rpartition("/")[0], plural, namespace, name, whole=whole))
         case ReadObject(group, plural, namespace, name):
             for obj in objects:
                 metadata = obj["metadata"]
