@@ -5,7 +5,19 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchmarks import autoscalers, burst, choices, growth, latency, load, overload, policies, references, scan
+from benchmarks import (
+    autoscalers,
+    burst,
+    choices,
+    follower,
+    growth,
+    latency,
+    load,
+    overload,
+    policies,
+    references,
+    scan,
+)
 from benchmarks.rig import running_rig
 from webhook.sandbox import binaries
 from webhook.sandbox.binaries import SandboxError
@@ -22,6 +34,8 @@ SECTIONS = {
     "overload": overload.run,
     "policies": policies.run,
     "choices": choices.run,
+    "follower": follower.run,
+    "follower-scale": follower.run_at_scale,
 }
 
 

@@ -28,6 +28,8 @@ def run(rig: Rig, rounds: int) -> None:
         assert json.loads(timer.last_body)["spec"]["replicas"] == 2
         return took
 
-    taken = [{namespace: median(seconds(namespace) for _ in range(_SCALES)) for namespace in SIZES} for _ in range(rounds)]
+    taken = [
+        {namespace: median(seconds(namespace) for _ in range(_SCALES)) for namespace in SIZES} for _ in range(rounds)
+    ]
     few, many = ([each[namespace] for each in taken] for namespace in SIZES)
     ratio(f"Among 2,000 autoscalers ({median(many) * 1000:.1f} ms), against one", many, few)

@@ -64,6 +64,13 @@ clientCA:
 #   - {apiGroups: [flink.apache.org], resources: [flinkdeployments]}
 extraParents: []
 
+follower:
+  # For inherit rules with `follow: true`. `fieldguard status` prints the ClusterRole for any further type.
+  enabled: false
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {cpu: "1", memory: 256Mi}
+
 networkPolicy:
   enabled: false
   # Who may send reviews. Default: anyone, as no selector names the API server on every cluster.

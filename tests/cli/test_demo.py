@@ -31,25 +31,26 @@ def demo(tmp_path):
     process.communicate()
 
 
-def test_the_demo_shows_its_five_scenes_and_keeps_the_cluster_until_ctrl_c(demo, tmp_path):
+def test_the_demo_shows_its_six_scenes_and_keeps_the_cluster_until_ctrl_c(demo, tmp_path):
     shown = ""
     while "export PATH" not in shown:
         shown += (line := demo.stdout.readline())
         assert line, shown
-    audit, deny, revert, inherit, cost = re.split(r"\n\d\. ", shown)[1:]
+    audit, deny, revert, inherit, cost, follow = re.split(r"\n\d\. ", shown)[1:]
     assert "web:hotfix   <none>" in audit and "would-deny" in audit
     assert "denied the request" in deny and "web:1   <none>" in deny
     assert "web:1   map[debug:true]" in revert and "[protected by shop]" in revert
     assert re.search(r"orders-blue .* flink/blue-green-deployment-type=BLUE,team=a\n", inherit)
-    assert sorted(re.findall(r"^(Pod|PersistentVolumeClaim) +([a-z]+)\S* +(\S+)$", cost, re.MULTILINE)) == [
-        *(("PersistentVolumeClaim", "data", "data"), ("PersistentVolumeClaim", "uploads", "shop")),
-        *(("Pod", "db", "data"), ("Pod", "web", "shop"), ("Pod", "web", "shop")),
-    ]
+    for scene, team in ((cost, "shop"), (follow, "checkout")):
+        assert sorted(re.findall(r"^(Pod|PersistentVolumeClaim) +([a-z]+)\S* +(\S+)$", scene, re.MULTILINE)) == [
+            *(("PersistentVolumeClaim", "data", "data"), ("PersistentVolumeClaim", "uploads", team)),
+            *(("Pod", "db", "data"), ("Pod", "web", team), ("Pod", "web", team)),
+        ]
 
     exports = "\n".join(line for line in shown.splitlines() if "export " in line)
     played = subprocess.run(["sh", "-c", f"{exports}\nkubectl fieldguard status"], capture_output=True, text=True)
     assert played.stdout.startswith("Ready")
-    assert len(processes_in(tmp_path)) == 4
+    assert len(processes_in(tmp_path)) == 5
     demo.send_signal(signal.SIGINT)
     assert demo.wait(30) == 0
     assert processes_in(tmp_path) == [] and list(tmp_path.iterdir()) == []

@@ -41,6 +41,7 @@ def test_it_lints_and_has_the_version_of_the_package(helm):
         pytest.param({"networkPolicy": ON}, ["network-policy"], "manifests", id="network-policy"),
         pytest.param({"prometheus": ON}, ["prometheus"], "manifests", id="prometheus"),
         pytest.param({"reports": ON}, ["reports"], "manifests", id="reports"),
+        pytest.param({"follower": ON}, ["follower"], "manifests", id="follower"),
         pytest.param({"tls": {"secretName": "fieldguard-tls"}}, [], "certs/bring-your-own", id="tls"),
     ],
 )
@@ -58,8 +59,8 @@ def test_extra_parents_equal_the_flink_component_but_for_the_name(helm, tmp_path
 
 def test_everything_moves_to_the_namespace_of_the_release(major, tmp_path):
     """All digits: it must stay a string."""
-    rendered = Helm(major, tmp_path, "2024").rendered(networkPolicy=ON, prometheus=ON, reports=ON)
-    expected = from_kustomize(tmp_path, "network-policy", "prometheus", "reports")
+    rendered = Helm(major, tmp_path, "2024").rendered(networkPolicy=ON, prometheus=ON, reports=ON, follower=ON)
+    expected = from_kustomize(tmp_path, "network-policy", "prometheus", "reports", "follower")
     assert rendered == {
         key: json.loads(json.dumps(obj).replace("fieldguard-system", "2024")) for key, obj in expected.items()
     }

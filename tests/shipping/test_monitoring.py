@@ -1,5 +1,6 @@
 """The alerts, the dashboard and the manual name only what is really exported."""
 
+from webhook.follower.metrics import Metrics as FollowerMetrics
 import re
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -53,7 +54,8 @@ def test_every_query_selects_a_real_series(installs, tmp_path):
     leaving.patch(STEAL, manager="rival").ok()
     child = Thing(api, owned_by(config_map("child"), api.get("/api/v1/namespaces/default/secrets/parent")), "default")
     child.create(dryRun="All").ok()
-    samples = samples_in(replica.fetch("/metrics")[1])
+    follower = installs.watch(installation.start_follower())
+    samples = samples_in(replica.fetch("/metrics")[1]) + samples_in(follower.fetch("/metrics")[1])
 
     installs.stop_servers()
     assert installs.owned().patch(STEAL).code == 500
@@ -78,8 +80,9 @@ def test_the_manual_lists_every_metric_and_alert():
     rows = set(re.findall(r"^\| `(\w+)` \|", MANUAL.read_text(), re.MULTILINE))
     exported = {
         family.name + ("_total" if family.type == "counter" else "")
-        for family in Metrics().registry.collect()
-        if not family.name.startswith("fieldguard_process_")
+        for metrics in (Metrics(), FollowerMetrics())
+        for family in metrics.registry.collect()
+        if "_process_" not in family.name
     }
     assert {row for row in rows if row.startswith("fieldguard_")} == exported
     assert {row for row in rows if row.startswith("Fieldguard")} == ALERTS.keys()

@@ -23,6 +23,7 @@ COMMANDS = (
     "release",
     "backfill",
     "serve",
+    "follow",
     "demo",
 )
 _EXIT_1_IS_A_RESULT = (("preview",), ("scan",), ("test",))

@@ -33,6 +33,8 @@ class Ancestry:
     def __init__(self, rule: InheritRule, child: Child) -> None:
         self.failures: dict[str, Failed] = {}
         """The ancestors that could not be read, by `Kind/name`."""
+        self.has_lost_owner = False
+        """An owner reference on the way leads to nothing, so the garbage collector has work to do."""
         self._rule = rule
         self._child = child
         self._seen: set[str] = set()
@@ -72,7 +74,10 @@ class Ancestry:
         self._seen.add(owner.uid)
         question = ReadOwner(owner.api_version, owner.kind, holder.namespace, owner.name)
         found = yield from self._read(f"{owner.kind}/{owner.name}", question)
-        return Ancestor.of(found) if found and found.value["metadata"].get("uid") == owner.uid else None
+        if found and found.value["metadata"].get("uid") == owner.uid:
+            return Ancestor.of(found)
+        self.has_lost_owner |= f"{owner.kind}/{owner.name}" not in self.failures
+        return None
 
     def _linked(self, holder: Child, link: ParentLink) -> Asking[Ancestor | None]:
         fields = yield from self._fields_of(holder, link)

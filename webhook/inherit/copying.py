@@ -22,6 +22,7 @@ class Inheritance(NamedTuple):
     failures: Mapping[str, Failed]
     too_large: Mapping[str, Sequence[str]]
     """The keys that an ancestor supplies, and that the child has no room for."""
+    has_lost_owner: bool = False
 
     @property
     def values(self) -> dict[str, str]:
@@ -88,7 +89,7 @@ def _from_ancestors(
             if fitting := {key: value for key, value in own.items() if key not in left_out}:
                 by_ancestor[ancestor.name] = fitting
                 current = {**current, **fitting}
-    return Inheritance(rule, by_ancestor, ancestry.failures, too_large)
+    return Inheritance(rule, by_ancestor, ancestry.failures, too_large, ancestry.has_lost_owner)
 
 
 def _borrowed(rule: InheritRule, target: MetadataMap, ancestor: Ancestor, keys: Sequence[str]) -> Set[str]:

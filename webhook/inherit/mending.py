@@ -114,7 +114,12 @@ def _mending(standing: Standing, wish: Wish, following: Sequence[InheritRule] | 
     due = {key: value for each in sources for key, value in each.values.items()}
     unknown = [key for key in standing.keys_of(Origin.UNKNOWN) if standing.is_named(key)]
 
+    # A child of a deleted owner is about to go too. Its operator may need the label to see it, and end its finalizer.
+    is_going = following is not None and any(each.has_lost_owner for each in standing.by_rule)
+
     def is_stale(key: str) -> bool:
+        if is_going:
+            return False
         if key in due:
             return current[key] != due[key]
         is_in_scope = following is None or any(key in rule.keys[standing.target.name] for rule in following)

@@ -16,6 +16,7 @@ from webhook.registration.webhooks import NAME, PROBE_NAME, SERVICE_PORT
 from webhook.sandbox.api import Reply
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.processes import Process, free_port, is_free, wait_for
+from webhook.state.followers import ACCOUNT
 
 _IN_WHEEL = Path(__file__).with_name("manifests")
 MANIFESTS = _IN_WHEEL if _IN_WHEEL.is_dir() else Path(__file__).parents[2] / "manifests"
@@ -72,6 +73,7 @@ class Installation:
                 break
             plane.api.call("DELETE", service)  # Another local cluster drew the same address.
         self.kubeconfig = plane.write_kubeconfig(NAME, {"token": plane.token_for(DEFAULT_NAMESPACE, NAME)})
+        self._follower_kubeconfig: Path | None = None
 
     def start_replica(
         self,
@@ -93,6 +95,19 @@ class Installation:
         ]
         process = self.plane.spawn(f"fieldguard-{http_port}", [*serve, *where, *flags], self.plane.environment)
         return Replica(process, self.address, port, http_port)
+
+    def start_follower(self, kubeconfig: Path | None = None, command: Sequence[str] = FIELDGUARD) -> Replica:
+        """Under the account and the rights of its component."""
+        component = MANIFESTS / "components" / "follower"
+        if self._follower_kubeconfig is None:
+            self.plane.kubectl("apply", "-f", component / "rbac.yaml", "-f", component / "flow-control.yaml")
+            token = self.plane.token_for(DEFAULT_NAMESPACE, ACCOUNT)
+            self._follower_kubeconfig = self.plane.write_kubeconfig(ACCOUNT, {"token": token})
+        http_port = free_port()
+        flags = ["--kubeconfig", str(kubeconfig or self._follower_kubeconfig), "--namespace", DEFAULT_NAMESPACE]
+        flags += ["--host", "127.0.0.1", "--http-port", str(http_port)]
+        process = self.plane.spawn(f"follower-{http_port}", [*command, "follow", *flags], self.plane.environment)
+        return Replica(process, "127.0.0.1", 0, http_port)
 
     def write_policy(self, text: str) -> Reply:
         config_map = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": NAME}, "data": {POLICY_KEY: text}}

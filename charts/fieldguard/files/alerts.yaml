@@ -94,6 +94,18 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Programs keep overwriting one field in turn. `fieldguard report --fights` names them.
+        - alert: FieldguardFollowerBehind
+          expr: max(fieldguard_follower_oldest_item_age_seconds) > 600
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: Children have waited over ten minutes for fieldguard's follower. Its log says why.
+        - alert: FieldguardFollowerErrors
+          expr: sum by (task) (rate(fieldguard_follower_errors_total[5m])) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: The follower's task {{ $labels.task }} keeps failing. `fieldguard status` names any right that it lacks.
     # Only the API server knows of calls that never arrive.
     - name: fieldguard-api-server
       rules:

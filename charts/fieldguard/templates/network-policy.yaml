@@ -10,8 +10,8 @@ metadata:
     {{- include "fieldguard.labels" . | nindent 4 }}
 spec:
   podSelector:
-    matchLabels:
-      app.kubernetes.io/name: fieldguard
+    matchExpressions:
+      - {key: app.kubernetes.io/name, operator: In, values: [fieldguard, fieldguard-follower]}
   policyTypes: [Ingress, Egress]
   ingress:
     - ports:

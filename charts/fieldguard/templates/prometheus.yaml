@@ -12,8 +12,8 @@ metadata:
 spec:
   jobLabel: app.kubernetes.io/name
   selector:
-    matchLabels:
-      app.kubernetes.io/name: fieldguard
+    matchExpressions:
+      - {key: app.kubernetes.io/name, operator: In, values: [fieldguard, fieldguard-follower]}
   podMetricsEndpoints:
     - {port: http, path: /metrics, interval: 30s}
 ---

@@ -7,8 +7,8 @@ metadata:
     app.kubernetes.io/name: fieldguard
 spec:
   podSelector:
-    matchLabels:
-      app.kubernetes.io/name: fieldguard
+    matchExpressions:
+      - {key: app.kubernetes.io/name, operator: In, values: [fieldguard, fieldguard-follower]}
   policyTypes: [Ingress, Egress]
   ingress:
     # No selector names the API server on every cluster. Add `from` if you know its addresses.

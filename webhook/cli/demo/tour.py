@@ -117,6 +117,9 @@ class Tour:
         self._heading("5. With one rule, every Pod and every volume claim carries team")
         self._attribute_a_namespace()
 
+        self._heading("6. With follow: true, they follow when a parent's label changes")
+        self._follow_a_parent()
+
     def _attribute_a_namespace(self) -> None:
         policy = POLICY.format(mode="enforce", action="revert", operator=OPERATOR)
         self._installation.set_policy(policy + EVERY_POD_AND_CLAIM)
@@ -129,6 +132,16 @@ class Tour:
         for manifest in (WEB, UPLOADS, DATABASE):
             self._apply_as_operator(manifest, "shop")
         wait_for("the controllers", lambda: len(self._plane.api.get("/api/v1/namespaces/shop/pods")["items"]) == 3)
+        self._as_alice(f"get pods,pvc -n shop -o {_TEAMS}")
+
+    def _follow_a_parent(self) -> None:
+        policy = POLICY.format(mode="enforce", action="revert", operator=OPERATOR)
+        self._installation.set_policy(policy + EVERY_POD_AND_CLAIM + "    follow: true\n")
+        terminal.say(("Starting the follower under its own service account ...", "dim"))
+        self._installation.start_follower().wait_ready()
+        self._as_alice("label namespace shop team=checkout --overwrite")
+        stale = ("get", "pods,pvc", "-n", "shop", "-l", "team=shop", "-o", "name")
+        wait_for("the follower", lambda: not self._plane.kubectl(*stale).stdout)
         self._as_alice(f"get pods,pvc -n shop -o {_TEAMS}")
 
     def _prepare(self) -> None:

@@ -49,8 +49,11 @@ def _print_json(health: Health) -> None:
             "policy": policy and {"digest": policy.digest, "mode": policy.document.mode},
             "roundTrip": health.round_trip,
             "replicas": [{"name": name} | msgspec.to_builtins(report) for name, report in health.replicas.items()],
+            "followers": [
+                {"name": name} | msgspec.to_builtins(each) for name, each in health.followers.running.items()
+            ],
             "unreadableParents": health.unreadable_parents,
-            "grant": health.grant if health.unreadable_parents else None,
+            "grant": health.grant or None,
             "addedNamespaceTerms": health.added_terms,
         }
     )
@@ -67,6 +70,8 @@ def _print_text(health: Health) -> None:
         rules = terminal.counted(len(policy.rules), "rule")
         terminal.say(f"Policy:      {policy.digest}, {rules}, mode {policy.document.mode}")
     terminal.say("Round trip:  " + ("a dry run went through the webhook" if health.round_trip else "failed"))
+    if health.followers.running:
+        terminal.say_wrapped(f"Follower:    {', '.join(health.followers.running)}")
     if health.replicas:
         terminal.say()
         rows = [
@@ -74,5 +79,5 @@ def _print_text(health: Health) -> None:
             for name, each in health.replicas.items()
         ]
         terminal.print_fitting_table(("REPLICA", "READY", "POLICY", "RELEASE", "CERTIFICATE EXPIRES"), rows)
-    if health.unreadable_parents:
-        print(f"\nTo let it read them, apply:\n\n{health.grant}", end="")
+    if health.grant:
+        print(f"\nTo grant what is missing, apply:\n\n{health.grant}", end="")

@@ -6,6 +6,7 @@ from typing import Any
 import yaml
 
 from webhook.cli.session import Session, own_namespace_in
+from webhook.cli.status.follower import Followers, check_followers
 from webhook.cli.status.parent_rights import check_parent_rights
 from webhook.kube import urls
 from webhook.kube.client import ApiError, ClusterError, Object
@@ -16,7 +17,7 @@ from webhook.policy.problems import PolicyError
 from webhook.policy.rules import Policy
 from webhook.registration.stamp import PAUSED, STAMP, Term, added_terms, has_later_stamp, intact_stamp, is_paused
 from webhook.registration.webhooks import NAME, PROBE_NAME, accept_policy
-from webhook.state import registration
+from webhook.state import followers, registration
 from webhook.state.objects import REPLICAS
 from webhook.state.replicas import ReplicaReport, later_replicas, running_replicas
 
@@ -32,18 +33,30 @@ class Health:
     unreadable_parents: list[str] = field(default_factory=list)
     added_terms: list[Term] = field(default_factory=list)
     """What the platform added to the webhooks' namespace selectors."""
+    followers: Followers = field(default_factory=Followers)
 
     @property
     def grant(self) -> str:
-        """The ClusterRole that would make the parents readable."""
-        groups: dict[str, list[str]] = {}
-        for name in self.unreadable_parents:
-            groups.setdefault(name.partition(".")[2], []).append(name.partition(".")[0])
+        """The ClusterRoles that the webhook and the follower lack. Empty if there are none."""
+        wanted = [
+            (f"{NAME}-read", AGGREGATION_LABEL, {name: ["get"] for name in self.unreadable_parents}),
+            (followers.ACCOUNT, followers.AGGREGATION_LABEL, self.followers.to_grant),
+        ]
+        roles = [_cluster_role(prefix, label, verbs) for prefix, label, verbs in wanted if verbs]
+        return yaml.safe_dump_all(roles, sort_keys=False, default_flow_style=False)
+
+
+def _cluster_role(prefix: str, label: str, verbs: dict[str, list[str]]) -> dict[str, Any]:
+    plurals: dict[tuple[str, ...], list[str]] = {}
+    for name in verbs:
+        plurals.setdefault((name.partition(".")[2], *verbs[name]), []).append(name.partition(".")[0])
+    return {
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "ClusterRole",
         # Named for what it grants, so that a later one does not replace it.
-        metadata = {"name": f"{NAME}-read-{self.unreadable_parents[0]}", "labels": {AGGREGATION_LABEL: "true"}}
-        rules = [{"apiGroups": [group], "resources": plurals, "verbs": ["get"]} for group, plurals in groups.items()]
-        role: dict[str, Any] = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole"}
-        return yaml.safe_dump(role | {"metadata": metadata, "rules": rules}, sort_keys=False, default_flow_style=False)
+        "metadata": {"name": f"{prefix}-{next(iter(verbs))}", "labels": {label: "true"}},
+        "rules": [{"apiGroups": [key[0]], "resources": plurals[key], "verbs": list(key[1:])} for key in plurals],
+    }
 
 
 async def examine(session: Session, namespace: str | None) -> Health:
@@ -88,6 +101,9 @@ async def examine(session: Session, namespace: str | None) -> Health:
             health.reasons += rights.reasons
             health.warnings += rights.warnings
             health.unreadable_parents = rights.to_grant
+        health.followers = await check_followers(session, namespace, health.policy)
+        health.reasons += health.followers.reasons
+        health.warnings += health.followers.warnings
     return health
 
 

@@ -1,0 +1,38 @@
+{{- if (.Values.follower).enabled }}
+# The follower's work can wait, so it has half the webhook's share of the API server, and lends it out when idle.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+metadata:
+  name: fieldguard-follower
+  labels:
+    {{- include "fieldguard.labels" . | nindent 4 }}
+spec:
+  type: Limited
+  limited:
+    nominalConcurrencyShares: 5
+    lendablePercent: 50
+    limitResponse:
+      type: Queue
+      queuing: {queues: 16, handSize: 4, queueLengthLimit: 50}
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: fieldguard-follower
+  labels:
+    {{- include "fieldguard.labels" . | nindent 4 }}
+spec:
+  matchingPrecedence: 8000
+  priorityLevelConfiguration: {name: fieldguard-follower}
+  distinguisherMethod: {type: ByNamespace}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount:
+            name: fieldguard-follower
+            namespace: {{ .Release.Namespace | quote }}
+      resourceRules:
+        - {verbs: ["*"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true}
+      nonResourceRules:
+        - {verbs: ["*"], nonResourceURLs: ["*"]}
+{{- end }}

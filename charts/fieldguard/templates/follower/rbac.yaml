@@ -1,0 +1,107 @@
+{{- if (.Values.follower).enabled }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: fieldguard-follower
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "fieldguard.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: fieldguard-follower
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "fieldguard.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [fieldguard, fieldguard-last-good-policy]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [fieldguard-findings, fieldguard-followers]
+    verbs: [get, update]
+  # RBAC cannot limit create by name.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: fieldguard-follower
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "fieldguard.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fieldguard-follower}
+subjects:
+  - kind: ServiceAccount
+    name: fieldguard-follower
+    namespace: {{ .Release.Namespace | quote }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: fieldguard-follower
+  labels:
+    {{- include "fieldguard.labels" . | nindent 4 }}
+rules:
+  # Children and their parents. It sends only empty patches, but RBAC cannot say that.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, pods, replicationcontrollers, services]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [batch]
+    resources: [cronjobs, jobs]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  # Types that come and go.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: fieldguard-follower
+  labels:
+    {{- include "fieldguard.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fieldguard-follower}
+subjects:
+  - kind: ServiceAccount
+    name: fieldguard-follower
+    namespace: {{ .Release.Namespace | quote }}
+---
+# For other types, add a ClusterRole with this label. `fieldguard status` prints it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: fieldguard-follower-types
+  labels:
+    {{- include "fieldguard.labels" . | nindent 4 }}
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels:
+        fieldguard.io/aggregate-to-follower: "true"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: fieldguard-follower-types
+  labels:
+    {{- include "fieldguard.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fieldguard-follower-types}
+subjects:
+  - kind: ServiceAccount
+    name: fieldguard-follower
+    namespace: {{ .Release.Namespace | quote }}
+{{- end }}

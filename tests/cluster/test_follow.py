@@ -1,0 +1,254 @@
+"""`follow: true`, at admission and in the follower."""
+
+import base64
+import json
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.following import (
+    FOLLOWER,
+    LOOK_UPS,
+    WRITES,
+    follower_of,
+    following,
+    grant,
+    relabel,
+    settle,
+    status_of,
+    until_team,
+)
+from tests.support.lab import OPERATOR, Lab, assert_untouched
+from tests.support.mutator import EARLIER, LATER
+from tests.support.objects import config_map, crd, deployment, make, owned_by, pod_spec, widget
+from tests.support.other_webhook import serving
+from tests.support.storage import claim, stateful_set
+from webhook.kube.urls import WEBHOOK_CONFIGURATIONS
+from webhook.sandbox.processes import wait_for
+
+WIDGETS = "widgets.example.com"
+CONTACT = "example.com/contact"
+
+
+def pod(name="pod", labels=None):
+    return make("v1", "Pod", name, labels, spec=pod_spec())
+
+
+@pytest.fixture(scope="module")
+def follower(quiet_site):
+    """It takes up each test's policy as it comes."""
+    lab = Lab(quiet_site)
+    lab.policy()
+    grant(lab, "example.com", "widgets")
+    grant(lab, "", "configmaps")
+    with follower_of(lab) as running:
+        yield running
+
+
+@contextmanager
+def injecting(lab, name, workload):
+    """Another webhook, which changes the Pod template in each update of a Deployment."""
+    patch = json.dumps([{"op": "add", "path": "/spec/template/metadata/annotations", "value": {"sidecar": "1"}}])
+    response = {"allowed": True, "patchType": "JSONPatch", "patch": base64.b64encode(patch.encode()).decode()}
+    with serving(lab.plane, lambda _route, _review: response) as client_config:
+        hook = {
+            "name": "injector.example.com",
+            "admissionReviewVersions": ["v1"],
+            "clientConfig": client_config(""),
+            "sideEffects": "None",
+            "failurePolicy": "Ignore",
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": lab.namespace}},
+            "rules": [{"operations": ["UPDATE"], "apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["*"]}],
+        }
+        manifest = make("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", name, webhooks=[hook])
+        lab.api.call("POST", WEBHOOK_CONFIGURATIONS, manifest).ok()
+        try:
+            wait_for("the other webhook", lambda: "sidecar" in str(workload.patch({}, dryRun="All").body))
+            yield
+        finally:
+            lab.api.call("DELETE", f"{WEBHOOK_CONFIGURATIONS}/{name}")
+            wait_for("it to go", lambda: "sidecar" not in str(workload.patch({}, dryRun="All").body))
+
+
+def adopt(lab, follower, *rules, **keys):
+    adopted = len(follower.logged(message="policy adopted"))
+    lab.policy(inherit=rules, **keys)
+    wait_for("the follower's policy", lambda: len(follower.logged(message="policy adopted")) > adopted)
+    settle(follower)
+
+
+@pytest.mark.parametrize("follows", [True, False])
+def test_a_replace_that_drops_a_label_set_by_hand_gets_the_parents(lab, follows):
+    lab.policy()
+    child = lab.applied(owned_by(config_map(), lab.created(widget(labels={"team": "a"})).get()))
+    relabel(child, team="by-hand")
+    lab.policy(inherit=[following(lab, follow=follows)])
+    assert_untouched(child.patch({"data": {"a": "2"}}))
+    assert child.labels() == {"team": "by-hand"}
+    child.put(child.manifest, user=OPERATOR, manager="operator").ok()
+    assert child.labels() == ({"team": "a"} if follows else {})
+
+
+def test_a_parents_changes_reach_the_whole_tree_in_one_write_each(lab, follower):
+    adopt(lab, follower, following(lab, annotations=[CONTACT], children=["pods", WIDGETS]))
+    top = lab.created(widget("top", labels={"team": "a", "other": "1"}))
+    middle = lab.created(owned_by(widget("middle"), top.get()))
+    tree = [middle, *(lab.created(owned_by(pod(f"pod-{number}"), middle.get())) for number in range(12))]
+    own = lab.created(owned_by(pod("own", {"team": "own"}), middle.get()))
+    for team in ("b", None, "c"):
+        settle(follower)
+        before = follower.metric(WRITES)
+        relabel(top, team=team)
+        until_team(team, *tree)
+        settle(follower)
+        assert follower.metric(WRITES) - before == len(tree) and own.labels() == {"team": "own"}
+    top.annotate({CONTACT: "c@example.com"}).ok()
+    wait_for("the annotation", lambda: own.get()["metadata"].get("annotations") == {CONTACT: "c@example.com"})
+    assert middle.labels() == {"team": "c"} and "fieldguard-mend" not in str(lab.listed("/api/v1/{}/pods"))
+    assert "c@example.com" not in follower.process.log.read_text()
+
+
+def test_claims_follow_their_stateful_set_and_then_the_namespace(lab, follower):
+    lab.namespace = lab.new_namespace(labels={"team": "shop"})
+    adopt(lab, follower, following(lab, parents=["*", "namespaces"], children=["persistentvolumeclaims"]))
+    data = lab.created(claim("data-db-0", {"app": "db"}))
+    database = lab.created(stateful_set(labels={"team": "data"}))
+    until_team("data", data)
+    lab.api.call("DELETE", database.path).ok()
+    until_team("shop", data)
+    relabel(lab.thing(make("v1", "Namespace", lab.namespace)), team=None)
+    until_team(None, data)
+
+
+def test_a_linked_parent_in_another_namespace_comes_changes_and_goes(lab, follower):
+    elsewhere = lab.new_namespace()
+    link = {"parent": WIDGETS, "name": ".data.name", "namespace": ".data.namespace"}
+    adopt(lab, follower, following(lab, links=[link], children=["configmaps"]))
+    child = lab.created(make("v1", "ConfigMap", "proxy", data={"name": "first", "namespace": elsewhere}))
+    first = lab.created(widget("first", labels={"team": "a"}), elsewhere)
+    until_team("a", child)
+    relabel(first, team="b")
+    until_team("b", child)
+    second = lab.created(widget("second", labels={"team": "c"}), elsewhere)
+    child.patch({"data": {"name": "second"}}).ok()
+    until_team("c", child)
+    lab.api.call("DELETE", second.path).ok()
+    until_team(None, child)
+
+
+def test_it_acts_only_for_a_rule_that_follows_and_enforces(lab, follower):
+    tiers = {"name": "tiers", "labels": ["tier"], "namespaces": [lab.namespace]}
+    teams = following(lab, children=["pods"])
+    adopt(lab, follower, teams, tiers)
+    parent = lab.created(widget(labels={"team": "a", "tier": "a"}))
+    child = lab.created(owned_by(pod(), parent.get()))
+    adopt(lab, follower, teams | {"mode": "warn"}, tiers)
+    relabel(parent, team="b", tier="b")
+    adopt(lab, follower, tiers)
+    assert child.labels() == {"team": "a", "tier": "a"}
+    adopt(lab, follower, teams, tiers)
+    until_team("b", child)
+    assert child.labels()["tier"] == "a"
+
+
+def test_not_knowing_removes_nothing_and_nor_does_an_owner_that_is_gone(lab, follower):
+    adopt(lab, follower, following(lab, children=["pods"]))
+    parent, doomed = (lab.created(widget(name, labels={"team": "a"})) for name in ("parent", "doomed"))
+    names = {"moved": parent, "orphaned": parent, "garbage": doomed}
+    moved, orphaned, garbage = (lab.created(owned_by(pod(name), names[name].get())) for name in names)
+    unreadable = lab.created(make("example.com/v1", "Gadget", "gadget"))
+    lab.api.call("DELETE", doomed.path).ok()
+    moved.patch(owned_by(pod("moved"), unreadable.get())).ok()
+    orphaned.remove("/metadata/ownerReferences").ok()
+    until_team(None, orphaned)
+    adopt(lab, follower, following(lab, name="again", children=["pods"]))
+    assert moved.labels() == garbage.labels() == {"team": "a"}
+    answer = wait_for("the report", lambda: "leaves out" in str(found := status_of(lab)) and found)
+    assert "leaves out gadgets.example.com" in str(answer["warnings"]) and answer["grant"] is None
+
+
+def test_a_change_of_anything_else_costs_no_look_up(lab, follower):
+    adopt(lab, follower, following(lab, labels=["team", "nobody-has-this"], children=["pods"]))
+    parent = lab.created(widget(labels={"team": "a"}))
+    child = lab.created(owned_by(pod(), parent.get()))
+    relabel(parent, team="b")
+    until_team("b", child)
+    settle(follower)
+    before = follower.metric(LOOK_UPS), follower.metric(WRITES)
+    for number in map(str, range(5)):
+        child.patch({"status": {"message": number}}, subresource="/status").ok()
+        relabel(child, other=number)
+        relabel(parent, other=number)
+    settle(follower)
+    assert (follower.metric(LOOK_UPS), follower.metric(WRITES)) == before
+
+
+def test_it_backs_off_from_an_operator_that_keeps_removing_the_key(lab, follower):
+    adopt(lab, follower, following(lab, children=["pods"]))
+    parent = lab.created(widget(labels={"team": "a"}))
+    fought, calm = (lab.created(owned_by(pod(name), parent.get())) for name in ("fought", "calm"))
+    for _ in range(6):
+        until_team("a", fought)
+        # A Pod's labels can be written through its status, where admission puts nothing back.
+        fought.remove("/metadata/labels", subresource="/status", user=OPERATOR).ok()
+
+    def warned():
+        rows = json.loads(lab.cli("report", "-n", lab.namespace, "-o", "json").stdout)["findings"]
+        return [row for row in rows if row["outcome"] == "warned"]
+
+    [row] = wait_for("the finding", warned)
+    assert (row["user"], row["field"], row["example"]["name"]) == (FOLLOWER, ".metadata.labels.team", "fought")
+    assert "put pods in the rule's exceptChildren" in row["detail"] and fought.labels() == {}
+    wait_for("the Event", lambda: "BackedOff" in str(lab.listed("/api/v1/{}/events")))
+    relabel(parent, team="b")
+    until_team("b", fought, calm)
+
+
+@pytest.mark.parametrize("name", [EARLIER, LATER])
+def test_its_write_is_refused_if_another_webhook_makes_a_rollout_of_it(lab, follower, name):
+    adopt(lab, follower, following(lab, children=["deployments.apps"]))
+    parent = lab.created(widget(labels={"team": "a"}))
+    child = lab.created(owned_by(deployment(), parent.get()))
+    with injecting(lab, name, child):
+        relabel(parent, team="b")
+        [finding] = [each for each in lab.findings(2) if each["outcome"] == "denied"][:1]
+        assert "could start a rollout" in finding["detail"]
+    until_team("b", child)
+    assert child.get()["metadata"]["generation"] == 1
+
+
+def test_a_type_may_come_and_go_and_one_that_is_closed_stops_no_other(lab, follower):
+    group = f"{lab.namespace}.example.com"
+    grant(lab, group, "relics")
+    parent = lab.created(widget(labels={"team": "0"}))
+    adopt(lab, follower, following(lab, children=["secrets", f"relics.{group}", "pods"]))
+    other = lab.created(owned_by(pod(), parent.get()))
+    for version in ("v1", "v2"):
+        definition = lab.created(crd(group, "Relic", (version,)), user=None)
+        relic = lab.thing(owned_by(make(f"{group}/{version}", "Relic", "relic"), parent.get()))
+        wait_for("the definition", lambda relic=relic: relic.create().code == 201)
+        relabel(parent, team=version)
+        until_team(version, relic, other)
+        lab.api.call("DELETE", definition.path).ok()
+        wait_for("it to go", lambda path=definition.path: lab.api.call("GET", path).code == 404)
+    assert "no rights on secrets" in str((answer := status_of(lab))["warnings"]) and answer["ready"]
+
+
+def test_status_asks_for_a_follower_and_prints_its_role_and_pods_stay_the_same(live):
+    group = f"{live.namespace}.example.com"
+    live.created(crd(group, "Relic"), user=None)
+    children = ["replicasets.apps", "pods", f"relics.{group}"]
+    live.policy(inherit=[following(live, children=children)])
+    assert "no follower is running" in str(status_of(live)["reasons"])
+    web = live.created(deployment(labels={"team": "a"}))
+    pods = wait_for("the Pods", lambda: len(found := live.listed("/api/v1/{}/pods")) == 2 and found)
+    [before] = live.listed("/apis/apps/v1/{}/replicasets")
+    with follower_of(live):
+        answer = wait_for("the report", lambda: (found := status_of(live))["grant"] and found)
+        assert not answer["ready"] and len(answer["followers"]) == 1 and "to-follower" in answer["grant"]
+        relabel(web, team="b")
+        until_team("b", *map(live.thing, (pod(each["metadata"]["name"]) for each in pods)))
+        [after] = live.listed("/apis/apps/v1/{}/replicasets")
+        assert after["spec"] == before["spec"] and len(live.listed("/api/v1/{}/pods")) == 2
+        live.plane.kubectl("apply", "-f", "-", stdin=answer["grant"])
+        assert status_of(live, "--wait")["ready"]

@@ -1,0 +1,1 @@
+"""`fieldguard follow`."""
