@@ -19,7 +19,7 @@ from tests.support.following import (
     until_team,
 )
 from tests.support.lab import OPERATOR, Lab, assert_untouched
-from tests.support.mutator import EARLIER, LATER
+from tests.support.mutator import LATER
 from tests.support.objects import config_map, crd, deployment, make, owned_by, pod_spec, widget
 from tests.support.other_webhook import serving
 from tests.support.storage import claim, stateful_set
@@ -27,6 +27,7 @@ from webhook.kube.urls import WEBHOOK_CONFIGURATIONS
 from webhook.sandbox.processes import wait_for
 
 WIDGETS = "widgets.example.com"
+ERRORS = "fieldguard_follower_errors_total"
 CONTACT = "example.com/contact"
 
 
@@ -46,7 +47,7 @@ def follower(quiet_site):
 
 
 @contextmanager
-def injecting(lab, name, workload):
+def injecting(lab, workload):
     """Another webhook, which changes the Pod template in each update of a Deployment."""
     patch = json.dumps([{"op": "add", "path": "/spec/template/metadata/annotations", "value": {"sidecar": "1"}}])
     response = {"allowed": True, "patchType": "JSONPatch", "patch": base64.b64encode(patch.encode()).decode()}
@@ -60,13 +61,13 @@ def injecting(lab, name, workload):
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": lab.namespace}},
             "rules": [{"operations": ["UPDATE"], "apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["*"]}],
         }
-        manifest = make("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", name, webhooks=[hook])
+        manifest = make("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", LATER, webhooks=[hook])
         lab.api.call("POST", WEBHOOK_CONFIGURATIONS, manifest).ok()
         try:
             wait_for("the other webhook", lambda: "sidecar" in str(workload.patch({}, dryRun="All").body))
             yield
         finally:
-            lab.api.call("DELETE", f"{WEBHOOK_CONFIGURATIONS}/{name}")
+            lab.api.call("DELETE", f"{WEBHOOK_CONFIGURATIONS}/{LATER}")
             wait_for("it to go", lambda: "sidecar" not in str(workload.patch({}, dryRun="All").body))
 
 
@@ -158,7 +159,7 @@ def test_not_knowing_removes_nothing_and_nor_does_an_owner_that_is_gone(lab, fol
     moved, orphaned, garbage = (lab.created(owned_by(pod(name), names[name].get())) for name in names)
     unreadable = lab.created(make("example.com/v1", "Gadget", "gadget"))
     lab.api.call("DELETE", doomed.path).ok()
-    moved.patch(owned_by(pod("moved"), unreadable.get())).ok()
+    moved.patch(owned_by({"metadata": {}}, unreadable.get())).ok()
     orphaned.remove("/metadata/ownerReferences").ok()
     until_team(None, orphaned)
     adopt(lab, follower, following(lab, name="again", children=["pods"]))
@@ -204,17 +205,18 @@ def test_it_backs_off_from_an_operator_that_keeps_removing_the_key(lab, follower
     until_team("b", fought, calm)
 
 
-@pytest.mark.parametrize("name", [EARLIER, LATER])
-def test_its_write_is_refused_if_another_webhook_makes_a_rollout_of_it(lab, follower, name):
-    adopt(lab, follower, following(lab, children=["deployments.apps"]))
+def test_it_makes_no_write_of_which_another_webhook_would_make_a_rollout(lab, follower):
+    adopt(lab, follower, following(lab, annotations=[CONTACT], children=["deployments.apps"]))
     parent = lab.created(widget(labels={"team": "a"}))
     child = lab.created(owned_by(deployment(), parent.get()))
-    with injecting(lab, name, child):
-        relabel(parent, team="b")
-        [finding] = [each for each in lab.findings(2) if each["outcome"] == "denied"][:1]
-        assert "could start a rollout" in finding["detail"]
+    before = child.get()
+    with injecting(lab, child):
+        failures = follower.metric(ERRORS, task="child")
+        parent.patch({"metadata": {"labels": {"team": "b"}, "annotations": {CONTACT: "b"}}}).ok()
+        wait_for("it to refuse", lambda: follower.metric(ERRORS, task="child") > failures)
+        assert child.get() == before
     until_team("b", child)
-    assert child.get()["metadata"]["generation"] == 1
+    assert child.get()["spec"] == before["spec"]
 
 
 def test_a_type_may_come_and_go_and_one_that_is_closed_stops_no_other(lab, follower):

@@ -12,7 +12,7 @@ from webhook.follower.rounds import ROUNDS, Rounds
 from webhook.follower.telemetry import Telemetry
 from webhook.inherit.mending import Plan, Wish, plan_for
 from webhook.inherit.parents import Child
-from webhook.kube.client import MERGE_PATCH, METADATA, ApiError, Client, ClusterError
+from webhook.kube.client import JSON, MERGE_PATCH, METADATA, ApiError, Client, ClusterError, Object
 from webhook.kube.discovery import ApiResource
 from webhook.policy.inherit import InheritRule
 
@@ -44,11 +44,13 @@ class Mender:
             if self._rounds.is_news(child):
                 self._give_up(resource, item, plan)
             return
-        path, manager = resource.path(item.namespace, item.name), {"fieldManager": Wish.FOLLOW.value}
+        path = resource.path(item.namespace, item.name)
         try:
-            reply = await self._client.send(
-                "PATCH", path, {}, params=manager, content_type=MERGE_PATCH, accept=METADATA
-            )
+            # A Pod has no template, and nor has an object with no generation.
+            if resource.name != "pods" and item.generation and await self._would_change_spec(path, item):
+                self._rounds.count(child, change)
+                raise ClusterError(f"another webhook would change the spec of {resource.name} in the follower's write")
+            reply = await self._ask(path)
         except ApiError as error:
             if error.code == 404 and error.details.get("name"):
                 return
@@ -68,14 +70,26 @@ class Mender:
             raise ClusterError(f"a patch of {resource.name} did not have the planned effect")
         self._telemetry.note_mended(resource, item, _fields(plan))
 
+    async def _ask(self, path: str, accept: str = METADATA, **options: str) -> Object:
+        options["fieldManager"] = Wish.FOLLOW.value
+        return await self._client.send("PATCH", path, {}, params=options, content_type=MERGE_PATCH, accept=accept)
+
+    async def _would_change_spec(self, path: str, item: Item) -> bool:
+        """Other webhooks see the patch too. One that adds a sidecar to a template would start a rollout."""
+        if item_of(await self._ask(path, dryRun="All")).generation == item.generation:
+            return False
+        # A Deployment's generation counts its annotations too, and `item` may be old.
+        tried, stored = await self._ask(path, JSON, dryRun="All"), await self._client.get(path)
+        return tried.get("spec") != stored.get("spec")
+
     def _on_closed_gate(self, error: ClusterError) -> None:
         self._rounds.clear()  # What an outage drops is no fight.
         self._telemetry.failure_of("webhook")(error)
 
     def _give_up(self, resource: ApiResource, item: Item, plan: Plan) -> None:
         note = (
-            f"the follower backs off after {ROUNDS} tries, as something undoes or refuses the change. "
-            f"Stop that program or webhook from doing so, or put {resource.name} in the rule's exceptChildren"
+            f"the follower backs off after {ROUNDS} tries, as a program undoes the change, or a webhook refuses it or "
+            f"changes the spec with it. Stop that, or put {resource.name} in the rule's exceptChildren"
         )
         self._telemetry.note_fight(resource, item, self._rule_of(resource, item, plan), _fields(plan), note)
 

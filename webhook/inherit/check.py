@@ -67,8 +67,6 @@ def _on_update(write: Write, _rules: Collection[InheritRule]) -> Asking[list[Fin
 def _mend(write: Write, wish: Wish) -> Asking[list[Finding]]:
     review, findings = write.review, list[Finding]()
     child = _child_in(review)
-    if wish is Wish.FOLLOW and review.specs[0] != review.specs[1]:
-        return _refusal(child, write.settings)
     if review.old.managed_fields and not review.new.managed_fields:
         # The API server drops all entries from an update if one is in a version that is gone. Ours may be that one.
         findings.append(_repair(SetOwners(review.old.managed_fields)))
@@ -80,27 +78,6 @@ def _mend(write: Write, wish: Wish) -> Asking[list[Finding]]:
         findings += _repairs(each.standing.target, each.values, each.removed)
     ours = {each.standing.target: [*each.values, *each.adopted] for each in plan.mendings}
     return _with_record(write, findings, ours) if plan.is_needed else findings
-
-
-def _refusal(child: Child, settings: Settings) -> list[Finding]:
-    """The follower sent an empty patch, so another webhook has made this change."""
-    message = (
-        "another webhook changes the spec in the follower's write, which could start a rollout: exempt its account"
-    )
-    rules = [rule for rule in rules_for(child, settings) if rule.is_followed]
-    return [
-        Finding(
-            rule.name,
-            rule.mode,
-            Action.DENY,
-            "follower",
-            [".spec"],
-            notes=[message],
-            message=message,
-            is_inheritance=True,
-        )
-        for rule in rules[:1]
-    ]
 
 
 def _child_in(review: Review) -> Child:
