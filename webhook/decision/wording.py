@@ -80,7 +80,9 @@ def _warnings(finding: Finding) -> list[str]:
 
 def event(review: Review, finding: Finding) -> str:
     """What someone reads later, in an Event on the object."""
-    what = f"{finding.outcome}: {listed(finding.fields, 400)} of {review.resource}/{review.name}"
+    # We never learn whether the write was stored. An operator may well create a child that exists already.
+    within = "in a request for" if finding.is_inheritance else "of"
+    what = f"{finding.outcome}: {listed(finding.fields, 400)} {within} {review.resource}/{review.name}"
     remarks = [*finding.notes, *filter(None, [finding.belonging])]
     if (seen := finding.observed) is None:
         whose = f'(owner "{finding.owner}", rule "{finding.rule}", mode {finding.mode})'

@@ -33,7 +33,7 @@ def _java(rig, name, account, arguments, port, env):
     run(rig, supplied("java"), account, flags, port, env, name)
 
 
-def flink(rig):
+def flink(rig, more_settings=()):
     rig.need("kubelet")
     install(rig, "flink-install.yaml", "flink-operator")
     folder, port = rig.plane.directory / "flink", free_port()
@@ -48,6 +48,7 @@ def flink(rig):
         "kubernetes.operator.rate-limiter.limit": 1000,
         "kubernetes.operator.flink.client.cancel.timeout": "1 s",  # The stand-in cancels no job.
     }
+    settings.update(more_settings)
     (folder / "flink-conf.yaml").write_text("".join(f"{key}: {value}\n" for key, value in settings.items()))
     (folder / "operator-log.properties").write_text(_FLINK_LOG)
     env = {
