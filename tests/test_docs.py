@@ -68,7 +68,11 @@ def test_the_commands_work_in_the_order_shown(tmp_path, monkeypatch):
                     done = run_line(line, environment)
                     assert done.returncode == ("# exit 1" in line), (line, done.stdout, done.stderr)
                     ran.append(line)
-    assert {word for line in ran for word in re.findall(r"fieldguard (\w+)", line)} >= set(COMMANDS) - {"serve", "follow", "demo"}
+    assert {word for line in ran for word in re.findall(r"fieldguard (\w+)", line)} >= set(COMMANDS) - {
+        "serve",
+        "follow",
+        "demo",
+    }
 
 
 def test_the_validating_policy(lab):

@@ -69,7 +69,9 @@ class Job(Parents):
         def labels():
             return [each["metadata"]["labels"] for kind in TREE for each in self.listed(*kind).values()]
 
-        wait_for("the labels", lambda: all((each.get("fleet"), each.get("team")) == ("main", team) for each in labels()))
+        wait_for(
+            "the labels", lambda: all((each.get("fleet"), each.get("team")) == ("main", team) for each in labels())
+        )
         assert len(labels()) >= len(TREE) and not any(CANARY in each for each in labels())
 
 
