@@ -20,6 +20,7 @@ FILE = Path(__file__).with_name(f"revision-{REVISION}.cel")
 _SELECTOR = {"matchLabels": {"a": "b"}}
 _OTHER_BRANCHES = policy_text(
     *({"name": name, "preset": name, "guards": ["changes", "additions"]} for name in ("flux", "argocd", "helm", "hpa")),
+    {"name": "by-parent", "parents": ["as.example.com"], "guards": ["changes", "additions", "deletes"]},
     rule(name="by-name", writers=None, fields=[".status", ".data.a"], selector=_SELECTOR),
     rule(
         guards=["deletes"], namespaceSelector=_SELECTOR, allow=[{"groups": ["a*"], "managers": ["b"], "names": ["c"]}]

@@ -31,12 +31,12 @@ def demo(tmp_path):
     process.communicate()
 
 
-def test_the_demo_shows_its_six_scenes_and_keeps_the_cluster_until_ctrl_c(demo, tmp_path):
+def test_the_demo_shows_its_scenes_and_keeps_the_cluster_until_ctrl_c(demo, tmp_path):
     shown = ""
     while "export PATH" not in shown:
         shown += (line := demo.stdout.readline())
         assert line, shown
-    audit, deny, revert, inherit, cost, follow = re.split(r"\n\d\. ", shown)[1:]
+    audit, deny, revert, inherit, cost, follow, operator = re.split(r"\n\d\. ", shown)[1:]
     assert "web:hotfix   <none>" in audit and "would-deny" in audit
     assert "denied the request" in deny and "web:1   <none>" in deny
     assert "web:1   map[debug:true]" in revert and "[protected by shop]" in revert
@@ -46,6 +46,10 @@ def test_the_demo_shows_its_six_scenes_and_keeps_the_cluster_until_ctrl_c(demo, 
             *(("PersistentVolumeClaim", "data", "data"), ("PersistentVolumeClaim", "uploads", team)),
             *(("Pod", "db", "data"), ("Pod", "web", team), ("Pod", "web", team)),
         ]
+    belongs = (
+        "Deployment/orders belongs to FlinkDeployment/orders-blue, which belongs to FlinkBlueGreenDeployment/orders"
+    )
+    assert re.search(f"may not last.*{belongs}.*was undone by.*parents: .*denied the request", operator, re.DOTALL)
 
     exports = "\n".join(line for line in shown.splitlines() if "export " in line)
     played = subprocess.run(["sh", "-c", f"{exports}\nkubectl fieldguard status"], capture_output=True, text=True)

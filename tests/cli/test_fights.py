@@ -1,12 +1,15 @@
 """`report --fights`, and what a fight does to the records."""
 
 import json
+import subprocess
 
 import yaml
 
 from tests.cli.test_report import FINDINGS, report
+from tests.cluster.faults.releases import FIRST_RELEASE, SECOND_RELEASE, released
 from tests.support.lab import OPERATOR, rule
 from tests.support.objects import config_map
+from tests.support.operators import widget_and_child
 from webhook.sandbox.processes import wait_for
 from webhook.state.fights import find_fights
 from webhook.state.findings import Example, Row
@@ -66,6 +69,20 @@ def test_a_long_fight_floods_nothing_and_every_round_is_counted(bare):
     settings.apply(force=True).ok()
     wait_for("news to be stored", lambda: (stored(bare, "undone"), stored(bare)) == (1, 350))
     assert bare.findings(3)[-1]["outcome"] == "undone"
+
+
+def test_earlier_releases_read_a_store_with_the_new_outcomes(lab, tmp_path_factory):
+    lab.policy(observe=[{"name": "all"}])
+    _, child = widget_and_child(lab, config_map())
+    fight(child, 1)
+    child.patch({"data": {"b": "x"}}).ok()
+    child.apply(force=True).ok()
+    wait_for("the findings", lambda: (stored(lab, "undone"), stored(lab)) == (1, 2))
+    for commit in (FIRST_RELEASE, SECOND_RELEASE):
+        command = [*released(commit, tmp_path_factory.mktemp(commit)), "report", "-n", lab.namespace, "-o", "json"]
+        done = subprocess.run(command, env=lab.plane.environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        assert {each["outcome"] for each in json.loads(done.stdout)["findings"]} == {"undone", "overwritten"}
 
 
 def test_suggest_allows_neither_side_even_with_no_observe_rule(lab):

@@ -4,8 +4,9 @@ import pytest
 import yaml
 
 from tests.support.charts import App
-from tests.support.lab import HPA, assert_untouched
-from tests.support.objects import config_map, deployment, make
+from tests.support.lab import HPA, OPERATOR, assert_untouched, assert_warned
+from tests.support.objects import config_map, deployment, make, owned_by, pod_spec, widget
+from tests.support.operators import PRESET, child_of
 from webhook.cli.init.other_managers import unversioned
 
 
@@ -106,7 +107,43 @@ def test_a_version_becomes_a_glob(manager, pattern):
     assert unversioned(manager) == pattern
 
 
-def test_a_label_on_the_namespace_is_proposed(lab):
+def test_a_label_on_the_namespace_reaches_pods_and_other_children_still_inherit(lab):
     lab.namespace = lab.new_namespace(labels={"team": "a"})
-    [proposed] = yaml.safe_load(printed_policy(lab))["inherit"]
-    assert proposed["labels"] == ["team"] and "namespaces" in proposed["parents"]
+    text = printed_policy(lab).replace("mode: audit", "mode: enforce")
+    assert lab.cli("check", "-", stdin=text).stderr == ""
+    lab.installation.set_policy(text)
+    parent = lab.created(widget(labels={"team": "b"}))
+    assert lab.created(make("v1", "Pod", "alone", spec=pod_spec())).labels() == {"team": "a"}
+    for manifest in (deployment(), make("v1", "Pod", "owned", spec=pod_spec())):
+        assert child_of(lab, parent, manifest).labels() == {"team": "b"}
+
+
+def test_an_operator_is_known_by_its_parents_and_never_denied(lab):
+    lab.policy()
+    parent = lab.created(make("example.com/v1", "Gadget", "main", spec={"size": 1}), manager="portal")
+    web = child_of(lab, parent, deployment(), "flink")
+    service = child_of(lab, web, config_map("grandchild"), "fabric8-kubernetes-client")
+    unowned = lab.created(config_map("unowned"), manager="flink-bootstrap")
+    child_of(lab, lab.created(widget()), config_map("of-a-widget"), "kr8s")
+    made_up = {"apiVersion": "example.com/v1", "kind": "Nothing", "metadata": {"name": "a", "uid": "1"}}
+    lab.created(owned_by(config_map("forged"), made_up), manager="kubectl-create")
+
+    printed = lab.cli("init", "-n", lab.namespace).stdout
+    stored, role = yaml.safe_load_all(printed)
+    text = stored["data"]["policy.yaml"]
+    policy, scope = yaml.safe_load(text), {"namespaces": [lab.namespace]}
+    assert (policy["protect"], policy["observe"]) == ([PRESET | scope], [{"name": "observed"} | scope])
+    assert '- gadgets.example.com: 1 object (deployments.apps), written by "flink"' in text
+    assert role["rules"] == [{"apiGroups": ["example.com"], "resources": ["gadgets", "widgets"], "verbs": ["get"]}]
+    assert role["metadata"]["labels"] == {"fieldguard.io/aggregate-to-fieldguard": "true"}
+    assert lab.cli("check", "-", stdin=printed).stderr == ""
+    lab.plane.kubectl("apply", "--dry-run=server", "-f", "-", stdin=printed)
+
+    lab.installation.set_policy(text.replace("mode: audit", "mode: enforce"))
+    for number, manager in enumerate(("fabric8-kubernetes-client", "flink", "a-third-name")):
+        by_operator = {"user": OPERATOR, "manager": manager}
+        assert_untouched(web.patch({"spec": {"replicas": 5 + number}}, **by_operator))
+        assert_untouched(parent.patch({"spec": {"size": 5 + number}}, **by_operator))
+        for thing in (service, unowned):
+            assert_untouched(thing.patch({"data": {"a": manager}}, **by_operator))
+    assert_warned(web.scale(1), "may not last", "Gadget/main")

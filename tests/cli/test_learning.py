@@ -72,6 +72,12 @@ def test_what_an_operator_undid(lab):
         "resources": ["deployments.apps"],
         "fields": [f'{CONTAINER}[*].env[name="DEBUG"]', f"{CONTAINER}[*].image"],
     }
+    lab.policy(rule)
+    other = child_of(lab, "second", manager="operator")
+    for undone in ({"image": "app:2"}, {"env": [{"name": "DEBUG", "value": "1"}]}):
+        assert_denied(edit(other, **undone), "change Widget/second")
+    assert_untouched(edit(other, workingDir="/never-undone"))
+    assert_untouched(other.put(other.manifest, user=OPERATOR, manager="second-name"))
 
 
 def test_a_second_name_is_protected_and_its_account_is_not_taken_for_the_operators(lab):
@@ -81,6 +87,8 @@ def test_a_second_name_is_protected_and_its_account_is_not_taken_for_the_operato
     child.patch(in_container(name="first", image="app:1"), "strategic", user=RIVAL, manager="patcher").ok()
     [rule] = learned(lab, 1)
     assert rule["managers"] == ["operator", "patcher"] and "writers" not in rule
+    lab.policy(rule)
+    assert_denied(edit(child, image="app:2"), 'owner "patcher"')
 
 
 def test_nothing_is_learned_about_a_field_that_programs_fight_over(lab):

@@ -8,6 +8,7 @@ import pytest
 from tests.support import flux
 from tests.support.lab import FLUX, HPA, KEDA, OPERATOR, assert_denied, assert_untouched, rule
 from tests.support.objects import IMAGE, config_map, container_of, deployment, in_container, make, widget
+from tests.support.operators import widget_and_child
 from webhook.policy.load import load_policy
 from webhook.policy.problems import PolicyError
 from webhook.sandbox.processes import wait_for
@@ -48,6 +49,14 @@ def test_an_undone_edit_is_recorded_everywhere_and_the_write_is_left_alone(lab, 
     assert seen() == [("undone", OPERATOR, "kubectl-set", [IMAGE])]
     shown = wait_for("the row", lambda: IMAGE in (text := lab.cli("report", "-n", lab.namespace).stdout) and text)
     assert '(set by "kubectl-set")' in shown and "SECRET" not in shown + lab.replica.process.log.read_text()
+
+
+def test_the_event_on_a_child_names_its_parent(lab, seen):
+    _, child = widget_and_child(lab, config_map())
+    child.patch({"data": {"a": "x"}}).ok()
+    assert_untouched(child.patch({"data": {"a": "1"}}, user=OPERATOR, manager="operator"))
+    [event] = wait_for("an Event", lambda: lab.listed(EVENTS))
+    assert event["message"].endswith("; ConfigMap/settings belongs to Widget/of-settings")
 
 
 def test_a_replace_that_only_removes_leaves_no_name_and_is_seen(lab, seen):

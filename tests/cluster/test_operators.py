@@ -23,7 +23,9 @@ def test_for_an_unknown_operator_it_warns_outside_metadata_and_denies_nothing(la
     assert_warned(web.patch(in_container(workingDir="/b"), "strategic"), 'may not last (owner "second-name"')
     assert_warned(web.patch(ADD_ENV, "strategic"), "the addition of", "may not last", "Widget/of-web")
     assert_warned(web.scale(5), ".spec.replicas may not last", "Widget/of-web")
-    assert_untouched(web.patch({"metadata": {"labels": {"tier": "other", "mine": "yes"}}}))
+    assert_untouched(web.patch({"metadata": {"labels": {"tier": "other"}}}))
+    with lab.no_calls():
+        assert_untouched(web.patch(ADD_LABEL, manager="kubectl-label"))
     assert_warned(web.patch({"metadata": {"ownerReferences": None}}, dryRun="All"), "may no longer be guarded")
     assert_warned(lab.api.call("DELETE", web.path, user="alice"), "the deletion of the object may not last")
 

@@ -11,6 +11,7 @@ from webhook.policy.exemptions import NEVER_CHILDREN, SYSTEM_NAMESPACES
 from webhook.policy.markers import marker_reason
 
 MAX_KEYS = 10
+RULE_NAMES = ("attribution", "attribution-by-namespace")
 
 _EVERYTHING = ['parents: ["*", namespaces]', "children: [pods, persistentvolumeclaims]"]
 _ATTRIBUTION = re.compile(
@@ -53,15 +54,16 @@ class Proposal:
                 "  # - name: attribution",
                 *(f"  #   {line}" for line in ("labels: [team, cost-center]", *_EVERYTHING)),
             ]
+        by_owner = ['children: ["*", persistentvolumeclaims]'] if self._has_claims else []
+        rules = [("Keys that look like attribution. Every child gets them from its owners.", by_owner)]
         if self._on_namespaces:
-            comment, reach = (
-                "  # Keys that look like attribution, seen on namespaces or on what is in them.",
-                _EVERYTHING,
-            )
-        else:
-            comment = "  # Keys that look like attribution, seen on objects that have no owner."
-            reach = ['children: ["*", persistentvolumeclaims]'] if self._has_claims else []
-        return [comment, "  - name: attribution", *keys, *(f"    {line}" for line in reach), *scope]
+            # With every resource as a child, every create in a namespace would call the webhook.
+            rules.append(("Some are on namespaces. Pods and claims get them from there too.", _EVERYTHING))
+        return [
+            line
+            for name, (comment, reach) in zip(RULE_NAMES, rules, strict=False)
+            for line in (f"  # {comment}", f"  - name: {name}", *keys, *(f"    {each}" for each in reach), *scope)
+        ]
 
     def _best(self, seen: Counter[str]) -> list[str]:
         """A namespace's key counts once, yet speaks for all that is in it."""

@@ -121,6 +121,22 @@ def described_fields() -> tuple[Pattern, ...]:
     return tuple({_pattern(field) for each in OPERATORS for edits in each.edits for field in edits.fields or ()})
 
 
+@cache
+def parents_minding_metadata() -> tuple[str, ...]:
+    """The parents on whose children an added label or annotation may not last."""
+    return tuple(
+        dict.fromkeys(
+            parent
+            for operator in OPERATORS
+            for edits in operator.edits
+            if edits.fate not in (Fate.LASTS, Fate.ROUTINE)
+            and "additions" in edits.guards
+            and any(_pattern(field).overlaps(("f:metadata",)) for field in edits.fields or ["."])
+            for parent in (edits.parents or operator.parents).patterns
+        )
+    )
+
+
 @lru_cache(maxsize=256)
 def pause_marks(resource: str) -> tuple[PauseMark, ...]:
     """The marks that pause an object of this plural.group. A general one counts only for a kind with no entry."""

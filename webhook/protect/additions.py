@@ -31,6 +31,7 @@ from webhook.protect.deployed import IS_CONTENT, among_deployers, deployers, is_
 from webhook.protect.judging import Tools, judged
 from webhook.protect.objection import Objection
 from webhook.protect.ownership import Ownership
+from webhook.protect.parents import has_parent_minding_metadata
 from webhook.protect.protected import is_child_under
 from webhook.protect.requester import allowances, is_outsider_in_scope
 
@@ -151,7 +152,7 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
     if any(map(_names_metadata, rules)):
         return adds_to_entry("part != 'f:status'", by_rule)
     is_child = is_child_under([rule for rule in rules if _counts_metadata(rule)])
-    is_wanted_part = any_of(IS_CONTENT, all_of(is_child, "part != 'f:status'"))
+    is_wanted_part = any_of(IS_CONTENT, all_of(is_child, "part != 'f:status'", has_parent_minding_metadata()))
     return all_of(any_of(MAY_WRITE_MORE, is_child), adds_to_entry(is_wanted_part, by_rule))
 
 

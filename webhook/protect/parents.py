@@ -6,11 +6,13 @@ from webhook.fields.entries import Entry
 from webhook.fields.outlines import node_at
 from webhook.fields.paths import Path
 from webhook.policy.globs import Globs
-from webhook.policy.operators import built_in_children
+from webhook.policy.operators import built_in_children, parents_minding_metadata
 from webhook.policy.parents import certain_parts, group_of, is_custom_group, resources_of
 from webhook.policy.protect import ProtectRule
+from webhook.policy.resources import BUILT_IN
 
 REFERENCES: Path = ("f:metadata", "f:ownerReferences")
+_STORED = "oldObject.metadata.?ownerReferences.orValue([])"
 
 
 def covering_references(rule: ProtectRule, resource: str, stored: Metadata) -> list[OwnerReference]:
@@ -48,8 +50,15 @@ def has_parent(rule: ProtectRule) -> str:
         is_covered = any_of("ref.apiVersion.contains('.')", matches("resource", children))
     else:
         is_covered = any_of(*map(_may_name, rule.parents.patterns))
-    references = exists("oldObject.metadata.?ownerReferences.orValue([])", "ref", is_covered)
+    references = exists(_STORED, "ref", is_covered)
     return FALSE if references == FALSE else any_of("subresource == 'scale'", references)
+
+
+def has_parent_minding_metadata() -> str:
+    """CEL. A whole custom group stands for each of its kinds, which keeps this short."""
+    names = parents_minding_metadata()
+    widened = (name if name in BUILT_IN else f"*.{certain_parts(name)[1]}" for name in names)
+    return exists(_STORED, "ref", any_of(*map(_may_name, widened)))
 
 
 def _may_name(pattern: str) -> str:

@@ -93,3 +93,19 @@ CHILDREN = Cast(
 LEFT_ALONE = tuple(
     replace(CHILDREN, annotations={key: "False"}) for key in ("fieldguard.io/inherit", "kubernetes.io/config.mirror")
 )
+
+BRIDGE = {"apiVersion": "kafka.strimzi.io/v1", "kind": "KafkaBridge", "metadata": {"name": "gone", "uid": "1"}}
+PAUSED_WHEN = [{"field": '.metadata.annotations["example.com/paused"]'}]
+_STRANGER = {"apiVersion": "example.com/v1", "kind": "Widget", "name": "gone", "uid": "2"}
+BY_AN_OPERATOR = replace(
+    ANYONE,
+    outsiders=(ALICE, ALICE, ROBOT, ROBOT),
+    other_managers=("kubectl-edit", "kubectl", "tool-a"),
+    marks=(
+        EXCEPT_FIELDS,
+        marked("annotations", **{"example.com/paused": "true"}),
+        {"metadata": {"ownerReferences": [_STRANGER]}},
+    ),
+    verbs=ANYONE.verbs | {"scale": 4},
+)
+BY_STRIMZI = replace(BY_AN_OPERATOR, manager="strimzi-cluster-operator")

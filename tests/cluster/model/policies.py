@@ -15,6 +15,8 @@ TOOLS = {
     "argocd": ({"preset": "argocd"}, (casts.BY_ARGO, casts.BY_ARGO, casts.BY_ARGO_REPLACING)),
     "helm": ({"preset": "helm"}, (casts.BY_HELM, casts.BY_HELM_AS_A_LIBRARY)),
     "hpa": ({"preset": "hpa"}, (casts.SCALED,)),
+    "parents": ({"parents": ["widgets.example.com"], "pausedWhen": casts.PAUSED_WHEN}, (casts.BY_AN_OPERATOR,)),
+    "operators": ({"preset": "operators"}, (casts.BY_AN_OPERATOR, casts.BY_STRIMZI)),
 }
 
 # For each key, its forms. The values of one form give CEL of one shape.
@@ -127,4 +129,5 @@ def random_world(rng, tool):
         kinds,
         ("guarded", "guarded", "guarded", "guarded-old", "other"),
         writes_per_object=5,
+        owners=(None, None, casts.BRIDGE) if tools.keys() & {"parents", "operators"} else (),
     )

@@ -64,8 +64,10 @@ class Stage:
         name = f"{rng.choice(['db', 'web'])}-{self.lab.namespace}-{next(self._numbers)}{rng.choice(['', '', '', 'x'])}"
         labels, annotations = json.loads(json.dumps([cast.labels, cast.annotations]).replace(NAMESPACE, namespace))
         cast = replace(cast, labels=labels, annotations=annotations)
-        if "inherit" in world.policy:
+        parent = (world.owners and rng.choice(world.owners)) or parent
+        if "inherit" in world.policy or world.owners:
             shape = replace(shape, base=owned_by(shape.base, parent)) if rng.random() < world.owned_share else shape
+        if "inherit" in world.policy:
             cast = replace(cast, labels=labels | rng.choice([{}, {}, {"team": "own"}, {"team": "own", "cost": "own"}]))
         if shape.replicas and any(rule.get("preset") == "hpa" for rule in world.protect) and rng.random() < 0.8:
             scaler = autoscaler(name)

@@ -22,7 +22,9 @@ class World:
     crowded_share: float = 0.05
     """So many of the objects get nearly enough updaters for the API server to fold them."""
     owned_share: float = 0.7
-    """Under inherit rules, so many of the objects have an owner."""
+    """Under inherit rules, or with `owners`, so many of the objects have an owner."""
+    owners: tuple = ()
+    """One of these is the owner. None stands for a Widget in the object's namespace."""
 
 
 def preset(name, **keys):
@@ -148,6 +150,34 @@ WORLDS = {
     "argocd replacing": World([preset("argocd", mode="warn")], (casts.BY_ARGO_REPLACING,)),
     "helm": World([preset("helm")], (casts.BY_HELM, casts.BY_HELM_AS_A_LIBRARY)),
     "hpa": World([preset("hpa")], (casts.SCALED,), kinds=("deployment", "deployment", "widget", "gizmo")),
+    "parents": World(
+        [{"name": "widgets", "parents": ["widgets.example.com"], "pausedWhen": casts.PAUSED_WHEN, "fields": NARROW}],
+        (casts.BY_AN_OPERATOR,),
+        FAIL,
+        owners=(None, None, None, casts.BRIDGE),
+        owned_share=0.9,
+    ),
+    "parents and writers": World(
+        [rule(managers=None, parents=["*.example.com"], guards=EVERY_GUARD, action="revert")],
+        (casts.BY_AN_OPERATOR,),
+        FAIL,
+        owners=(None,),
+        owned_share=0.9,
+    ),
+    "parents beside managers": World(
+        [rule(writers=None, parents=["widgets.example.com"])], (casts.BY_AN_OPERATOR,), FAIL, owners=(None,)
+    ),
+    "operators": World(
+        [preset("operators", guards=EVERY_GUARD)], (casts.BY_AN_OPERATOR,), FAIL, owners=(None,), owned_share=0.9
+    ),
+    "a described operator": World(
+        [preset("operators")],
+        (casts.BY_STRIMZI,),
+        FAIL,
+        ("deployment", "configmap", "service"),
+        owners=(casts.BRIDGE,),
+        owned_share=1,
+    ),
     "inherit by name": World(
         [],
         (casts.CHILDREN,),

@@ -44,6 +44,12 @@ EVERY_POD_AND_CLAIM = """\
     parents: ["*", namespaces]
     children: [pods, persistentvolumeclaims]
 """
+ANY_OPERATOR = """\
+mode: enforce
+observe: [{name: all}]
+protect:
+  - {name: operators, preset: operators}
+"""
 _VOLUME = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
 UPLOADS = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "uploads"}, "spec": _VOLUME}
 DATABASE = {
@@ -119,6 +125,33 @@ class Tour:
 
         self._heading("6. With follow: true, they follow when a parent's label changes")
         self._follow_a_parent()
+
+        self._heading("7. An edit of an operator's child names the parent, and what was undone becomes a rule")
+        self._learn_from_an_operator()
+
+    def _learn_from_an_operator(self) -> None:
+        self._installation.set_policy(ANY_OPERATOR)
+        for line in ANY_OPERATOR.splitlines():
+            terminal.say((f"  {line}", "dim"))
+        parent = self._plane.api.get(f"/apis/{FLINK}/v1beta1/namespaces/default/flinkdeployments/orders-blue")
+        owner = {key: parent[key] for key in ("apiVersion", "kind")} | {"controller": True}
+        owner |= {key: parent["metadata"][key] for key in ("name", "uid")}
+        child = WEB | {"metadata": {"name": "orders", "ownerReferences": [owner]}}
+        self._apply_as_operator(child)
+        self._as_alice("set image deploy/orders app=web:hotfix")
+        terminal.say(("The operator reconciles.", "dim"))
+        self._apply_as_operator(child)
+        undone = "get events --field-selector=reason=Undone --no-headers -o custom-columns=:.message"
+        wait_for("the Event", lambda: self._plane.kubectl(*undone.split()).stdout.strip())
+        self._as_alice(undone)
+        wait_for(
+            "the finding", lambda: json.loads(self._fieldguard("report --outcome=undone -o json").stdout)["findings"]
+        )
+        suggested = self._fieldguard("report --suggest")
+        self._show("fieldguard report --suggest", suggested)
+        self._installation.set_policy(ANY_OPERATOR + suggested.stdout.partition("protect:\n")[2])
+        terminal.say(("That rule is added to the policy.", "dim"))
+        self._as_alice("set image deploy/orders app=web:hotfix")
 
     def _attribute_a_namespace(self) -> None:
         policy = POLICY.format(mode="enforce", action="revert", operator=OPERATOR)

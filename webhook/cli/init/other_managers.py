@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -84,18 +85,31 @@ class OtherManagers:
             if len(names) > 1 and any(_family(name) == _family(other) for other in names - {name}):
                 self._together.add(name)
 
-    def proposal(self) -> tuple[list[Candidate], dict[str, list[str]]]:
-        """The largest candidates, and the names left out, by the reason."""
+    def proposal(self, operators: Set[str], parents: Set[str]) -> tuple[list[Candidate], dict[str, list[str]]]:
+        """The largest candidates, and the names left out, by the reason.
+
+        A rule by name would deny an operator: under its other names, and on the parents, to which it may write too.
+        """
+        families = {_family(unversioned(name)) for name in operators if not _why_not(name)}
+        proposed: dict[str, Counter[str]] = {}
+        reasons = dict(self._left_out)
+        for name, seen in self._seen.items():
+            if _family(name) in families:
+                reasons[name] = "operators, which the preset knows by their owner references"
+            elif beside_parents := Counter({each: count for each, count in seen.items() if each not in parents}):
+                proposed[name] = beside_parents
+            else:
+                reasons[name] = "they only write what an operator may write too"
         programs: defaultdict[tuple[bool, str], Candidate] = defaultdict(Candidate)
-        for name, seen in sorted(self._seen.items()):
+        for name, seen in sorted(proposed.items()):
             # Like names on one object are one program's, and under separate rules they would stop each other.
             candidate = programs[name in self._together, _family(name) if name in self._together else name]
             candidate.names.add(name)
             candidate.seen |= seen
         ranked = sorted(programs.values(), key=lambda candidate: -candidate.seen.total())
         left_out: defaultdict[str, list[str]] = defaultdict(list)
-        for name, why in sorted(self._left_out.items()):
-            if name not in self._seen:
+        for name, why in sorted(reasons.items()):
+            if name not in proposed:
                 left_out[why].append(name)
         for candidate in ranked[MAX_RULES:]:
             left_out[f"seen on fewer objects than the first {MAX_RULES}"] += sorted(candidate.names)

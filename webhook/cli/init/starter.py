@@ -6,13 +6,15 @@ import textwrap
 from collections import Counter
 from functools import lru_cache
 
+from webhook.cli.init.operators import Operators
 from webhook.cli.init.other_managers import Candidate, OtherManagers
 from webhook.cli.terminal import counted
-from webhook.inherit.proposal import Proposal
+from webhook.inherit.proposal import RULE_NAMES, Proposal
 from webhook.kube.client import Object
 from webhook.policy.exemptions import NEVER_CHILDREN, SYSTEM_NAMESPACES
 from webhook.policy.globs import Globs
-from webhook.policy.presets import PRESETS
+from webhook.policy.parents import as_parent
+from webhook.policy.presets import PEOPLES_TOOLS, PRESETS
 from webhook.policy.resources import spelling_problem
 
 WIDTH = 76
@@ -57,11 +59,12 @@ def _is_helm_record(resource: str, metadata: Object) -> bool:
 
 
 class Survey:
-    def __init__(self, own_namespace: str, only_namespace: str | None) -> None:
+    def __init__(self, own_namespace: str, only_namespace: str | None, operators: Operators) -> None:
         self._skipped = (own_namespace, *SYSTEM_NAMESPACES)
         self._scope = [f"    namespaces: {_flow([only_namespace])}"] if only_namespace else []
         self._presets: Counter[str] = Counter()
         self._others = OtherManagers()
+        self._operators = operators
         self._accounts: list[str] = []
         self.inheritance = Proposal(own_namespace)
 
@@ -70,6 +73,7 @@ class Survey:
             self._accounts.append(f"system:serviceaccount:{metadata['namespace']}:{metadata['name']}")
         if metadata.get("namespace") in self._skipped or resource in NEVER_CHILDREN:
             return
+        self._operators.add(resource, metadata)
         presets: set[str] = {"hpa"} if resource == "horizontalpodautoscalers.autoscaling" else set()
         others = []
         for entry in metadata.get("managedFields") or ():
@@ -84,8 +88,10 @@ class Survey:
 
     def policy(self) -> str:
         protect = [line for name in PRESETS if self._presets[name] for line in self._preset_rule(name)]
-        taken: set[str] = set(PRESETS)
-        candidates, left_out = self._others.proposal()
+        taken = {*PRESETS, "observed", *RULE_NAMES}
+        protect += self._operators_rule()
+        parents = {parent.name for parent, _ in self._operators.families}
+        candidates, left_out = self._others.proposal(self._operators.managers, parents)
         for candidate in candidates:
             protect += self._manager_rule(candidate, taken)
         lines = [
@@ -102,6 +108,13 @@ class Survey:
                 or ["  # No deploy tool or operator was found. For example:", "  # - {name: flux, preset: flux}"]
             ),
             *self._left_out(left_out),
+            "",
+            "observe:",
+            *_comment(
+                "Records hand edits that were undone, and fights. `fieldguard report --suggest` makes rules of them."
+            ),
+            "  - name: observed",
+            *self._scope,
             "",
             "inherit:",
             *(each for line in self.inheritance.lines(self._scope) for each in _fitted(line)),
@@ -134,6 +147,27 @@ class Survey:
                 allow += [line for key, values in keys.items() if values for line in _key(key, list(values), 8)]
         lines += ["    allow:", *allow] if allow else []
         return lines + self._scope + ([] if PRESETS[name].only_through else _guards(bool(PRESETS[name].writers)))
+
+    def _operators_rule(self) -> list[str]:
+        families = self._operators.families
+        if not families:
+            return []
+        lines = _comment("It denies what a known operator undoes, and warns of other edits. Seen, by parent:")
+        for parent, family in families[:MAX_NAMED]:
+            children = f"{counted(family.children.total(), 'object')} ({', '.join(sorted(family.children))})"
+            managers = ", ".join(json.dumps(name) for name in sorted(family.managers) if name not in PEOPLES_TOOLS)
+            lines += _comment(f"- {parent.name}: {children}" + (f", written by {managers}" if managers else ""))
+        lines += _comment(f"- and {len(families) - MAX_NAMED} more") if len(families) > MAX_NAMED else []
+        example = as_parent(families[0][0].name, families[0][0].kind)
+        return [
+            *lines,
+            "  - name: operators",
+            "    preset: operators",
+            *self._scope,
+            "  # To deny every hand edit of one kind's children:",
+            "  # - name: children",
+            f"  #   parents: {_flow([example])}",
+        ]
 
     def _accounts_like(self, usual: tuple[str, ...]) -> list[str]:
         names = {user.rpartition(":")[2] for user in usual}
