@@ -9,7 +9,6 @@ from statistics import median
 
 from benchmarks.figures import difference, figure, heading
 from benchmarks.rig import GUARDED, UNSEEN, Object, Rig, deployment, everything_on, new_image, path_of
-from webhook.sandbox.api import EDITORS
 from webhook.sandbox.processes import wait_for
 
 ACCOUNT = "system:serviceaccount:caches:operator"
@@ -87,7 +86,7 @@ def _calls(rig: Rig) -> None:
     for name, (path, manager, body) in writes.items():
         before = rig.reviews()
         for number in range(2, 102):
-            options = {"user": ACCOUNT, "fieldManager": manager, "agent": "cache-operator"}
+            options: Object = {"user": ACCOUNT, "fieldManager": manager, "agent": "cache-operator"}
             rig.api.call("PATCH", path, body(number), patch="strategic", **options).ok()
         calls = rig.reviews() - before
         figure(f"Calls for 100 updates of {name}", str(calls), "none", calls == 0)
@@ -100,10 +99,8 @@ def _denials_and_memory(rig: Rig) -> None:
     rig.apply(_owned(deployment("bridge"), top), GUARDED, "strimzi-cluster-operator")
 
     def edit() -> str:
-        path, options = path_of(deployment("bridge"), GUARDED), {"user": "alice", "groups": [EDITORS]}
-        return rig.api.call(
-            "PATCH", path, new_image("app:2"), patch="strategic", fieldManager="kubectl", **options
-        ).message
+        path, body = path_of(deployment("bridge"), GUARDED), new_image("app:2")
+        return rig.api.call("PATCH", path, body, patch="strategic", user="alice", fieldManager="kubectl").message
 
     def deny_and_fight(number: int) -> None:
         assert "KafkaBridge/third, which belongs to KafkaBridge/second, which belongs to KafkaBridge/bridge" in edit()

@@ -17,9 +17,9 @@ from webhook.state.findings import Example, Row
 RIVAL = "system:serviceaccount:billing:rival"
 
 
-def fight(thing, rounds):
+def fight(thing, rounds, key="a"):
     for _ in range(rounds):
-        thing.patch({"data": {"a": "x"}}, user=RIVAL, manager="rival").ok()
+        thing.patch({"data": {key: "x"}}, user=RIVAL, manager="rival").ok()
         thing.apply(force=True).ok()
 
 

@@ -31,7 +31,8 @@ def test_a_starter_policy_is_valid_applies_and_only_audits(lab):
     assert policy["inherit"] == [{"name": "attribution", "labels": ["team"], "namespaces": [lab.namespace]}]
     assert json.loads(lab.cli("init", "-n", lab.namespace, "-o", "json").stdout) == yaml.safe_load(printed)
 
-    assert lab.cli("check", "-", stdin=printed).stderr == ""
+    [warning] = lab.cli("check", "-", stdin=printed).stderr.splitlines()
+    assert "protect[3].managers" in warning and "without writers" in warning
     lab.plane.kubectl("apply", "-f", "-", stdin=printed)
     assert lab.cli("status", "--wait").returncode == 0
     assert_untouched(by_flux.remove("/metadata/labels/team"))

@@ -94,7 +94,7 @@ def test_a_second_name_is_protected_and_its_account_is_not_taken_for_the_operato
 def test_nothing_is_learned_about_a_field_that_programs_fight_over(lab):
     lab.policy(observe=OBSERVE)
     settings = lab.applied(config_map())
-    fight(settings, 3)
+    fight(settings, 3, "b")  # Over another field than in test_fights.py, whose gauge counts alike fights as one.
     settings.patch({"data": {"a": "x", "b": "x"}}).ok()
     settings.apply(force=True).ok()
-    assert [rule["fields"] for rule in learned(lab, 2)] == [[".data.b"]]
+    assert [rule["fields"] for rule in learned(lab, 2)] == [[".data.a"]]
