@@ -90,6 +90,9 @@ rules:
   - apiGroups: [cert-manager.io]
     resources: [certificates]
     verbs: [get]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [get]
   # Whether a requester is the account of a chart or of a hook.
   - apiGroups: [""]
     resources: [serviceaccounts]

@@ -56,5 +56,6 @@ def test_kinds_that_no_mark_pauses(resource):
 def test_a_built_in_parent_is_covered_only_for_the_children_that_an_entry_names():
     children = built_in_children()
     assert children["services"] == ("endpointslices.discovery.k8s.io",)
-    assert "replicasets.apps" in children["deployments.apps"]
+    assert children["deployments.apps"] == ("replicasets.apps", "configmaps", "services")
+    assert children["ingresses.networking.k8s.io"] == ("certificates.cert-manager.io",)
     assert "replicasets.apps" not in children

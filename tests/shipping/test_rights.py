@@ -11,6 +11,7 @@ READABLE = """
     namespaces pods replicationcontrollers daemonsets deployments replicasets statefulsets cronjobs jobs
     customresourcedefinitions kustomizations helmreleases applications appprojects
     services kafkabridges kafkaconnects kafkamirrormaker2s kafkanodepools kafkas kafkausers strimzipodsets certificates
+    ingresses
 """
 
 EVERYWHERE = {

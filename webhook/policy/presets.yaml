@@ -187,13 +187,21 @@ operators:
         - fate: undone
           parents: [deployments.apps]
           resources: [replicasets.apps]
-          fields: [.spec.replicas]
+          fields: [.spec.replicas, '.metadata.annotations["deployment.kubernetes.io/revision"]']
           sameAnnotation: deployment.kubernetes.io/revision
         - {fate: unsure, parents: [deployments.apps], resources: [replicasets.apps], fields: [.spec]}
+        # It copies the Deployment's annotations again, and leaves others alone.
+        - fate: unsure
+          parents: [deployments.apps]
+          resources: [replicasets.apps]
+          fields: [.metadata.annotations]
+          guards: [changes]
         - fate: undone
           parents: [services]
           resources: [endpointslices.discovery.k8s.io]
           fields: [.endpoints, .ports]
+        # It copies the Service's labels again, unless the edit took the slice out of its hands.
+        - {fate: unsure, parents: [services], resources: [endpointslices.discovery.k8s.io], fields: [.metadata.labels]}
 
     - name: Strimzi
       parents: ["*.kafka.strimzi.io", strimzipodsets.core.strimzi.io]
@@ -227,10 +235,43 @@ operators:
 
     - name: The Flink operator
       parents: ["*.flink.apache.org", deployments.apps]
-      managers: [flink, fabric8-kubernetes-client]
+      managers: [flink] # Its other name, fabric8-kubernetes-client, is that of many programs in Java.
       source: Flink Kubernetes Operator 1.15.0, run in native mode
       edits:
+        # The JobManager's Deployment, and what belongs to it. An upgrade deletes them all.
         - {fate: replaced, parents: [flinkdeployments.flink.apache.org], resources: [deployments.apps]}
+        - {fate: replaced, parents: [deployments.apps], resources: [configmaps, services]}
+
+    - name: cert-manager
+      parents: [certificates.cert-manager.io, ingresses.networking.k8s.io]
+      managers: [cert-manager-*]
+      source: cert-manager 1.21.1, run with a self-signed issuer
+      edits:
+        # A Secret is a Certificate's child only under --enable-certificate-owner-ref.
+        - {fate: lasts, parents: [certificates.cert-manager.io], resources: [secrets], guards: [additions]}
+        - {fate: replaced, parents: [certificates.cert-manager.io], resources: [secrets], fields: ['.data["ca.crt"]']}
+        - fate: undone
+          parents: [certificates.cert-manager.io]
+          resources: [secrets]
+          fields: ['.data["tls.crt"]', '.data["tls.key"]', .metadata.labels]
+        - {fate: unsure, parents: [certificates.cert-manager.io], resources: [secrets], fields: [.metadata.annotations]}
+        # It compares only these with the Ingress. When one differs, it writes the whole spec anew.
+        - fate: undone
+          parents: [ingresses.networking.k8s.io]
+          resources: [certificates.cert-manager.io]
+          fields:
+            - .metadata.labels
+            - .spec.commonName
+            - .spec.dnsNames
+            - .spec.duration
+            - .spec.issuerRef.kind
+            - .spec.issuerRef.name
+            - .spec.privateKey.algorithm
+            - .spec.privateKey.encoding
+            - .spec.privateKey.rotationPolicy
+            - .spec.renewBefore
+            - .spec.revisionHistoryLimit
+        - {fate: unsure, parents: [ingresses.networking.k8s.io], resources: [certificates.cert-manager.io], fields: [.spec]}
 
     - name: Crossplane
       parents: ["*"] # A composite resource is of a kind that its user defines.

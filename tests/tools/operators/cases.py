@@ -12,6 +12,23 @@ STOPPED = ("undone", "tripped")
 """The fates that deserve a denial or a warning. The others: "lasted", "lasted until an upgrade", "changed nothing"."""
 
 _WITHOUT_ENTRY = {"dask"}
+_ADDITIONS = {
+    "Certificate": {
+        ("spec", "commonName"): "shop.example.com",
+        ("spec", "duration"): "100h0m0s",
+        ("spec", "renewBefore"): "10h0m0s",
+        ("spec", "revisionHistoryLimit"): 5,
+        ("spec", "emailAddresses"): ["shop@example.com"],
+        ("spec", "secretTemplate"): {"labels": {"extra": "yes"}},
+        ("spec", "privateKey", "encoding"): "PKCS8",
+        ("spec", "privateKey", "rotationPolicy"): "Never",
+        ("spec", "privateKey", "size"): 384,
+        ("spec", "issuerRef", "group"): "cert-manager.io",
+    },
+    "ServiceAccount": {("imagePullSecrets",): [{"name": "mirror"}], ("automountServiceAccountToken",): False},
+    "PodDisruptionBudget": {("spec", "unhealthyPodEvictionPolicy"): "AlwaysAllow"},
+}
+"""For the kinds of which `twin/values.py` knows no further fields."""
 
 
 @dataclass
@@ -70,8 +87,11 @@ def draw(parents, models, count, random, is_wanted):
 
 def _edits_of(name, child):
     edits = edits_of(child | {"metadata": child["metadata"] | {"name": name}}, child)
+    edits += [Edit(name, "add", path, value) for path, value in _ADDITIONS.get(child["kind"], {}).items()]
     if child["kind"] == "ReplicaSet":
         edits += [Edit(name, "scale", ("spec", "replicas"), size) for size in (0, 3)]
+    if child["kind"] == "Deployment":  # Kubernetes puts this back, whatever the operator does.
+        edits = [edit for edit in edits if edit.path[-1] != "deployment.kubernetes.io/revision"]
     if child["kind"] == "CertificateRequest":  # cert-manager's own webhook, which does not run here, fixes the rest.
         edits = [edit for edit in edits if edit.path[0] == "metadata"]
     return edits

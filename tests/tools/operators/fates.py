@@ -5,6 +5,7 @@ import time
 from tests.tools.operators.families import children, families
 from tests.tools.rig.objects import url_of
 from tests.tools.twin import kubectl, oracle
+from webhook.sandbox.binaries import SandboxError
 
 _QUIET = 8
 """Seconds in which no further edit was undone."""
@@ -12,8 +13,12 @@ _STUCK = 40
 """Seconds in which no further parent became ready, although the operator had time for a later one."""
 
 
+_EDITS_PER_CHILD = {"flink": 5, "dask": 5}
+"""These seldom undo anything, so that edits which share a child seldom have to be tried again."""
+
+
 def find_fates(parents, cases, upgrade=True):
-    """Edits of different children share a parent. Where one may have decided another's fate, each is tried alone."""
+    """Several edits share a parent. Where one may have decided another's fate, each is tried again alone."""
     unclear = _try(parents, _grouped(cases), upgrade)
     if unclear:
         _try(parents, [[case] for case in unclear], upgrade)
@@ -22,17 +27,25 @@ def find_fates(parents, cases, upgrade=True):
 def _grouped(cases):
     groups = []
     for case in cases:
-        group = next((group for group in groups if all(_are_apart(case, other) for other in group)), None)
-        if group:
+        if group := next((group for group in groups if _fits(case, group)), None):
             group.append(case)
         else:
             groups.append([case])
     return groups
 
 
-def _are_apart(one, other):
-    is_same_parent = (one.kind, one.was_changed) == (other.kind, other.was_changed)
-    return is_same_parent and not one.role.startswith(other.role) and not other.role.startswith(one.role)
+def _fits(case, group):
+    related = [other for other in group if case.role.startswith(other.role) or other.role.startswith(case.role)]
+    return (
+        (case.kind, case.was_changed) == (group[0].kind, group[0].was_changed)
+        and len(related) < _EDITS_PER_CHILD.get(case.operator, 1)
+        and all(other.role == case.role and _are_apart(case.edit.path, other.edit.path) for other in related)
+    )
+
+
+def _are_apart(path, other):
+    """Neither holds the other, and neither can move the other's list item."""
+    return isinstance(next((step for step, its in zip(path, other, strict=False) if step != its), None), str)
 
 
 def _try(parents, groups, upgrade):
@@ -46,14 +59,13 @@ def _try(parents, groups, upgrade):
     }
 
     def lost():
-        """The roles whose edit is gone, by parent."""
+        """For each edit, whether it is gone."""
         stored = {_name_of(child): child for child in children(parents)}
         return {
-            parent: {
-                case.role
+            parent: [
+                not _holds(effect or {}, stored.get(_name_of(before[parent][case.role])))
                 for case, effect in zip(group, effects[parent], strict=True)
-                if not _holds(effect, stored.get(_name_of(before[parent][case.role])))
-            }
+            ]
             for parent, group in edited.items()
         }
 
@@ -63,30 +75,37 @@ def _try(parents, groups, upgrade):
     undone, after, unclear = _once_quiet(lost), families(parents), []
     for parent, group in edited.items():
         was_rebuilt = not _uids(before[parent], group) <= _uids(after[parent], group)
-        if len(group) > 1 and (parent in stuck or was_rebuilt):
+        if len(group) > 1 and (parent in stuck or was_rebuilt or None in effects[parent]):
             unclear += group
             continue
-        for case, effect in zip(group, effects[parent], strict=True):
-            is_undone = case.role in undone[parent]
-            case.fate = "undone" if is_undone else "tripped" if parent in stuck else "lasted"
-            case.fate = case.fate if effect else "changed nothing"
+        for case, effect, is_undone in zip(group, effects[parent], undone[parent], strict=True):
+            if effect is None:
+                raise SandboxError(f"the API server refused on the twin: {case}")
+            if is_undone and sum(other.role == case.role for other in group) > 1:
+                unclear.append(case)
+            elif not effect:
+                case.fate = "changed nothing"
+            else:
+                case.fate = "undone" if is_undone else "tripped" if parent in stuck else "lasted"
 
     if upgrade:
         lasting = [parent for parent, group in edited.items() if any(case.fate == "lasted" for case in group)]
         parents.start("upgrade", lasting)
-        parents.never_ready(lasting, _STUCK)
-        for parent, roles in lost().items():
-            for case in edited[parent]:
-                if case.fate == "lasted" and case.role in roles:
+        parents.never_ready(lasting, 3 * _STUCK)
+        for parent, losses in lost().items():
+            for case, is_lost in zip(edited[parent], losses, strict=True):
+                if case.fate == "lasted" and is_lost:
                     case.fate = "lasted until an upgrade"
     return unclear
 
 
 def _edit(api, case, child):
-    """The reply shows the edit, which the operator may undo before it could be read back."""
-    live = api.get(url_of(child))
-    reply = kubectl.send(api, case.command, case.edit, live).ok()
-    return oracle.effect(live, case.edit.applied_to(live) if case.command == "scale" else reply)
+    """Its effect, from the reply, as the operator may undo it before it can be read back. None if it was refused."""
+    live = api.call("GET", url_of(child))
+    reply = kubectl.send(api, case.command, case.edit, live.body) if live.code == 200 else live
+    if reply.code != 200:
+        return None
+    return oracle.effect(live.body, case.edit.applied_to(live.body) if case.command == "scale" else reply.body)
 
 
 def _name_of(child):

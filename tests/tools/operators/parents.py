@@ -110,7 +110,7 @@ class Parents:
                 waiting, progressed = left, time.monotonic()
             if not waiting or time.monotonic() - progressed >= patience:
                 return waiting
-            time.sleep(min(3, 0.5 + len(waiting) / 10))
+            time.sleep(min(5, 1 + len(waiting) / 5))
 
     def _stored(self, parent, listed):
         return listed(parent.manifest["apiVersion"], parent.kind)[parent.name]

@@ -126,6 +126,7 @@
   manifest:
     apiVersion: apps/v1
     kind: Deployment
+    metadata: {annotations: {example.com/owner: shop}}
     spec:
       replicas: 1
       selector: {matchLabels: {app: NAME}}

@@ -18,7 +18,7 @@ def kubelet(api):
     addresses = (f"192.0.2.{number}" for number in itertools.cycle(range(1, 255)))
 
     def work():
-        while not stopping.wait(0.5):
+        while not stopping.wait(1.5):
             for pod in api.get("/api/v1/pods", fieldSelector="status.phase=Pending")["items"]:
                 url = "/api/v1/namespaces/{namespace}/pods/{name}/status".format(**pod["metadata"])
                 status = {"status": _running(next(addresses))}

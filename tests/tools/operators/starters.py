@@ -41,9 +41,9 @@ def flink(rig, more_settings=()):
     settings = {
         "rest.port": rig.stand_ins.enter_context(stand_ins.job_manager(rig.api)),
         "kubernetes.operator.health.probe.port": port,
-        "kubernetes.operator.reconcile.interval": "30 s",
+        "kubernetes.operator.reconcile.interval": "120 s",
         "kubernetes.operator.reconcile.parallelism": 8,
-        "kubernetes.operator.observer.progress-check.interval": "3 s",
+        "kubernetes.operator.observer.progress-check.interval": "5 s",
         "kubernetes.operator.observer.rest-ready.delay": "1 s",
         "kubernetes.operator.rate-limiter.limit": 1000,
         "kubernetes.operator.flink.client.cancel.timeout": "1 s",  # The stand-in cancels no job.
