@@ -176,6 +176,7 @@ operators:
       edits:
         - {fate: routine, resources: [pods], guards: [deletes]}
         - {fate: routine, resources: [pods], fields: [.metadata.labels]}
+        - {fate: routine, resources: [nodes], fields: [.spec.unschedulable, .spec.taints]} # Karpenter's have an owner.
         - {fate: routine, fields: ['.metadata.annotations["kubectl.kubernetes.io/last-applied-configuration"]']}
 
     - name: Kubernetes

@@ -167,7 +167,7 @@ class Outsider:
             name = rng.choice([name for name in ("labels", "annotations") if name in metadata] or ["labels"])
             body = {"metadata": {name: {rng.choice(sorted(metadata.get(name) or ["none"])): None}}}
         else:
-            body = {"metadata": {"managedFields": _edited_entries(rng, metadata, thing.manifest["apiVersion"])}}
+            body = {"metadata": {"managedFields": edited_entries(rng, metadata, thing.manifest["apiVersion"])}}
         return body, lambda **by: thing.patch(body, **by)
 
     def unrecorded(self):
@@ -191,7 +191,7 @@ class Outsider:
         ]
 
 
-def _edited_entries(rng, metadata, api_version):
+def edited_entries(rng, metadata, api_version):
     """Wipes them, drops or retypes one, or claims every label and annotation in an old entry or a new one."""
     entries = metadata.get("managedFields") or []
     claim = {f"f:{name}": {f"f:{key}": {} for key in metadata.get(name, ())} for name in ("labels", "annotations")}
