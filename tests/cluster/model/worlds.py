@@ -50,6 +50,7 @@ ALLOW = [
 ]
 NARROW = [".spec.template", ".spec.routing.a", ".data.a", ".metadata.labels", ".spec.size"]
 EXEMPT = {"namespaces": ["guarded-exempt-*"], "users": ["root-*"], "groups": ["sre"]}
+LINK = {"parent": "widgets.example.com", "name": ".metadata.labels.linked"}
 SEVERAL = ("guarded", "guarded", "guarded-old", "other")
 
 WORLDS = {
@@ -206,6 +207,19 @@ WORLDS = {
         ("claim", "claim", "claim", "configmap"),
         writes_per_object=2,
         owned_share=0.2,
+    ),
+    "inherit by link, and follow": World(
+        [],
+        (casts.CHILDREN, replace(casts.CHILDREN, labels={"linked": "parent"})),
+        {
+            "inherit": [
+                {"name": "follows", "labels": ["team"], "follow": True, "children": ["configmaps"], "links": [LINK]},
+                {"name": "once", "labels": ["cost"], "links": [LINK]},
+            ]
+        },
+        ("configmap", "configmap", "widget"),
+        writes_per_object=3,
+        owned_share=0.3,
     ),
     "inherit by glob": World(
         [rule(action="revert")],

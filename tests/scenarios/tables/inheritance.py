@@ -1,6 +1,17 @@
 """Which labels and annotations a child gets from its ancestors."""
 
-from tests.scenarios.scenario import UNCHANGED, Scenario, annotated, child_of, create, denied, found, remove, reverted
+from tests.scenarios.scenario import (
+    UNCHANGED,
+    Scenario,
+    annotated,
+    child_of,
+    create,
+    denied,
+    found,
+    patch,
+    remove,
+    reverted,
+)
 from tests.support.lab import rule
 from tests.support.objects import config_map, make, widget
 from tests.support.storage import claim, stateful_set
@@ -29,6 +40,11 @@ ADDRESS = {"example.com/contact": "a@example.com"}
 BY_ANNOTATION = {"labels": None, "annotations": ["example.com/contact"]}
 STEERING = ["kubectl.kubernetes.io/restartedAt", "meta.helm.sh/release-name", "helm.sh/hook", "fieldguard.io/x"]
 NOTED = annotated(widget("noted"), ADDRESS | {"example.com/note": "x"} | dict.fromkeys(STEERING, "x"))
+
+BY_LINK = {"links": [{"parent": "widgets.example.com", "name": ".metadata.labels.parent"}]}
+LINKED, WITH_LINK = config_map(labels={"parent": "parent"}), {"parent": "parent", "team": "a"}
+UNLABELLED = [create(PARENT), create(child_of(config_map(), PARENT))]
+EDIT, ASK = patch({"data": {"a": "2"}}), patch({}, manager="fieldguard-mend-follow")
 
 
 def born(*owners, labels=None, **options):
@@ -271,4 +287,10 @@ SCENARIOS = [
         says=("would copy the annotation example.com/contact",),
         never_says=("a@example.com",),
     ),
+    inherits("a parent that a label names", [create(PARENT)], create(LINKED), [gets("team")], WITH_LINK, BY_LINK),
+    inherits("a link to nothing blocks nothing", [], create(LINKED), keys=BY_LINK | {"required": True}),
+    inherits("an update gets no key that it never had", UNLABELLED, EDIT),
+    inherits("unless the rule follows", UNLABELLED, EDIT, [gets("team")], {"team": "a"}, {"follow": True}),
+    inherits("the follower's patch fills it", UNLABELLED, ASK, labels={"team": "a"}, keys={"follow": True}),
+    inherits("but only for a rule that follows", UNLABELLED, ASK),
 ]
