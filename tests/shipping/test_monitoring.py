@@ -64,7 +64,7 @@ def test_every_query_selects_a_real_series(installs, tmp_path):
     api.call("PATCH", REGISTRATION, broken, patch="json").ok()
 
     def has_failed():
-        child.create(dryRun="All")
+        leaving.patch(STEAL, dryRun="All")
         return "match_condition_evaluation_errors" in api.get("/metrics")
 
     wait_for("the condition to fail", has_failed)
