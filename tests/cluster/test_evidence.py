@@ -61,6 +61,15 @@ def test_an_apply_as_argo_cd_does_not_change_how_it_syncs(lab, how):
     assert_denied(thing.apply(note, ALICE, "argocd-controller"), argocd.TRACKING_ID)
 
 
+def test_a_server_side_apply_by_kubectl_leaves_argo_cds_manifest(lab):
+    lab.policy(ARGOCD_PRESET)
+    thing = argocd.sync(lab, config_map(), "client-side")
+    before = thing.get()["metadata"]["annotations"]
+    assert_untouched(thing.apply(make("v1", "ConfigMap", thing.name, {"mine": "1"}), ALICE, "kubectl"))
+    assert thing.get()["metadata"]["annotations"] == before and thing.labels()["mine"] == "1"
+    assert_denied(thing.patch(STEAL), ".data.a")
+
+
 def test_a_tracking_id_that_names_an_application_of_ones_own(lab):
     lab.policy(ARGOCD_PRESET)
     spec = {

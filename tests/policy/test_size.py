@@ -93,12 +93,14 @@ def with_writers(count):
 
 
 @pytest.mark.slow
-def test_the_longest_condition_that_a_release_took_still_guards(lab, tmp_path):
+def test_the_longest_condition_that_a_release_took_still_guards(bare, tmp_path):
     check = [*released(SECOND_RELEASE, tmp_path), "check", "-"]
     for count, code in ((980, 0), (1000, 1)):
         assert subprocess.run(check, input=with_writers(count), text=True, capture_output=True).returncode == code
-    lab.installation.set_policy(with_writers(980))
-    thing = lab.thing(config_map())
+    bare.installation.write_policy(with_writers(980)).ok()
+    bare.start().wait_ready()
+    bare.installation.wait_for_policy(with_writers(980))
+    thing = bare.thing(config_map())
     thing.apply(manager="operator-7").ok()
     assert_denied(thing.patch({"data": {"a": "x"}}), "r7")
 

@@ -8,12 +8,13 @@ from functools import partial
 
 from webhook.admission.cel import FALSE, all_of, any_of, any_of_many, exists, literal, may_match, negate
 from webhook.admission.check import Check, Write
-from webhook.admission.findings import Finding, Take
+from webhook.admission.findings import Action, Finding, Take
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, agree, changes_metadata
 from webhook.admission.verdict import Settings
 from webhook.fields.entries import Entry
+from webhook.fields.paths import LAST_APPLIED
 from webhook.policy.protect import ProtectRule
 from webhook.protect import except_fields
 from webhook.protect.judging import Tools, judged
@@ -24,13 +25,17 @@ from webhook.protect.protected import is_managed_by, is_protected, protecting
 from webhook.protect.requester import is_manager, is_outsider_in_scope
 from webhook.protect.theft_condition import IS_UPDATER
 
+_KUBECTL = "kubectl"
+"""On an apply under this name the API server itself rewrites `last-applied-configuration`, and leaves its owner."""
+_MANIFEST = LAST_APPLIED[-1][2:]
+
 
 def check(tools: Tools) -> Check[ProtectRule]:
     return Check(
         "UPDATE",
         lambda settings: [rule for rule in settings.policy.protect if not rule.only_through],
         partial(_run, tools),
-        _condition,
+        partial(_condition, tools),
         Settings.protect_job,
         may_revert=True,
         needs_protected_entry=True,
@@ -49,7 +54,11 @@ def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[l
             is_managed = rule.managers.any_of(each.manager for each in review.old_entries.values())
             keys = {except_fields.ANNOTATION, *(tools[rule.tool].marks if rule.tool and is_managed else ())}
             if (takes := list(_forged(review, entry, keys))) and not is_manager(rule, review, ownership):
-                objections.append(Objection.of(rule, takes, settings, "marks"))
+                objection = Objection.of(rule, takes, settings, "marks")
+                unmeant, meant = objection.split(
+                    lambda take: take.path == LAST_APPLIED and review.field_manager == _KUBECTL
+                )
+                objections += [each for each in (meant, unmeant.but(action=Action.REPAIR)) if each.takes]
     return judged(write, ownership, objections, tools)
 
 
@@ -64,7 +73,7 @@ def _forged(review: Review, entry: Entry, keys: Set[str]) -> Iterator[Take]:
                 yield Take(entry, path, path)
 
 
-def _condition(rules: Sequence[ProtectRule]) -> str:
+def _condition(tools: Tools, rules: Sequence[ProtectRule]) -> str:
     """`entry` is a new one. It claims a label or an annotation that it did not, or one may have changed under it."""
 
     def earlier(test: str) -> str:
@@ -88,6 +97,9 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
         f"(option == '' ? {is_unnamed} : option == entry.manager)",
         any_of(changes_metadata("labels"), changes_metadata("annotations")),
     )
+    if any(rule.tool and _MANIFEST in tools[rule.tool].marks for rule in rules):
+        is_rewritten = changes_metadata(f"annotations[?{literal(_MANIFEST)}]")
+        changes_a_value = any_of(changes_a_value, all_of(f"option == {literal(_KUBECTL)}", is_rewritten))
     could_count = any_of(
         exists(OLD_ENTRIES, "entry", is_managed_by(rules, may_match)),
         f"object.metadata.?annotations[?{literal(except_fields.ANNOTATION)}].hasValue()",

@@ -36,7 +36,7 @@ DEPLOYERS = {
 _POLICY = make("networking.k8s.io/v1", "NetworkPolicy", "", spec={"podSelector": {}, "policyTypes": ["Ingress"]})
 SHAPES = {
     "map": (config_map(), ("data", "a"), "theirs"),
-    "policy": (_POLICY, ("spec", "podSelector"), {"matchLabels": {"nobody": "here"}}),
+    "policy": (_POLICY, ("spec", "podSelector"), {"matchLabels": {"app": "nobody"}}),
     "scaled": (deployment(), ("spec", "replicas"), 9),
 }
 """Each with its protected field, and the value that the outsider wants there."""
@@ -95,6 +95,8 @@ class Outsider:
         manifest, path, wanted = SHAPES["scaled" if deployer == "hpa" else rng.choice(["map", "map", "policy"])]
         loses_namespace = deployer != "hpa" and rng.random() < 0.01
         namespace = self.lab.new_namespace(scope) if loses_namespace else self.namespaces[scope]
+        if manifest is _POLICY and DEPLOYERS[deployer][2] == "create":  # A create does not own an empty selector.
+            manifest = _POLICY | {"spec": _POLICY["spec"] | {"podSelector": {"matchLabels": {"app": "web"}}}}
         thing = self._deploy(deployer, manifest, name, namespace)
         user, story = rng.choice([ALICE, self.robot]), [deployer, scope]
 
