@@ -4,10 +4,11 @@ import json
 from collections import Counter
 
 import pytest
+import yaml
 
 from tests.support.lab import ON_CALL, override_annotations, rule
 from tests.support.objects import binding, config_map, deployment, make, owned_by, role_to_read
-from tests.support.reports import KINDS, held, installed, rights, rows, run_job, stand_ins, stored
+from tests.support.reports import COMPONENT, KINDS, held, installed, rights, rows, run_job, stand_ins, stored
 from webhook.cli.scan.problems import Problem
 from webhook.cli.scan.report_types import APIS
 from webhook.cli.scan.reports import reports_of, results_of
@@ -149,6 +150,16 @@ def test_the_account_writes_nothing_but_reports(lab, component):
     writing = {group for each in own for group in each["apiGroups"] if set(each["verbs"]) - {"get", "list"}}
     assert writing == {"wgpolicyk8s.io", "openreports.io"}
     assert not any({"", "*"} & set(each["apiGroups"]) and {"secrets", "*"} & set(each["resources"]) for each in own)
+
+
+def test_the_jobs_pod_is_admitted_and_not_taken_for_a_server(lab, component):
+    job = yaml.safe_load((COMPONENT / "cron-job.yaml").read_text())
+    pod = job["spec"]["jobTemplate"]["spec"]["template"]
+    pod["metadata"]["name"] = "trial"
+    own = "/api/v1/namespaces/fieldguard-system"
+    lab.api.call("POST", f"{own}/pods", pod, dryRun="All").ok()
+    selector = lab.api.get(f"{own}/services/fieldguard")["spec"]["selector"]
+    assert not selector.items() <= pod["metadata"]["labels"].items()
 
 
 def test_a_part_of_a_scan_is_not_published(lab):

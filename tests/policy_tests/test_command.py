@@ -17,6 +17,7 @@ from tests.support.lab import ROOT
 from webhook.cli.test.suites import read_suite
 from webhook.sandbox import binaries
 from webhook.sandbox.control_plane import control_plane
+from webhook.sandbox.installation import FIELDGUARD
 from webhook.sandbox.processes import free_port, wait_for
 
 EXAMPLES = ROOT / "manifests/examples"
@@ -116,9 +117,11 @@ def test_arguments_that_are_not_refused_reach_no_other_cluster(run, users_cluste
 
 @pytest.mark.cluster
 def test_it_exits_2_when_a_case_could_not_run(tmp_path):
-    done = run_cli(
-        "test", write_suite(tmp_path, case("fails"), case("a typo", "scale deploy/wbe --replicas=1", "denied"))
-    )
+    """In a real process, with a locale that cannot spell a case's name."""
+    suite = write_suite(tmp_path, case("Zo\xeb fails"), case("a typo", "scale deploy/wbe --replicas=1", "denied"))
+    environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = subprocess.run([*FIELDGUARD, "test", suite], env=environment, capture_output=True, text=True)
+    assert "Zo\\xeb fails" in done.stdout, done.stderr
     assert done.returncode == 2 and done.stdout.endswith("2 cases: 0 ok, 1 failed, 1 error\n")
 
 

@@ -144,3 +144,8 @@ def test_each_example_policy_has_its_test():
     examples = ROOT / "manifests/examples"
     tested = {read_suite(path).policy_path for path in find_files([examples])}
     assert tested == {path for path in examples.glob("*.yaml") if path.suffixes == [".yaml"]}
+
+
+def test_a_cases_name_is_prose(tmp_path):
+    name = "Zo\xeb\xa0may not \U0001f468\u200d\U0001f52c"
+    assert read_suite(write_suite(tmp_path, case(name))).document.cases[0].name == name

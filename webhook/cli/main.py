@@ -1,6 +1,7 @@
 """The `fieldguard` command, also installed as `kubectl-fieldguard`."""
 
 import importlib
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -66,6 +67,8 @@ def command_first(arguments: list[str]) -> list[str]:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name may hold what the locale cannot spell.
     arguments = command_first(sys.argv[1:])
     # Only the command that runs is imported: the server does not carry the terminal's libraries in memory.
     asked = tuple(name for name in arguments[:1] if name in COMMANDS)

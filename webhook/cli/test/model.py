@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
-from webhook.policy.sections import FieldPath, LabelKey, Many, Mode, Name, Section, User, any_case
+from webhook.policy.sections import FieldPath, LabelKey, Many, Message, Mode, Name, Section, User, any_case
 
 
 def _words(value: Any) -> Any:
@@ -69,7 +69,7 @@ class Expect(Section):
 
 
 class Case(Section):
-    name: Name
+    name: Message
     given: Many[Given] = []
     """Written in order, under the policy."""
     when: When
