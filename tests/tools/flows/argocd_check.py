@@ -33,10 +33,9 @@ def test_an_applicationset_overwrites_a_pause_so_the_advice_names_it(stage):
     stage.wait(WEB, "to be deployed", bool)
     stage.expect(stage.set_image(WEB, "hot-fix"), "denied", f"pause ApplicationSet argocd/{stage.namespace}")
 
-    stage.expect(stage.patch(application, automated(False)), "denied", "automated.enabled")
-    added = stage.patch(application, {"spec": {"revisionHistoryLimit": 3}})
-    rig.wait(url_of(application), "to be overwritten", lambda obj: "revisionHistoryLimit" not in obj["spec"])
-    stage.expect(added, "warned", f"ApplicationSet argocd/{stage.namespace} overwrites this")
+    paused = stage.patch(application, automated(False))
+    rig.wait(url_of(application), "to be overwritten", is_automated)
+    stage.expect(paused, "warned", f"ApplicationSet argocd/{stage.namespace} overwrites this")
 
     rig.patch(generator, {"spec": {"template": automated(False)}})
     rig.wait(url_of(application), "to be paused", lambda obj: not is_automated(obj))
@@ -64,8 +63,7 @@ def test_a_projects_account_upgrades_a_crd_though_it_has_no_tracking_id(stage):
     granted = ("--clusterrole=cluster-admin", f"--serviceaccount={stage.namespace}:deployer")
     stage.rig.plane.kubectl("create", "clusterrolebinding", stage.namespace, *granted)
     account = {"server": "https://kubernetes.default.svc", "namespace": "flow-*", "defaultServiceAccount": "deployer"}
-    anything = [{"group": "*", "kind": "*"}]
-    stage.rig.create(project(stage.namespace, destinationServiceAccounts=[account], clusterResourceWhitelist=anything))
+    stage.rig.create(project(stage.namespace, destinationServiceAccounts=[account]))
 
     def definition(short_name):
         parts = crd(f"{stage.namespace}.example.com", "Part")

@@ -104,6 +104,7 @@ def applicationsets(rig):
 
 def project(name, **spec):
     anywhere = {"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]}
+    anywhere["clusterResourceWhitelist"] = [{"group": "*", "kind": "*"}]
     return make("argoproj.io/v1alpha1", "AppProject", name, "argocd", spec=anywhere | spec)
 
 
