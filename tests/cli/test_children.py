@@ -89,7 +89,16 @@ def test_scan_counts_children_and_names_a_pause(lab):
     assert 'rule "none" covers no object; none has such a parent' in done.stdout + done.stderr
 
 
-def test_check_says_how_to_spell_an_irregular_plural(lab):
+def test_scan_names_what_people_hold_of_a_child_and_not_what_programs_do(lab):
+    lab.policy(WIDGETS, mode="audit")
+    _, child = widget_and_child(lab, config_map())
+    child.patch({"data": {"a": "x"}}).ok()
+    child.patch({"data": {"b": "x"}}, user=OPERATOR, manager="second-name").ok()
+    shown = lab.cli("scan", "-n", lab.namespace).stdout
+    assert 'by "kubectl-patch"' in shown and ".data.a" in shown and "second-name" not in shown
+
+
+def test_status_says_how_to_spell_an_irregular_plural(lab):
     definition = crd("example.com", "Index")
     definition["metadata"]["name"], definition["spec"]["names"]["plural"] = "indices.example.com", "indices"
     lab.created(definition, user=None)

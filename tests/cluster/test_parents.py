@@ -1,5 +1,7 @@
 """`parents` and `pausedWhen`, and the sentence that says where a change belongs."""
 
+from functools import reduce
+
 import pytest
 
 from tests.support import flux
@@ -140,6 +142,16 @@ def test_a_parent_that_is_gone_waives_and_one_that_cannot_be_read_does_not(lab):
     gadget.annotate({"example.com/paused": "true"}).ok()
     reply = child_of(lab, gadget, config_map("other")).patch(CHANGE)
     assert_denied(reply, "belongs to Gadget/secret.", "protection stays", "may not get gadgets.example.com")
+
+
+def test_a_parent_that_is_nested_too_deeply_lifts_nothing(lab):
+    lab.policy(WIDGETS | {"pausedWhen": [{"field": ".spec.extra.paused"}, {"field": ".metadata", "equals": "x"}]})
+    parent, child = widget_and_child(lab, config_map())
+    parent.patch({"spec": {"extra": reduce(lambda inner, _: {"a": inner}, range(400), {})}}).ok()
+    try:
+        assert_denied(child.patch(CHANGE), "belongs to Widget/of-settings")
+    finally:
+        lab.api.call("DELETE", parent.path).ok()
 
 
 def test_a_scaled_object_that_cannot_be_read_passes_with_a_finding(lab):

@@ -51,8 +51,10 @@ class PauseMark(_Data, frozen=True):
 
     def is_set_on(self, obj: dict[str, Any]) -> bool:
         """`true` and `"true"` are alike here: an annotation holds only text, and YAML makes the two easy to mix up."""
-        values = (value for value in _pattern(self.field).values_in(obj) if value is not None)
-        return any(self.equals is None or _as_text(value) == _as_text(self.equals) for value in values)
+        values = _pattern(self.field).values_in(obj)
+        if self.equals is None:
+            return any(value is not None for value in values)
+        return _as_text(self.equals) in (_as_text(value) for value in values if isinstance(value, str | int))
 
     def command(self, parent: str) -> str:
         """Sets the mark. `parent` is the object as kubectl names it, such as `kafkas.kafka.strimzi.io/main -n shop`."""
@@ -70,7 +72,7 @@ class PauseMark(_Data, frozen=True):
         return f"{aim} with `{self.command(parent)}`."
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: str | int) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 

@@ -14,6 +14,7 @@ from webhook.fields.entries import Entry
 from webhook.fields.paths import ANNOTATIONS, LABELS, REPLICAS, Path, render_all
 from webhook.policy.globs import Globs
 from webhook.policy.markers import MARKERS
+from webhook.policy.presets import PEOPLES_TOOLS
 from webhook.policy.protect import ProtectRule
 from webhook.policy.resources import SCALABLE
 from webhook.protect.deployed import NOT_CONTENT
@@ -69,6 +70,8 @@ class Holdings:
         return held
 
     def _not_allowed(self, coverage: Coverage, rule: ProtectRule, manager: str, paths: list[Path]) -> list[Path]:
+        if rule.trusts_programs and manager != NOBODY and manager not in PEOPLES_TOOLS:
+            return []
         writers = map(account_name, rule.writers.users.patterns)
         if manager in writers or is_named_after(manager, self._settings.policy.exempt.users.patterns):
             return []
