@@ -254,3 +254,15 @@ def test_status_asks_for_a_follower_and_prints_its_role_and_pods_stay_the_same(l
         assert after["spec"] == before["spec"] and len(live.listed("/api/v1/{}/pods")) == 2
         live.plane.kubectl("apply", "-f", "-", stdin=answer["grant"])
         assert status_of(live, "--wait")["ready"]
+
+
+def test_with_no_children_named_it_follows_the_types_that_it_may(lab, follower):
+    adopt(lab, follower, following(lab))
+    parent = lab.created(widget(labels={"team": "a"}))
+    child = lab.created(owned_by(pod(), parent.get()))
+    relabel(parent, team="b")
+    until_team("b", child)
+    settle(follower)
+    answer = wait_for("the report", lambda: "leaves out" in str(found := status_of(lab)) and found)
+    [closed] = (each["closedTypes"] for each in answer["followers"])
+    assert answer["ready"] and closed["nodes"] == 403 and not {"pods", "secrets"} & closed.keys()

@@ -16,7 +16,10 @@ class Reach:
         self._named = Globs(pattern for pattern in patterns if pattern != "*")
 
     def is_child(self, resource: str) -> bool:
-        return resource not in NEVER_CHILDREN and any(rule.reaches_resource(resource) for rule in self.rules)
+        # It has no rights on Secrets, and each refused try to list them all would look like an attack.
+        if resource in NEVER_CHILDREN or (resource == "secrets" and not self.names(resource)):
+            return False
+        return any(rule.reaches_resource(resource) for rule in self.rules)
 
     def is_no_owner(self, resource: str) -> bool:
         """It may be a parent of children that outlive it."""
