@@ -34,6 +34,7 @@ def test_reports_are_stored_as_they_were_sent(lab, output):
 
         lab.api.call("POST", "/api/v1/namespaces", make("v1", "Namespace", "shop"))
         large = reports_of(APIS[output], many_results(10_000), {"shop": 1})
-        lab.plane.kubectl("apply", "-f", "-", stdin="\n".join(map(json.dumps, large)))
+        for start in range(0, len(large), 8):
+            lab.plane.kubectl("apply", "-f", "-", stdin="\n".join(map(json.dumps, large[start : start + 8])))
         done = run_job(lab)
         assert done.returncode == 0 and f"{len(large)} removed" in done.stdout
