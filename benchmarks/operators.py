@@ -54,10 +54,11 @@ def _innocent_updates(rig: Rig, rounds: int) -> None:
 
     def ratio_of(name: str) -> float:
         taken: dict[str, list[float]] = {GUARDED: [], UNSEEN: []}
-        before = rig.reviews()
+        # Flux removes what kubectl adds. On a child, a person under a program's name could be borrowing the operator's.
+        manager, before = "annotator" if name == "deployed" else "kubectl-annotate", rig.reviews()
         for namespace in rng.sample([*taken] * WRITES_PER_ROUND, 2 * WRITES_PER_ROUND):
             body = json.dumps({"metadata": {"annotations": {"note": str(next(_counter))}}}).encode()
-            path = f"{path_of(deployment(name), namespace)}?fieldManager=annotator"
+            path = f"{path_of(deployment(name), namespace)}?fieldManager={manager}"
             taken[namespace].append(timer.seconds("PATCH", path, body, "strategic"))
         assert rig.reviews() == before, f"{name}: an innocent update made a call"
         return median(taken[GUARDED]) / median(taken[UNSEEN])
