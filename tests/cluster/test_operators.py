@@ -26,6 +26,7 @@ def test_for_an_unknown_operator_it_warns_outside_metadata_and_denies_nothing(la
     assert_untouched(web.patch({"metadata": {"labels": {"tier": "other"}}}))
     with lab.no_calls():
         assert_untouched(web.patch(ADD_LABEL, manager="kubectl-label"))
+        assert_untouched(web.patch({"metadata": {"labels": {"mine": "no", "more": "yes"}}}, manager="kubectl-label"))
     assert_warned(web.patch({"metadata": {"ownerReferences": None}}, dryRun="All"), "may no longer be guarded")
     assert_warned(lab.api.call("DELETE", web.path, user="alice"), "the deletion of the object may not last")
 

@@ -22,7 +22,7 @@ from webhook.protect.deployed import HAS_CONTENT, deployers, deploys
 from webhook.protect.judging import Tools
 from webhook.protect.ownership import Ownership
 from webhook.protect.parents import has_parent, held_references, holds
-from webhook.protect.protected import is_child_under, is_managed_by, protecting
+from webhook.protect.protected import is_child_under, is_managed_by, is_protected, protecting
 from webhook.protect.requester import allowances, is_outsider_in_scope
 
 _KNOWN_BY_MARKS = "request.resource.resource in ['customresourcedefinitions','applications','appprojects']"
@@ -124,9 +124,10 @@ def _loses_its_manager(rules: Sequence[ProtectRule]) -> str:
     was_alone = f"{OLD_ENTRIES}.filter(other, !has(other.subresource)).size() == 1"
     is_joined = all_of(f"size({NEW_ENTRIES}) > size({OLD_ENTRIES})", was_alone)
     without = any_of(has_changed, FALSE if all(rule.preset for rule in rules) else is_joined)
-    is_lost = all_of(
-        if_short(is_managed_by(rules)), "!has(entry.subresource)", f"({HAS_CONTENT} ? {with_content} : {without})"
-    )
+    # By owner, the short test would also hold for the entry of a person who edits their own annotation.
+    by_owner = all_of("has(entry.manager)", any_of_many(is_protected(rule) for rule in rules if rule.goes_by_owner))
+    is_managed = any_of(is_managed_by([rule for rule in rules if not rule.goes_by_owner]), by_owner)
+    is_lost = all_of(if_short(is_managed), "!has(entry.subresource)", f"({HAS_CONTENT} ? {with_content} : {without})")
     return all_of(
         exists(OLD_ENTRIES, "entry", is_lost),
         if_short(any_of_many(is_outsider_in_scope(rule, FALSE) for rule in rules)),
