@@ -36,7 +36,9 @@ def send(api, command, edit, live, dry_run=False):
     if command == "patch --type=json":
         kind, body = "json", jsonpatch.make_patch(live, edited).patch
     elif command in ("edit", "set") and not _is_custom(live):
-        kind, body = "strategic", _difference(live, edited, _MERGE_KEYS)
+        # The ports of these two are replaced whole.
+        merge_keys = {} if live["kind"] in ("EndpointSlice", "NetworkPolicy") else _MERGE_KEYS
+        kind, body = "strategic", _difference(live, edited, merge_keys)
     else:
         kind, body = "merge", _difference(live, edited, {})
     manager = f"kubectl-{command.split()[0]}"
