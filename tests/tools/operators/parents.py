@@ -21,6 +21,7 @@ for _kind, _shape in SHAPES.items():
 
 PATIENCE = 240
 """Seconds in which no further parent became ready."""
+_REMINDER = 15
 
 _NEEDED = {
     "cert-manager": [make("cert-manager.io/v1", "Issuer", "self-signed", spec={"selfSigned": {}})],
@@ -102,7 +103,7 @@ class Parents:
             raise SandboxError(f"{len(stuck)} parents never became ready, such as {stuck[0]}: {status[:1500]}")
 
     def never_ready(self, parents, patience):
-        waiting, progressed = list(parents), time.monotonic()
+        waiting, progressed, reminded = list(parents), time.monotonic(), 0.0
         while True:
             listed = cache(self.listed)
             left = [each for each in waiting if not is_ready(self._stored(each, listed), listed)]
@@ -110,6 +111,11 @@ class Parents:
                 waiting, progressed = left, time.monotonic()
             if not waiting or time.monotonic() - progressed >= patience:
                 return waiting
+            # Strimzi drops a change that has waited 10 s for an earlier one, and leaves it to its next round.
+            if self.operator == "strimzi" and time.monotonic() - max(progressed, reminded) >= _REMINDER:
+                reminded = time.monotonic()
+                for parent in waiting:
+                    self.rig.patch(self.url(parent), {"metadata": {"annotations": {"example.com/at": str(reminded)}}})
             time.sleep(min(5, 1 + len(waiting) / 5))
 
     def _stored(self, parent, listed):

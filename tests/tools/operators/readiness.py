@@ -8,7 +8,11 @@ PAUSE = "strimzi.io/pause-reconciliation"
 
 
 def is_ready(parent, listed):
-    return _READY[parent["kind"]](parent, parent.get("status", {}), listed)
+    check = _READY[parent["kind"]]
+    try:
+        return check(parent, parent.get("status", {}), listed)
+    except KeyError:  # An edit has removed part of a child's spec.
+        return False
 
 
 def _has_seen(parent, status):
