@@ -188,7 +188,7 @@ operators:
         - fate: undone
           parents: [deployments.apps]
           resources: [replicasets.apps]
-          fields: [.spec.replicas, '.metadata.annotations["deployment.kubernetes.io/revision"]']
+          fields: [.spec.replicas]
           sameAnnotation: deployment.kubernetes.io/revision
         - {fate: unsure, parents: [deployments.apps], resources: [replicasets.apps], fields: [.spec]}
         # It copies the Deployment's annotations again, and leaves others alone.
@@ -229,10 +229,25 @@ operators:
           resources: [services, configmaps, serviceaccounts]
           operation: Apply
           guards: [additions]
+        # Without its feature gate ServerSideApplyPhase1, it overwrites those too, but keeps or overlooks these.
+        - {fate: lasts, resources: [serviceaccounts], fields: [.imagePullSecrets, .secrets]}
+        - fate: unsure
+          resources: [services]
+          fields: [.spec.internalTrafficPolicy, .spec.ipFamilies, .spec.ipFamilyPolicy, .spec.sessionAffinity, .spec.sessionAffinityConfig]
+        # It restarts a Pod whose revision annotation differs, and looks at nothing else.
+        - {fate: unsure, resources: [pods], fields: [.metadata.annotations], guards: [changes]}
         - fate: undone
           parents: [kafkabridges.kafka.strimzi.io, kafkaconnects.kafka.strimzi.io]
-          resources: [deployments.apps, services, configmaps]
+          resources:
+            - configmaps
+            - deployments.apps
+            - poddisruptionbudgets.policy
+            - serviceaccounts
+            - services
+            - strimzipodsets.core.strimzi.io
           fields: [.spec, .data, .metadata.labels, .metadata.annotations]
+        # The same code writes the children of its other kinds, which were not run.
+        - {fate: unsure, fields: [.metadata.labels, .metadata.annotations]}
 
     - name: The Flink operator
       parents: ["*.flink.apache.org", deployments.apps]

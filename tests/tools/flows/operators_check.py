@@ -73,7 +73,8 @@ def bridge(stage):
     parents = Parents(stage.rig, "strimzi", stage.namespace)
     [parent] = parents.create([parents.new("KafkaBridge")])
     yield parents, parent, families(parents)[parent]["Deployment/"]
-    stage.rig.api.call("DELETE", parents.url(parent)).ok()
+    for each in parents.created:
+        stage.rig.api.call("DELETE", parents.url(each)).ok()
 
 
 def is_edited(stage, deployment):
@@ -85,7 +86,8 @@ def test_an_edit_lasts_while_strimzi_is_paused(stage, bridge):
     stage.expect(stage.set_image(deployment, "by-hand"), "denied", f"KafkaBridge/{parent.name}")
     parents.take("pause", [parent])
     stage.expect(stage.set_image(deployment, "by-hand"), "warned", "pause")
-    parents.take("reconcile", [parent])
+    parents.start("reconcile", [parent])
+    parents.create([parents.new("KafkaBridge")])  # A paused parent reports no progress, and this one comes after it.
     assert is_edited(stage, deployment)
     parents.take("resume", [parent])
     assert not is_edited(stage, deployment)

@@ -51,6 +51,10 @@ def _is_within(part, whole):
 def _dask(parent, status, listed):
     prefix = f"{parent['metadata']['name']}-default-worker-"
     workers = [name for name in listed("apps/v1", "Deployment") if name.startswith(prefix)]
+    groups = _owned(parent, listed(parent["apiVersion"], "DaskWorkerGroup"))
+    # kopf keeps an annotation for each handler that it has yet to finish.
+    if any("kopf.zalando.org/daskworkergroup_" in key for each in groups for key in each["metadata"]["annotations"]):
+        return False
     # Two of its handlers race to set the phase, so a cluster that runs may stay Pending.
     return status.get("phase") in ("Pending", "Running") and len(workers) >= parent["spec"]["worker"]["replicas"]
 

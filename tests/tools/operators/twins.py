@@ -12,6 +12,7 @@ from tests.tools.operators.parents import OPERATORS, Parents
 from tests.tools.replay import recording
 from tests.tools.replay.store import snapshot
 from tests.tools.rig.cluster import policy, running_rig
+from tests.tools.rig.objects import url_of
 from tests.tools.twin.run import ask
 from webhook.sandbox.binaries import SandboxError
 
@@ -54,7 +55,7 @@ def _run(rig, setup, count, random, only):
     models = {(model.kind, model.was_changed): family for model, family in families(guarded).items()}
     cases, objects = [], []
     for case, twin, edited in draw(twins, twins.created, count, random, lambda edit: re.search(only, str(edit))):
-        child = models[case.kind, case.was_changed][case.role]
+        child = rig.api.get(url_of(models[case.kind, case.was_changed][case.role]))
         ask(rig, case, child, twin, edited)
         case.owner = "{kind}/{name}".format(**child["metadata"]["ownerReferences"][0])
         cases.append(case)
