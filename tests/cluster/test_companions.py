@@ -47,6 +47,7 @@ SERVICE = make("v1", "Service", "thing", spec={"ports": [{"port": 80}]})
 DAEMON_SET = make("apps/v1", "DaemonSet", "thing", spec={k: deployment()["spec"][k] for k in ("selector", "template")})
 INGRESS = make("networking.k8s.io/v1", "Ingress", "thing", spec={})
 SCALED_OBJECT = custom("keda.sh/v1alpha1", "ScaledObject")
+ROUTES = [custom("gateway.networking.k8s.io/v1", f"{protocol}Route") for protocol in ("HTTP", "GRPC", "TCP", "TLS")]
 APPLICATION = custom("argoproj.io/v1alpha1", "Application")
 NUMBERS, TEXTS, MAPS, NAMED = (2, 3), ("a", "b"), ({"app": "a"}, {"app": "b"}), ([{"name": "a"}], [{"name": "b"}])
 
@@ -75,6 +76,8 @@ TABLE = [
     Row(ROLLOUTS, custom("appmesh.k8s.aws/v1beta2", "VirtualRouter"), [".spec.routes"]),
     Row(ROLLOUTS, custom("appmesh.k8s.aws/v1beta2", "VirtualNode"), [".spec.podSelector.matchLabels"], MAPS),
     Row(ROLLOUTS, INGRESS, [".spec.rules"], ([{"host": "a.example.com"}], [{"host": "b.example.com"}])),
+    *(Row(ROLLOUTS, route, [".spec.rules"]) for route in ROUTES),
+    *(Row(ROLLOUTS, route, ['.metadata.labels["rollouts.argoproj.io/gatewayapi-canary"]'], TEXTS) for route in ROUTES),
     Row(FLAGGER, DAEMON_SET, [".spec.template.spec.nodeSelector"], MAPS),
     Row(FLAGGER, SERVICE, [".spec.ports"], ([{"port": 80}], [{"port": 81}])),
     Row(FLAGGER, SCALED_OBJECT, ['.metadata.annotations["autoscaling.keda.sh/paused-replicas"]'], TEXTS),
@@ -105,6 +108,8 @@ def _crds(quiet_site):
     kinds = {(row.manifest["apiVersion"], row.manifest["kind"]) for row in TABLE if row.manifest.get("spec") == {}}
     kinds.remove((INGRESS["apiVersion"], "Ingress"))
     definitions = [crd(version.split("/")[0], kind, version.split("/")[1:]) for version, kind in kinds]
+    for definition in definitions:  # A group under k8s.io is refused without this.
+        definition["metadata"]["annotations"] = {"api-approved.kubernetes.io": "unapproved, for a test"}
     with serving(quiet_site.plane, definitions):
         yield
 

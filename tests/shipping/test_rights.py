@@ -11,11 +11,13 @@ READABLE = """
     namespaces pods replicationcontrollers daemonsets deployments replicasets statefulsets cronjobs jobs
     customresourcedefinitions kustomizations helmreleases applications appprojects
     services kafkabridges kafkaconnects kafkamirrormaker2s kafkanodepools kafkas kafkausers strimzipodsets certificates
-    ingresses
+    ingresses applicationsets serviceaccounts
 """
 
 EVERYWHERE = {
     *(("get", resource, None) for resource in READABLE.split()),
+    ("get", "configmaps", "argocd-cm"),
+    ("list", "appprojects", None),
     ("list", "horizontalpodautoscalers", None),
     ("create", "subjectaccessreviews", None),
     ("create", "events", None),
