@@ -21,7 +21,7 @@ class Origin(Enum):
     OWN = auto()
     INHERITED = auto()
     UNKNOWN = auto()
-    """It has no owner and no record. The first release kept none."""
+    """It has no owner and no record, so it may or may not have been inherited."""
 
 
 class _Manifest(msgspec.Struct):
@@ -42,7 +42,7 @@ def origins(target: MetadataMap, metadata: Metadata, keys: Iterable[str]) -> dic
 
 
 def presumably_inherited(target: MetadataMap, metadata: Metadata, keys: Iterable[str]) -> set[str]:
-    """The keys that are recorded, and those that the first release could have set: labels, on an object with owners."""
+    """The keys that are recorded, and those that may be older than records: labels, on an object with owners."""
     could_be_older = target is LABELS and metadata.owner_references and metadata.managed_fields
     if not (could_be_older or record.has_record(metadata)):
         return set()

@@ -51,7 +51,7 @@ class Row(msgspec.Struct, omit_defaults=True):
     forbidden: str = ""
     """The resource of an owner that RBAC kept fieldguard from reading."""
     examples: tuple[Example, ...] = ()
-    """Some of the objects, recent ones first. The first release neither writes nor keeps this key or `forbidden`."""
+    """Some of the objects, recent ones first. An older replica may drop this key and `forbidden`."""
     more_objects: bool = False
     """There were more objects than examples."""
     deletes: bool = False

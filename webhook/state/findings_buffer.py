@@ -129,7 +129,7 @@ class FindingsBuffer:
         earliest = min((row.first for row in rows), default=now - (time.monotonic() - self._started))
         findings = findings or StoredFindings(FORMAT, earliest)
         if findings.since > now + CLOCK_ERROR_SECONDS:
-            findings.since = earliest  # An earlier release reset the report by a clock that was fast.
+            findings.since = earliest  # The report was reset by a clock that was fast.
         add_rows(findings, rows)
         findings.dropped += dropped
         findings.batches = [*findings.batches[-31:], batch]
