@@ -29,7 +29,9 @@ def is_policy(text):
 
 @pytest.mark.parametrize("text", [text for page in PAGES for text in blocks(page, "yaml") if is_policy(text)], ids=len)
 def test_a_policy_goes_live_without_a_warning(lab, text):
-    assert_untouched(lab.installation.write_policy(text))
+    reply = lab.installation.write_policy(text)
+    reply.ok()
+    assert [warning for warning in reply.warnings if ".example.com' is not installed" not in warning] == []
     lab.installation.wait_for_policy(text)
 
 

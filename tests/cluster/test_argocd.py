@@ -217,12 +217,3 @@ def test_a_port_added_under_another_protocol_takes_nothing(lab):
     adding = {"op": "add", "path": "/spec/template/spec/containers/0/ports/-", "value": {"containerPort": 53}}
     changing = {"op": "replace", "path": "/spec/revisionHistoryLimit", "value": 3}
     assert_untouched(web.patch([adding, changing], "json"))
-
-
-def test_an_outage_under_fail_does_not_stop_a_sync_by_hand(lab):
-    lab.policy(PRESET | {"guards": ["changes", "additions", "deletes"]}, failurePolicy="Fail")
-    app = application(lab)
-    status = {"status": {"operationState": {"phase": "Failed"}, "health": {"status": "Healthy"}}}
-    app.patch(status, user=CONTROLLER, manager=None, agent="argocd-application-controller/v0").ok()
-    with lab.no_calls():
-        assert_untouched(app.patch({"operation": {"sync": {}}, "status": {"operationState": None}}))

@@ -17,7 +17,7 @@ def is_gone(thing):
     return thing.api.call("GET", thing.path).code == 404
 
 
-def live_through_a_release(lab):
+def live_through_a_release(lab, last_user):
     def images():
         return [pod["spec"]["containers"][0]["image"] for pod in lab.listed(PODS)]
 
@@ -45,14 +45,14 @@ def live_through_a_release(lab):
     wait_for("the Job to be cleaned up", lambda: is_gone(job) and not images(), 60)
 
     left = lab.applied(config_map("left"))
-    assert_untouched(lab.api.call("DELETE", f"/api/v1/namespaces/{lab.namespace}", user="alice"))
+    assert_untouched(lab.api.call("DELETE", f"/api/v1/namespaces/{lab.namespace}", user=last_user))
     wait_for("the namespace to be emptied", lambda: is_gone(left), 60)
 
 
 def test_with_the_server_up(live):
     live.policy(EVERYTHING)
     with live.no_calls():
-        live_through_a_release(live)
+        live_through_a_release(live, OPERATOR)  # An outsider would be warned of deleting the namespace.
 
 
 @pytest.mark.cluster
@@ -64,4 +64,4 @@ def test_under_fail_with_the_server_down():
         site.replica.process.kill()
         refused = lab.api.call("DELETE", lab.applied(config_map("guarded")).path, user="alice")
         assert refused.code == 500 and "failed calling webhook" in refused.message
-        live_through_a_release(lab)
+        live_through_a_release(lab, "alice")

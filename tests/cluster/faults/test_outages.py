@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.support import argocd
 from tests.support.lab import ALICE, KEDA, OPERATOR, assert_denied, assert_untouched, assert_warned, policy_text, rule
 from tests.support.network import relay, repeating
 from tests.support.objects import config_map, deployment, make, owned_by, widget
@@ -221,3 +222,17 @@ def test_a_watch_resumes(bare, monkeypatch, expired):
     assert errors == []
     assert seen == (["1", "1", "2"] if expired else ["1", "2"])
     assert expired or int(resumed_at[1]) > int(resumed_at[0])
+
+
+def test_an_outage_under_fail_does_not_stop_an_argocd_sync_by_hand(bare):
+    replica = bare.start()
+    bare.policy(
+        {"name": "argocd", "preset": "argocd", "guards": ["changes", "additions", "deletes"]}, failurePolicy="Fail"
+    )
+    with argocd.serving(bare.plane, argocd.CRDS):
+        app, deployed = argocd.application(bare), argocd.sync(bare, config_map("deployed"), "server-side")
+        status = {"status": {"operationState": {"phase": "Failed"}, "health": {"status": "Healthy"}}}
+        app.patch(status, user=argocd.CONTROLLER, manager=None, agent="argocd-application-controller/v0").ok()
+        replica.process.kill()
+        assert "failed calling webhook" in bare.api.call("DELETE", deployed.path, user="alice").message
+        app.patch({"operation": {"sync": {}}, "status": {"operationState": None}}).ok()
