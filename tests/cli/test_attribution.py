@@ -29,10 +29,12 @@ def test_from_init_through_scan_and_backfill_to_no_problem(lab):
     ]
 
     printed = lab.cli("init", "-n", lab.namespace).stdout
-    assert lab.cli("check", "-", stdin=printed).stderr == "" and "shop@" not in printed
-    [proposed] = yaml.safe_load(yaml.safe_load(printed)["data"]["policy.yaml"])["inherit"]
+    [warning] = lab.cli("check", "-", stdin=printed).stderr.splitlines()
+    assert "without writers" in warning and "shop@" not in printed
+    by_owner, proposed = yaml.safe_load(yaml.safe_load(printed)["data"]["policy.yaml"])["inherit"]
+    assert by_owner["children"] == ["*", "persistentvolumeclaims"] and "parents" not in by_owner
     assert proposed == {
-        "name": "attribution",
+        "name": "attribution-by-namespace",
         "labels": ["team"],
         "annotations": [CONTACT],
         "parents": ["*", "namespaces"],
@@ -43,7 +45,7 @@ def test_from_init_through_scan_and_backfill_to_no_problem(lab):
     lab.policy(inherit=[proposed])
     assert lab.cli("status", "--wait").returncode == 0
     rules, problems = scanned(lab)
-    assert rules == [{"name": "attribution", "objects": 2}] and problems.keys() == {"bare", "data-db-0"}
+    assert rules == [{"name": proposed["name"], "objects": 2}] and problems.keys() == {"bare", "data-db-0"}
     for found in problems.values():
         assert [each["fields"] for each in found] == [[TEAM_PATH], [CONTACT_PATH]]
         assert all("backfill" in each["detail"] and "would not" not in each["detail"] for each in found)

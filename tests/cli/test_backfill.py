@@ -202,6 +202,8 @@ def test_with_no_webhook_a_signal_leaves_no_object_between_its_two_writes(bare):
 
     for number in (signal.SIGINT, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         before, command = labelled(), [*FIELDGUARD, "backfill", "cm", "-n", bare.namespace, "--apply"]
+        # A test run in the background would pass on that it ignores signals.
+        command = ["env", "--default-signal", *command]
         with subprocess.Popen(command, env=bare.plane.environment, stdout=subprocess.DEVNULL) as running:
             while labelled() == before and running.poll() is None:
                 time.sleep(0.005)

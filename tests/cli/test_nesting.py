@@ -37,7 +37,7 @@ def test_commands_skip_it_and_do_the_rest(lab):
             for name in ("deep", "deeper")
         ]
         for command, code, words in (
-            (["init"], 0, "Seen on 1 object"),
+            (["init"], 0, "1 object (configmaps)"),
             (["scan"], 1, "configmaps/plain"),
             (["owners", "cm"], 0, "name: plain"),
             (["backfill", "--apply"], 0, "Changed 1 object"),

@@ -159,10 +159,10 @@ def test_a_failure_shows_what_was_expected_what_happened_and_the_message(run, ca
         "rule audits, mode audit: would-deny .spec.replicas\n",
         f"alice$ kubectl {SCALE}\n",
         '.spec.replicas (owner "operator", rule "denies")\n',
-        "policy.yaml: warns, idle\n",
         "3 cases: 1 ok, 1 failed, 1 error\n",
     ):
         assert words in text
+    assert "policy.yaml:warns,idle" in "".join(text.split())  # The folder's length decides where this line breaks.
 
     shown = json.loads(json.dumps(output.as_json(results)))
     assert (shown["ok"], shown["unexercised"][0]["rules"]) == (False, ["warns", "idle"])

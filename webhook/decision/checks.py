@@ -22,8 +22,8 @@ CHECKS: tuple[Check[Any], ...] = (
     *(check for tool in TOOLS.values() for check in tool.checks),
     depth.CHECK,
     leaving.CHECK,
-    disowning.check(TOOLS),
     folding.CHECK,
+    disowning.check(TOOLS),  # After folding, which may give a manager its entry back.
     scale.KEEP_UPDATERS,
     inherit.ON_CREATE,
     inherit.ON_UPDATE,

@@ -118,7 +118,7 @@ class Episode:
             return "beyond telling (not counted)"
 
         is_theft = bool(judgement.taken or judgement.added) and not is_owner
-        is_noticed = is_theft or (bool(judgement.filled) and not is_owner)
+        is_noticed = is_theft or (not is_owner and (bool(judgement.filled) or self._is_disowned(before, stored)))
         assert acted(reply) == (is_noticed and self.stance != "audit"), f"{judgement.taken=}, {judgement.added=}"
         if is_owner or not self.enforces or not (judgement.returning or judgement.added):
             assert is_as_sent
@@ -144,6 +144,11 @@ class Episode:
             return f"{what}reverted to a no-op"
         return f"{what}reverted"
 
+    def _is_disowned(self, before, stored):
+        """Its additions or its deletion were guarded, and are no more."""
+        was, now = (is_deployed(State(self.shape, obj)) for obj in (before, stored))
+        return self.scope.guards != ("changes",) and was and not now
+
     def _could_be_either(self, judgement, is_owner):
         """Where names are trusted, a write that leaves none counts as an updater's own, never an applier's."""
         if not self.scope.trusts_names or judgement.is_named:
@@ -157,10 +162,12 @@ class Episode:
     def _crowd(self):
         """Innocent writes under many names must not cost a protected updater its fields."""
         before = State(self.shape, self.latest[0])
+        stored = self.latest[0]
         for visitor in range(CROWD):
             reply = crowding(visitor, self.declared["apiVersion"]).send(self.subject, None)
-            assert reply.code == 200 and not acted(reply), (reply.message, reply.warnings)
-        after = State(self.shape, reply.body)
+            previous, stored = stored, reply.ok()
+            assert acted(reply) == (self._is_disowned(previous, stored) and self.stance != "audit"), reply.warnings
+        after = State(self.shape, stored)
         own = {
             identity: paths & before.values.keys()
             for identity, paths in before.owners.items()

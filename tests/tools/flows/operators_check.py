@@ -5,14 +5,18 @@ from contextlib import nullcontext
 
 import pytest
 
+from tests.support.forking import run_cli
 from tests.tools.flows.deploys_check import ALL_GUARDS
 from tests.tools.flows.stage import Write, container
 from tests.tools.operators.families import children, families
 from tests.tools.operators.parents import OPERATORS, PATIENCE, SHAPES, Parents
 from tests.tools.rig.answers import answer_to
 from tests.tools.rig.cluster import policy
+from tests.tools.rig.objects import make
+from tests.tools.twin.kubectl import PERSON
 from webhook.sandbox.processes import wait_for
 
+RBAC = "rbac.authorization.k8s.io"
 PRESET = {"name": "operators", "preset": "operators"}
 SCALE = {"spec": {"replicas": 7}}
 HAND_EDITS = {
@@ -91,3 +95,20 @@ def test_an_edit_lasts_while_strimzi_is_paused(stage, bridge):
     assert is_edited(stage, deployment)
     parents.take("resume", [parent])
     assert not is_edited(stage, deployment)
+
+
+def test_an_override_outlasts_strimzi_wiping_the_childs_annotations(stage, bridge):
+    parents, parent, deployment = bridge
+    role = {"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["override"]}
+    binding = {
+        "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": "on-call"},
+        "subjects": [{"kind": "User", "name": PERSON}],
+    }
+    stage.rig.create(make(f"{RBAC}/v1", "Role", "on-call", stage.namespace, rules=[role]))
+    stage.rig.create(make(f"{RBAC}/v1", "RoleBinding", "on-call", stage.namespace, **binding))
+    name = f"deploy/{deployment['metadata']['name']}"
+    done = run_cli("override", name, "-n", stage.namespace, "--reason", "incident", env=stage.rig.plane.environment)
+    assert done.returncode == 0 and "strimzi.io/pause-reconciliation" in done.stdout, done.stderr
+    parents.take("change", [parent])
+    stage.wait(deployment, "to lose the override", lambda obj: "override" not in str(obj["metadata"]["annotations"]))
+    assert stage.set_image(deployment, "by-hand").answer == "warned"
