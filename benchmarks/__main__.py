@@ -16,6 +16,7 @@ from benchmarks import (
     operators,
     overload,
     policies,
+    policy_tests,
     references,
     scan,
 )
@@ -35,6 +36,7 @@ SECTIONS = {
     "overload": overload.run,
     "operators": operators.run,
     "policies": policies.run,
+    "policy-tests": policy_tests.run,
     "choices": choices.run,
     "follower": follower.run,
     "follower-scale": follower.run_at_scale,
