@@ -89,6 +89,13 @@ def test_beside_managers_it_only_narrows(lab):
     assert_untouched(orphan.patch(in_container(image="app:2"), "strategic"))
 
 
+def test_giving_the_reference_to_another_name_is_recorded_though_the_guarded_field_goes_back(lab):
+    lab.policy(WIDGETS | {"fields": [".data.a"]})
+    _, child = widget_and_child(lab, config_map())
+    renamed = [entry | {"manager": "mine"} for entry in child.get()["metadata"]["managedFields"]]
+    assert_warned(child.patch({"metadata": {"managedFields": renamed}}, manager="mine"), "no longer guarded")
+
+
 def test_every_guard_action_and_mode(lab):
     _, web = widget_and_child(lab, deployment())
     belongs, edit = "Deployment/web belongs to Widget/of-web", in_container(image="app:2", workingDir="/new")

@@ -83,13 +83,21 @@ def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[l
             if rule in protecting(write, entry, metadata)
         )
 
+    def strands_fields(rule: ProtectRule) -> bool:
+        """A manager keeps its fields, while another name gets the owner reference by which they were guarded."""
+        before, now = (
+            {entry.manager for entry in each.managed_fields or () if rule in protecting(write, entry, each)}
+            for each in (review.old, after)
+        )
+        return rule.goes_by_owner and any(entry.manager in before - now for entry in write.entries)
+
     for rule, entry in deployers(write, rules, ownership):
         # With no entry left, a rule that guards only fields has nothing left to guard.
         has_more = _guards_the_whole(rule) or rule.managers.any_of(each.manager for each in write.entries)
         can_end = (has_more and _needs_more(rule)) or (rule.goes_by_owner and not rule.covers_operators)
         has_other_owners = rule.needs_parent and is_reparented
         if (
-            (has_other_owners or (can_end and not is_managed(rule, after)))
+            (has_other_owners or (can_end and (not is_managed(rule, after) or strands_fields(rule))))
             and is_managed(rule, review.old)
             and (not rule.selector or rule.selector.matches(review.old.labels or {}))
             and all(each.fields is not None for each in allowances(rule, review, ownership))
