@@ -27,7 +27,7 @@ from webhook.kube.watch import SILENCE, follow
 from webhook.policy.load import load_policy
 from webhook.registration.webhooks import NAME
 from webhook.server.log import LibraryLog, Log
-from webhook.state.followers import FollowerReport, publish
+from webhook.state.followers import FollowerReport, publish, withdraw
 from webhook.state.objects import LAST_GOOD_POLICY
 from webhook.state.policy_store import PolicyStore
 from webhook.state.replicas import HEARTBEAT_SECONDS
@@ -99,7 +99,7 @@ class _Follower:
         await asyncio.wait(tasks)
         with suppress(ClusterError, TimeoutError):
             async with asyncio.timeout(LAST_WRITE_SECONDS):
-                await publish(self._client, self._namespace, self._name, None, None)
+                await withdraw(self._client, self._namespace, self._name)
         await probes.cleanup()
         return 1 if crashes else 0
 

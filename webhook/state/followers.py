@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 
 from webhook.kube import urls
-from webhook.kube.client import Client, Object
+from webhook.kube.client import ApiError, Client, Object
 from webhook.state.objects import data_of, format_of, save
 from webhook.state.replicas import GONE_AFTER_SECONDS
 
@@ -50,3 +50,14 @@ async def publish(
     data = {other: text for other, text in data_of(stored).items() if other in kept}
     entry = {name: msgspec.json.encode(report).decode()} if report else {}
     return await save(client, collection, FOLLOWERS, stored, data | entry)
+
+
+async def withdraw(client: Client, namespace: str, name: str) -> None:
+    """Remove this follower's entry, though another's heartbeat may come between the read and the write."""
+    while True:
+        try:
+            await publish(client, namespace, name, None, None)
+            return
+        except ApiError as error:
+            if error.code != 409:
+                raise
