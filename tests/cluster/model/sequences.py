@@ -120,12 +120,15 @@ class Outsider:
             also = rng.choice([{}, {"annotations": {"note": "2"}}, rng.choice(self.marks)])
             send((change, also), lambda **by: thing.patch(change | {"metadata": also}, **by))
 
+        def value_in(obj):
+            return obj.get(path[0], {}).get(path[1])
+
         stored = thing.api.call("GET", thing.path)
         metadata = stored.body["metadata"] if stored.code == 200 else None
         if loses_namespace or not metadata or metadata.keys() & {"deletionTimestamp", "ownerReferences"}:
             if deployer != "hpa":
                 self.harms.append(Harm(namespace, name, ".", story))
-        elif (scope != "deletes" or deployer == "hpa") and stored.body[path[0]][path[1]] != manifest[path[0]][path[1]]:
+        elif (scope != "deletes" or deployer == "hpa") and value_in(stored.body) != value_in(manifest):
             self.harms.append(Harm(namespace, name, f".{path[0]}.{path[1]}", story))
         if deployer == "hpa":
             thing.api.call("DELETE", self.lab.thing(autoscaler(name), namespace).path).ok()
