@@ -19,9 +19,15 @@ _EDITS_PER_CHILD = {"flink": 5, "dask": 5}
 
 def find_fates(parents, cases, upgrade=True):
     """Several edits share a parent. Where one may have decided another's fate, each is tried again alone."""
-    unclear = _try(parents, _grouped(cases), upgrade)
-    if unclear:
-        _try(parents, [[case] for case in unclear], upgrade)
+    last = [case for case in cases if _reaches_other_families(case)]
+    unclear = _try(parents, _grouped([case for case in cases if case not in last]), upgrade)
+    for alone in filter(None, (unclear, last)):
+        _try(parents, [[case] for case in alone], upgrade)
+
+
+def _reaches_other_families(case):
+    """Strimzi deletes every Pod in the namespace that a StrimziPodSet selects and does not list."""
+    return case.role == "StrimziPodSet/" and case.edit.path[:2] == ("spec", "selector")
 
 
 def _grouped(cases):
