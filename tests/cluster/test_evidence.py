@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import argocd, flux
 from tests.support.lab import ALICE, FLUX, KEDA, OPERATOR, assert_denied, assert_untouched, assert_warned, rule
-from tests.support.objects import config_map, crd, make, owned_by
+from tests.support.objects import autoscaler, config_map, crd, deployment, make, owned_by
 from webhook.sandbox.processes import wait_for
 
 EXCEPT_FIELDS = "fieldguard.io/except-fields"
@@ -157,3 +157,30 @@ def test_an_outsider_under_a_protected_name_is_told_of_writers(lab):
     assert_denied(thing.apply(changed, identity, "argocd-controller"), f'writers: {{users: ["{identity}"]}}')
     lab.policy(ARGOCD_PRESET | {"writers": {"users": [identity]}})
     assert_untouched(thing.apply(changed, identity, "argocd-controller"))
+
+
+def test_an_entry_that_deploys_nothing_does_not_hide_the_one_that_does(lab):
+    lab.policy(ARGOCD_PRESET | {"guards": ["additions", "deletes"]})
+    thing = argocd.sync(lab, config_map(), "server-side")
+    note = make("v1", "ConfigMap", thing.name)
+    note["metadata"]["annotations"] = {"x": "1"}
+    thing.apply(note, ALICE, "argocd-application-controller").ok()
+    assert_denied(lab.api.call("DELETE", thing.path, user=ALICE), "would delete")
+    assert_denied(thing.patch({"data": {"new": "1"}}), ".data.new")
+
+
+def test_leaving_the_selector_while_the_tool_stands_down(lab):
+    lab.policy(FLUX_PRESET | {"selector": {"matchLabels": {"tier": "core"}}})
+    thing = in_git(lab, tier="core")
+    assert "no longer guarded" not in thing.remove("/metadata/labels/tier").message
+    lab.thing(flux.kustomization()).patch({"spec": {"suspend": True}}).ok()
+    assert_warned(thing.remove("/metadata/labels/tier"), "no longer guarded")
+
+
+def test_an_exception_from_the_autoscaler_set_outside_a_selector(lab):
+    lab.policy(FLUX_PRESET | {"selector": {"matchLabels": {"tier": "core"}}}, {"name": "hpa", "preset": "hpa"})
+    web = lab.applied(deployment())
+    lab.created(autoscaler(web.name))
+    assert_warned(web.scale(5), "reverted .spec.replicas")
+    web.annotate({EXCEPT_FIELDS: "."}, manager=flux.MANAGER).ok()
+    assert_warned(web.scale(5), ".spec.replicas passes, and is recorded", EXCEPT_FIELDS)

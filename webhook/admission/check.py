@@ -31,6 +31,8 @@ class Write(msgspec.Struct, frozen=True):
     entries: list[Entry]
     metadata: Mapping[str, Mapping[str, str] | None]
     """The maps `labels` and `annotations`."""
+    earlier: Sequence[Finding] = ()
+    """What the earlier checks found."""
 
 
 def asks_nothing(function: Callable[P, T]) -> Callable[P, Asking[T]]:

@@ -45,7 +45,6 @@ class Answer:
         """As edited so far."""
         self.denied: list[Finding] = []
         self._sent_entries = write.entries
-        self._findings: list[Finding] = []
         self._patch: Patch = []
 
     def add(self, findings: Sequence[Finding]) -> Asking[None]:
@@ -55,7 +54,7 @@ class Answer:
             reverted, findings = yield from _try_reverts(self.write.review, findings, enforcing=True)
         if modes - {"enforce"}:  # The other modes try too, as they must say whether enforcing would revert or deny.
             _, findings = yield from _try_reverts(self.write.review, findings, enforcing=False)
-        self._findings += findings
+        self.write = replace(self.write, earlier=[*self.write.earlier, *findings])
         enforced = [finding for finding in findings if finding.mode == "enforce"]
         self.denied += [finding for finding in enforced if finding.action is Action.DENY]
         if reverted is not None:
@@ -89,7 +88,7 @@ class Answer:
 
     def verdict(self) -> Asking[Verdict]:
         review = self.write.review
-        records = [finding for finding in self._findings if finding.action is not Action.REPAIR]
+        records = [finding for finding in self.write.earlier if finding.action is not Action.REPAIR]
         if records and (review.old.owner_references or review.subresource == "scale"):
             records = yield from _with_ancestors(review, records)
         messages = self.write.settings.policy.messages

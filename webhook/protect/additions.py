@@ -75,7 +75,7 @@ def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[l
     ownership = Ownership(review)
     leaves = [] if review.subresource else _unowned_gains(review, ownership)
     objections = []
-    for rule, entry in deployers(write, rules, ownership) if leaves else ():
+    for rule, entry in deployers(write, rules, ownership, tools) if leaves else ():
         if not (counted := [path for path in leaves if _counts(rule, path) and _is_set(review, path)]):
             continue
         allowed = (pattern for each in allowances(rule, review, ownership) for pattern in each.fields or ())

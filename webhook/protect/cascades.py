@@ -59,7 +59,7 @@ def _new_owners(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> A
     if review.subresource or not after or (before and before <= after):
         return []
     ownership, objections = Ownership(review), []
-    for rule, entry in deployers(write, rules, ownership):
+    for rule, entry in deployers(write, rules, ownership, tools):
         if not any(each.covers(_OWNERS) for each in allowances(rule, review, ownership)):
             objection = Objection.of(rule, [Take(entry, _OWNERS, None)], write.settings, "deletes").noting(_COLLECTED)
             objection = objection.but(instead_of_deleting="leave its owner references as they are")

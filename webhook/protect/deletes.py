@@ -32,7 +32,7 @@ def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[l
     ownership = Ownership(review)
     objections = [
         Objection.of(rule, [Take(entry, (), None)], write.settings, "deletes")
-        for rule, entry in deployers(write, rules, ownership)
+        for rule, entry in deployers(write, rules, ownership, tools)
     ]
     if objections and review.namespace:
         namespace = yield ReadObject("", "namespaces", "", review.namespace, "v1")

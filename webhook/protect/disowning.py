@@ -91,7 +91,7 @@ def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[l
         )
         return rule.goes_by_owner and any(entry.manager in before - now for entry in write.entries)
 
-    for rule, entry in deployers(write, rules, ownership):
+    for rule, entry in deployers(write, rules, ownership, tools):
         # With no entry left, a rule that guards only fields has nothing left to guard.
         has_more = _guards_the_whole(rule) or rule.managers.any_of(each.manager for each in write.entries)
         can_end = (has_more and _needs_more(rule)) or (rule.goes_by_owner and not rule.covers_operators)

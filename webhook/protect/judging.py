@@ -1,6 +1,6 @@
 """From objections to findings: the rule's fields and selectors, then its tool's verdict, then the override."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from webhook.admission.check import Write
@@ -22,6 +22,8 @@ from webhook.protect.protected import fits_owners, rules_for
 from webhook.protect.requester import allowances, borrows_the_name
 
 Tools = Mapping[str, Tool]
+
+_DOUBTFUL = f"{except_fields.ANNOTATION} names it, but anyone could set that outside the selector of its manager's rule"
 
 
 def judged(write: Write, ownership: Ownership, raised: Sequence[Objection], tools: Tools) -> Asking[list[Finding]]:
@@ -81,9 +83,12 @@ def _on_guarded_fields(objection: Objection, target: Target, ownership: Ownershi
     allowed = allowances(rule, review, ownership)
     if objection.guard == "deletes":
         return objection.but(takes=[]) if any(each.fields is None for each in allowed) else objection
-    excepted, bad_lines = except_fields.excepted(target.stored, _may_except(objection, target, settings))
+    vouching, doubtful = _may_except(objection, target, settings)
+    excepted, bad_lines = except_fields.excepted(target.stored, vouching)
     if bad_lines:
         objection = objection.noting(f"line {bad_lines[0]} of {except_fields.ANNOTATION} is not a field path")
+    if doubtful and any(pattern.covers(REPLICAS) for pattern in except_fields.excepted(target.stored, doubtful)[0]):
+        objection = objection.passing(Action.WAIVE, _DOUBTFUL)
 
     def is_guarded(take: Take) -> bool:
         names = (target.replicas, REPLICAS) if target.replicas else (take.path, take.value_path or take.path)
@@ -97,16 +102,21 @@ def _on_guarded_fields(objection: Objection, target: Target, ownership: Ownershi
     return objection.but(takes=list(filter(is_guarded, objection.takes)))
 
 
-def _may_except(objection: Objection, target: Target, settings: Settings) -> Iterator[Entry]:
-    """The entries in which the except-fields annotation counts."""
+def _may_except(objection: Objection, target: Target, settings: Settings) -> tuple[list[Entry], list[Entry]]:
+    """The entries in which the except-fields annotation counts, and those in which an outsider may have put it."""
     review = target.review
+    vouching: list[Entry] = []
+    doubtful: list[Entry] = []
     for entry in target.stored.managed_fields or ():
+        if entry.manager == objection.owner:
+            vouching.append(entry)
         # An autoscaler sets no annotations, so there the word of whoever deploys the object counts.
-        if entry.manager == objection.owner or (
-            objection.rule.only_through
-            and rules_for(settings.policy, review.resource, review.namespace, target.stored, entry)
+        elif objection.rule.only_through and (
+            rules := rules_for(settings.policy, review.resource, review.namespace, target.stored, entry)
         ):
-            yield entry
+            is_always_guarded = any(not (rule.selector or rule.namespace_selector) for rule in rules)
+            (vouching if is_always_guarded else doubtful).append(entry)
+    return vouching, doubtful
 
 
 def _in_scope(objection: Objection, target: Target, settings: Settings) -> Asking[Objection | None]:

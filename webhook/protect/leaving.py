@@ -9,7 +9,6 @@ from webhook.admission.questions import Asking
 from webhook.admission.target import selects_namespace
 from webhook.admission.terms import OLD_ENTRIES, changes_metadata, selects
 from webhook.admission.verdict import Settings
-from webhook.fields import sets
 from webhook.fields.paths import LABELS, render_all
 from webhook.policy.protect import ProtectRule
 from webhook.protect.ownership import Ownership
@@ -17,6 +16,7 @@ from webhook.protect.protected import is_managed_by, protecting
 from webhook.protect.requester import allowances, is_manager, is_outsider_in_scope
 
 _WHY = "the object leaves the rule's selector, so it is no longer guarded"
+_STOPPING = (Action.DENY, Action.REVERT)
 
 
 def _run(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
@@ -37,16 +37,18 @@ def _run(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
             paths = [
                 (*LABELS, f"f:{key}") for key, _, _ in rule.selector.requirements if before.get(key) != after.get(key)
             ]
-            # The theft check speaks for a label that the rule protects.
-            is_theft = "changes" in rule.guards and any(
-                sets.contains(entry.fields, path) and rule.protects((path,), True) for path in paths
+            fields = render_all(paths)
+            # Where the rule does not enforce yet, it has already said that it would stop this.
+            is_theft = any(
+                each.rule == rule.name and each.action in _STOPPING and not set(fields).isdisjoint(each.fields)
+                for each in write.earlier
             )
             is_allowed = any(all(map(each.covers, paths)) for each in allowances(rule, review, ownership))
             if not (is_theft or is_allowed or is_manager(rule, review, ownership)) and (
                 yield from selects_namespace(rule, review.namespace)
             ):
                 findings[rule] = Finding(
-                    rule.name, settings.mode_of(rule), Action.WAIVE, entry.manager, render_all(paths), notes=[_WHY]
+                    rule.name, settings.mode_of(rule), Action.WAIVE, entry.manager, fields, notes=[_WHY]
                 )
     return list(findings.values())
 
