@@ -3,19 +3,22 @@
 import json
 from collections import defaultdict
 from functools import cache, partial
+from itertools import chain
 
 import pytest
 
 from tests.scenarios.replay import respond
 from tests.support.flux import MANAGER, cleaned_up
+from tests.tools.operators.twins import SETUPS as OPERATOR_SETUPS
 from tests.tools.replay import recording
 from tests.tools.replay.store import look_up
 from tests.tools.rig.deployers import SETUPS
 from webhook.admission.verdict import Settings
 from webhook.policy.load import load_policy
 
+UNDOING_NOTHING = ("flink", "dask")
 GROUPS = defaultdict(list)
-for each in (*recording.load(recording.TWINS), *recording.load(recording.FLOWS)):
+for each in chain(*map(recording.load, (recording.TWINS, recording.OPERATORS, recording.FLOWS))):
     GROUPS[each.group.partition("[")[0]].append(each)
 
 
@@ -36,7 +39,7 @@ def test_each_answer_is_one_that_the_tool_bore_out(group):
     assert [f"{each.group}: {each.what}: {answer}" for each, answer in answers if answer not in each.right] == []
 
 
-@pytest.mark.parametrize("setup", SETUPS)
+@pytest.mark.parametrize("setup", [*SETUPS, *(name for name in OPERATOR_SETUPS if name not in UNDOING_NOTHING)])
 def test_the_recording_has_edits_that_lasted_and_edits_that_did_not(setup):
     assert {"silent" in record.right for record in GROUPS[setup]} == {True, False}
 
@@ -48,7 +51,7 @@ def test_the_clean_up_in_our_own_tests_is_the_one_that_flux_makes():
         }
 
     compared = 0
-    for record in (record for name, records in GROUPS.items() if name not in SETUPS for record in records):
+    for record in recording.load(recording.FLOWS):
         old, new = (record.request[side] or {} for side in ("oldObject", "object"))
         if record.request["options"].get("fieldManager") == MANAGER and MANAGER in str(
             old["metadata"]["managedFields"]
