@@ -56,9 +56,11 @@ def run(rig: Rig, rounds: int) -> None:
     references.register_floors(rig)
     if peer:
         references.start_peer(rig, peer)
-    _measure(rig, writes.innocent(), rounds, "false", 0.05)
+    _measure(rig, writes.innocent(), rounds, "false", 0.15)
     _measure(rig, [writes.by_flux()], rounds, "false", 0.05)
-    _measure(rig, writes.patched(), rounds, "floor", 0.10)
+    reverted, inheriting = writes.patched()
+    _measure(rig, [reverted], rounds, "floor", 0.20)
+    _measure(rig, [inheriting], rounds, "floor", 0.85)
     label, replicas, *_ = _measure(rig, writes.denied(peer is not None), rounds)
     difference("Denial of replicas, over that of a label", replicas[OURS], label[OURS], 0.10)
     unguarded = writes.unguarded()

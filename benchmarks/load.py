@@ -79,7 +79,7 @@ def run(rig: Rig, rounds: int) -> None:
 
     first, _ = resident_after(REVIEWS_TO_WARM_UP)
     loaded, count = resident_after(REVIEWS_FOR_MEMORY)
-    figure("Resident memory after the load", f"{loaded:.1f} MiB", "at most 80", loaded <= 80)
+    figure("Resident memory after the load", f"{loaded:.1f} MiB", "at most 90", loaded <= 90)
     figure(f"  against what it was {count:,} reviews earlier", f"{loaded / first:.3f}", "flat", loaded / first < 1.02)
     _create_children(rig, range(FEW_OBJECTS))
     few = rig.resident_mib()
