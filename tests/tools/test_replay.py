@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from functools import cache, partial
-from itertools import chain
 
 import pytest
 
@@ -17,8 +16,9 @@ from webhook.admission.verdict import Settings
 from webhook.policy.load import load_policy
 
 UNDOING_NOTHING = ("flink", "dask")
+FLOWS = recording.load(recording.FLOWS)
 GROUPS = defaultdict(list)
-for each in chain(*map(recording.load, (recording.TWINS, recording.OPERATORS, recording.FLOWS))):
+for each in (*recording.load(recording.TWINS), *recording.load(recording.OPERATORS), *FLOWS):
     GROUPS[each.group.partition("[")[0]].append(each)
 
 
@@ -51,7 +51,7 @@ def test_the_clean_up_in_our_own_tests_is_the_one_that_flux_makes():
         }
 
     compared = 0
-    for record in recording.load(recording.FLOWS):
+    for record in FLOWS:
         old, new = (record.request[side] or {} for side in ("oldObject", "object"))
         if record.request["options"].get("fieldManager") == MANAGER and MANAGER in str(
             old["metadata"]["managedFields"]
