@@ -16,4 +16,4 @@ images:
   # Point this at the image that you built and pushed.
   - name: fieldguard
     newName: registry.example.com/fieldguard
-    newTag: 0.1.0
+    newTag: 0.2.0

@@ -5,7 +5,6 @@ A test that starts a cluster in some other way says so with `@pytest.mark.cluste
 """
 
 import os
-from functools import wraps
 from pathlib import Path
 
 import pytest
@@ -61,7 +60,4 @@ def pytest_report_header():
 
 def pytest_configure(config):
     if "not cluster" in config.getoption("markexpr"):
-        # It keeps the signature, which the test of old import paths reads.
-        ControlPlane.start = wraps(ControlPlane.start)(
-            lambda *_, **__: pytest.fail("this test starts a cluster: add @pytest.mark.cluster")
-        )
+        ControlPlane.start = lambda *_, **__: pytest.fail("this test starts a cluster: add @pytest.mark.cluster")
