@@ -5,7 +5,16 @@ import json
 from tests.scenarios import recordings
 from tests.scenarios.scenario import CLOCK
 from tests.support.lab import ON_CALL
-from webhook.admission.questions import Failed, Found, ListAutoscalers, ListObjects, MayOverride, ReadObject, ReadOwner
+from webhook.admission.questions import (
+    Failed,
+    Found,
+    ListAutoscalers,
+    ListObjects,
+    MayOverride,
+    ReadObject,
+    ReadOwner,
+    Together,
+)
 from webhook.admission.response import encode_response
 from webhook.admission.review import Review
 from webhook.admission.verdict import ALL_JOBS
@@ -28,6 +37,8 @@ class Store:
 
     def answer(self, question):
         match question:
+            case Together():
+                return None
             case MayOverride():
                 return Found({"allowed": question.user.username == ON_CALL})
             case ListObjects():

@@ -55,6 +55,8 @@ def advisory(_settings: Settings, _rule: Rule) -> Job:
 
 @dataclass(frozen=True, eq=False)
 class Check(Generic[R]):
+    name: str
+    """Its findings carry this, and the log shows it."""
     operation: Literal["CREATE", "UPDATE", "DELETE"]
     rules: Callable[[Settings], Sequence[R]]
     """The rules under which it works."""

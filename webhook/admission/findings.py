@@ -156,6 +156,8 @@ class Finding(msgspec.Struct, frozen=True):
     """The owner through which the rule covers the object, if it goes by one."""
     belonging: str = ""
     """For an owned object, the sentence that names its ancestors."""
+    check: str = ""
+    """The name of the check that made it. The decision fills this in."""
 
     @property
     def outcome(self) -> Outcome:

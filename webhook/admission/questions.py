@@ -73,10 +73,30 @@ class Failed:
     """The resource, if it was RBAC that refused the read."""
 
 
-Question = ReadObject | ReadOwner | ListObjects | ListAutoscalers | MayOverride
+@dataclass(frozen=True)
+class Together:
+    """Says that these look-ups come next, so that they can be made at once. Each is then asked as usual.
+
+    It has no answer of its own, and a driver that gains nothing from it may pass it over.
+    """
+
+    questions: tuple["Question", ...]
+
+
+Question = ReadObject | ReadOwner | ListObjects | ListAutoscalers | MayOverride | Together
 Answer = Found | Failed | None
 """None: there is no such object."""
 Asking = Generator[Question, Answer, T]
+
+
+def together(*questions: Question) -> Asking[list[Answer]]:
+    """The answers to look-ups that do not depend on each other."""
+    if len(questions) > 1:
+        yield Together(questions)
+    answers = []
+    for question in questions:
+        answers.append((yield question))
+    return answers
 
 
 def step(asking: Asking[T], answer: Answer) -> tuple[Question | None, T | None]:

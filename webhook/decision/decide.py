@@ -1,7 +1,11 @@
 """From a review to a verdict. The server and the command line both come through here."""
 
-from collections.abc import Set
+from collections.abc import Collection, Set
+from typing import Any
 
+from msgspec.structs import replace
+
+from webhook.admission.check import Check, Write
 from webhook.admission.findings import Action, Finding
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
@@ -28,9 +32,13 @@ def _run_checks(review: Review, settings: Settings, jobs: frozenset[Job], now: f
         if not (
             check.yields_to_denial and any(each.action is Action.DENY and each.mode == "enforce" for each in findings)
         ):
-            findings += yield from check.run(answer.write, rules)
+            findings += yield from _named(check, answer.write, rules)
     yield from answer.add(findings)
     for check, rules in in_turn:
-        if not answer.denied and (found := (yield from check.run(answer.write, rules))):
+        if not answer.denied and (found := (yield from _named(check, answer.write, rules))):
             yield from answer.add(found)
     return (yield from answer.verdict())
+
+
+def _named(check: Check[Any], write: Write, rules: Collection[Any]) -> Asking[list[Finding]]:
+    return [replace(finding, check=check.name) for finding in (yield from check.run(write, rules))]

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from webhook.admission.questions import Answer, Asking, Failed, Found, Question, ReadObject, ReadOwner, step
+from webhook.admission.questions import Answer, Asking, Failed, Found, Question, ReadObject, ReadOwner, Together, step
 from webhook.follower.digests import Digests, Recent, merged
 from webhook.follower.reading import Item, item_of
 from webhook.kube import urls
@@ -63,7 +63,7 @@ class Ancestors:
             if question is None:
                 assert result is not None
                 return result
-            answer = await self._answer(question, child, is_fresh)
+            answer = None if isinstance(question, Together) else await self._answer(question, child, is_fresh)
 
     def affected_by(self, name: Name, item: Item | None) -> tuple[Place, ...]:
         """Where children depend on something that has changed in this object. `item` is None if it is gone."""

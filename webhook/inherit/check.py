@@ -147,7 +147,13 @@ def _creation_job(_settings: Settings, rule: InheritRule) -> Job:
     return Job.REQUIRE if _blocks(rule) else Job.INHERIT
 
 
-ON_CREATE = Check("CREATE", _rules, _on_create, lacks_a_key, _creation_job, is_protection=False)
+ON_CREATE = Check("inherit-on-create", "CREATE", _rules, _on_create, lacks_a_key, _creation_job, is_protection=False)
 ON_UPDATE = Check(
-    "UPDATE", _rules, _on_update, needs_an_update, lambda _settings, _rule: Job.INHERIT, is_protection=False
+    "inherit-on-update",
+    "UPDATE",
+    _rules,
+    _on_update,
+    needs_an_update,
+    lambda _settings, _rule: Job.INHERIT,
+    is_protection=False,
 )

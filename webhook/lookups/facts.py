@@ -22,6 +22,7 @@ from webhook.admission.questions import (
     Question,
     ReadObject,
     ReadOwner,
+    Together,
     step,
 )
 from webhook.kube import urls
@@ -66,10 +67,14 @@ class Facts:
                 return result
             if isinstance(question, ReadOwner) and (whole := replace(question, whole=True)) in answers:
                 question = whole
-            if question not in answers:
-                left = began + (seconds() if seconds else UNHURRIED_SECONDS) - time.monotonic()
+            left = began + (seconds() if seconds else UNHURRIED_SECONDS) - time.monotonic()
+            if isinstance(question, Together):
+                due = [each for each in dict.fromkeys(question.questions) if each not in answers]
+                found = await asyncio.gather(*(self._answer(each, began, left) for each in due))
+                answers.update(zip(due, found, strict=True))
+            elif question not in answers:
                 answers[question] = await self._answer(question, began, left)
-            answer = answers[question]
+            answer = answers.get(question)
 
     async def _answer(self, question: Question, began: float, seconds: float) -> Answer:
         try:
@@ -98,6 +103,8 @@ class Facts:
                 return await self._autoscalers(namespace, target, began)
             case MayOverride(group, plural, namespace, name, user):
                 return Found({"allowed": await may_override(self._client, group, plural, namespace, name, user)})
+            case Together():
+                return None
 
     async def _autoscalers(self, namespace: str, target: str, began: float) -> Answer:
         """No selector finds an autoscaler by its target. The table that kubectl prints is far smaller than the list."""

@@ -141,5 +141,11 @@ def _watches(rule: ObserveRule) -> Watched:
 
 # It is no protection, so it also sees the writes of the control plane, which undoes hand edits too.
 CHECK = Check(
-    "UPDATE", lambda settings: settings.policy.observe, _run, _condition, watches=_watches, is_protection=False
+    "observe",
+    "UPDATE",
+    lambda settings: settings.policy.observe,
+    _run,
+    _condition,
+    watches=_watches,
+    is_protection=False,
 )

@@ -38,6 +38,7 @@ from webhook.protect.requester import allowances, is_outsider_in_scope
 
 def check(tools: Tools) -> Check[ProtectRule]:
     return Check(
+        "addition",
         "UPDATE",
         lambda settings: settings.policy.guarding("additions"),
         partial(_run, tools),

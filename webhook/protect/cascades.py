@@ -33,6 +33,7 @@ _CONTAINERS = Globs(["namespaces", CRDS])
 def checks(tools: Tools) -> tuple[Check[ProtectRule], ...]:
     return (
         Check(
+            "new-owner",
             "UPDATE",
             _rules,
             partial(_new_owners, tools),
@@ -40,7 +41,7 @@ def checks(tools: Tools) -> tuple[Check[ProtectRule], ...]:
             Settings.protect_job,
             needs_protected_entry=True,
         ),
-        Check("DELETE", _rules, _container, _deletes_a_container, watches=_containers),
+        Check("container-delete", "DELETE", _rules, _container, _deletes_a_container, watches=_containers),
     )
 
 

@@ -19,6 +19,7 @@ from webhook.protect.requester import is_outsider_in_scope
 
 def check(tools: Tools) -> Check[ProtectRule]:
     return Check(
+        "delete",
         "DELETE",
         lambda settings: settings.policy.guarding("deletes"),
         partial(_run, tools),

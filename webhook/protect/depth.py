@@ -60,4 +60,6 @@ def _condition(_rules: Sequence[ProtectRule]) -> str:
     return all_of(MAY_WRITE_MORE, exists(NEW_ENTRIES, "mine", all_of(is_fresh, is_deep)))
 
 
-CHECK = Check("UPDATE", lambda settings: settings.policy.protect, _run, _condition, needs_protected_entry=True)
+CHECK = Check(
+    "nesting", "UPDATE", lambda settings: settings.policy.protect, _run, _condition, needs_protected_entry=True
+)

@@ -35,7 +35,7 @@ _REPARENTED = (".metadata.ownerReferences", "the rule goes by the object's owner
 
 
 def check(tools: Tools) -> Check[ProtectRule]:
-    return Check("UPDATE", _rules, partial(_run, tools), _condition, needs_protected_entry=True)
+    return Check("protection-lost", "UPDATE", _rules, partial(_run, tools), _condition, needs_protected_entry=True)
 
 
 def _guards_the_whole(rule: ProtectRule) -> bool:

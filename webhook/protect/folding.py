@@ -74,4 +74,4 @@ def _enforcing(settings: Settings) -> list[ProtectRule]:
     return [rule for rule in settings.policy.protect if settings.mode_of(rule) == "enforce"]
 
 
-CHECK = Check("UPDATE", _enforcing, _run, _condition)
+CHECK = Check("folding", "UPDATE", _enforcing, _run, _condition)

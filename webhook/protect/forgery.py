@@ -32,6 +32,7 @@ _MANIFEST = LAST_APPLIED[-1][2:]
 
 def check(tools: Tools) -> Check[ProtectRule]:
     return Check(
+        "forgery",
         "UPDATE",
         lambda settings: [rule for rule in settings.policy.protect if not rule.only_through],
         partial(_run, tools),

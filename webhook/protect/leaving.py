@@ -69,4 +69,4 @@ def _with_selectors(settings: Settings) -> list[ProtectRule]:
     return [rule for rule in settings.policy.protect if rule.selector]
 
 
-CHECK = Check("UPDATE", _with_selectors, _run, _condition)
+CHECK = Check("selector-exit", "UPDATE", _with_selectors, _run, _condition)

@@ -82,5 +82,7 @@ def _scale_to_the_same(rules: Sequence[ProtectRule]) -> str:
     return all_of(f"{SUBRESOURCE} == 'scale'", exists(OLD_ENTRIES, "entry", all_of(is_managed_by(rules), updater)))
 
 
-KEEP_UPDATERS = Check("UPDATE", enforcing_on_objects, _keep_updaters, _scale_to_the_same, watches=scale_subresource)
+KEEP_UPDATERS = Check(
+    "same-scale", "UPDATE", enforcing_on_objects, _keep_updaters, _scale_to_the_same, watches=scale_subresource
+)
 """A scale that takes nothing from a protected updater must not lose it anything either."""

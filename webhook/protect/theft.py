@@ -22,6 +22,7 @@ GUARDED_SUBRESOURCES = ("", "scale", "resize")
 
 def check(tools: Tools) -> Check[ProtectRule]:
     return Check(
+        "theft",
         "UPDATE",
         _rules,
         partial(_run, tools),

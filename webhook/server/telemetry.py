@@ -122,6 +122,7 @@ class Telemetry:
             "info",
             "finding",
             rule=finding.rule,
+            check=finding.check,
             mode=finding.mode,
             outcome=finding.outcome,
             user=review.user,

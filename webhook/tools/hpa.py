@@ -34,6 +34,7 @@ class Autoscaler(Tool):
         # The API server cannot tell which objects have an autoscaler, so this check never fails closed.
         self.checks = (
             Check(
+                "hpa-unowned-replicas",
                 "UPDATE",
                 lambda settings: settings.policy.guarding("changes", "hpa"),
                 self._unowned_replicas,

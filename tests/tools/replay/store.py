@@ -1,7 +1,15 @@
 """The objects that a decision may look up: taken from the cluster when recording, and searched when replaying."""
 
 from tests.tools.rig.objects import plural_of, url_of
-from webhook.admission.questions import Found, ListAutoscalers, ListObjects, MayOverride, ReadObject, ReadOwner
+from webhook.admission.questions import (
+    Found,
+    ListAutoscalers,
+    ListObjects,
+    MayOverride,
+    ReadObject,
+    ReadOwner,
+    Together,
+)
 from webhook.policy.resources import qualified
 
 _OWNERS = (
@@ -58,6 +66,8 @@ def _without_history(obj):
 
 def look_up(objects, question):
     match question:
+        case Together():
+            return None
         case MayOverride():
             return Found({"allowed": False})
         case ListObjects(_, plural):

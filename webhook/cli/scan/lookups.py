@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from webhook.admission.questions import Answer, Asking, Failed, Found, Question, ReadObject, step
+from webhook.admission.questions import Answer, Asking, Failed, Found, Question, ReadObject, Together, step
 from webhook.cli import terminal
 from webhook.cli.failures import explain
 from webhook.cli.session import Session
@@ -34,7 +34,7 @@ class Lookups:
             if question is None:
                 assert result is not None
                 return result
-            answer = known(question) or await self._answer(question)
+            answer = None if isinstance(question, Together) else known(question) or await self._answer(question)
 
     async def _answer(self, question: Question) -> Answer:
         if question not in self._answers:

@@ -51,7 +51,9 @@ _SETS_MORE = adds_to_entry(
 
 
 def checks(tools: Tools) -> tuple[Check[ProtectRule], ...]:
-    return (Check("UPDATE", _rules, partial(_run, tools), _condition, watches=_watches, may_revert=True),)
+    return (
+        Check("argocd-declared", "UPDATE", _rules, partial(_run, tools), _condition, watches=_watches, may_revert=True),
+    )
 
 
 def _rules(settings: Settings) -> list[ProtectRule]:

@@ -89,6 +89,7 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
 
 
 CHECK = Check(
+    "argocd-applicationset",
     "UPDATE",
     lambda settings: [
         rule for rule in settings.policy.guarding("changes", "argocd") if rule.reaches_resource(APPLICATIONS)

@@ -153,6 +153,7 @@ def _kubectl_addition(rules: Sequence[ProtectRule]) -> str:
 
 
 SWEEP = Check(
+    "flux-kubectl-addition",
     "UPDATE",
     lambda settings: settings.policy.guarding("changes", "flux"),
     _run,

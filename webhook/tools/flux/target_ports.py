@@ -31,6 +31,7 @@ _IS_SERVICE = "request.resource.resource == 'services' && request.resource.group
 
 def check(tools: Tools) -> Check[ProtectRule]:
     return Check(
+        "flux-target-port",
         "UPDATE",
         # Where additions are guarded, that check speaks for a changed default.
         lambda settings: [

@@ -50,6 +50,7 @@ def _condition(rules: Sequence[ProtectRule]) -> str:
 
 
 CHECK = Check(
+    "helm-uninstall",
     "UPDATE",
     lambda settings: settings.policy.guarding("deletes", "helm"),
     _run,
