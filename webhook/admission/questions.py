@@ -39,6 +39,10 @@ class ListObjects:
     group: str
     plural: str
     namespace: str
+    labels: str = ""
+    """A label selector, as kubectl takes it."""
+    whole: bool = True
+    """Otherwise the items hold only metadata."""
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from webhook.admission.questions import (
     step,
 )
 from webhook.kube import urls
-from webhook.kube.client import JSON, METADATA, ApiError, Client, ClusterError, Object
+from webhook.kube.client import JSON, METADATA, METADATA_LIST, ApiError, Client, ClusterError, Object
 from webhook.kube.discovery import Discovery
 from webhook.kube.shared_reads import SharedReads
 from webhook.lookups.access import may_override
@@ -97,8 +97,11 @@ class Facts:
                 return await self._read(group, version, kind, namespace, name, JSON if whole else METADATA, began)
             case ReadObject(group, plural, namespace, name, version, whole):
                 return await self._read(group, version, plural, namespace, name, JSON if whole else METADATA, began)
-            case ListObjects(group, plural, namespace):
-                return await self._read(group, "", plural, namespace, None, JSON, began)
+            case ListObjects(group, plural, namespace, labels, whole):
+                query = "?" + urlencode({"labelSelector": labels}) if labels else ""
+                return await self._read(
+                    group, "", plural, namespace, None, JSON if whole else METADATA_LIST, began, query
+                )
             case ListAutoscalers(namespace, target):
                 return await self._autoscalers(namespace, target, began)
             case MayOverride(group, plural, namespace, name, user):
