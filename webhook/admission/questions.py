@@ -60,6 +60,7 @@ class MayOverride:
     namespace: str
     name: str
     user: UserInfo = field(compare=False)
+    verb: str = "override"
 
 
 @dataclass(frozen=True)
