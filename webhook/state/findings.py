@@ -1,6 +1,7 @@
 """What the rules caught, summed over all replicas in one bounded ConfigMap. `fieldguard report` reads it."""
 
 from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
 
 import msgspec
 
@@ -20,7 +21,6 @@ HOURS_KEPT = 48
 """Counts are kept by the hour for this long, and by the day before that, for `report --since`."""
 DAYS_KEPT = 30
 HOUR, DAY = 3600, 86400
-_FIRST_TO_GO = ROUTINE_OUTCOMES | {Outcome.OVERWRITTEN}
 
 Key = tuple[str, str, str, str, str, str, str, str]
 
@@ -58,7 +58,7 @@ class Row(msgspec.Struct, omit_defaults=True):
     borrowed_name: bool = False
     """At least one of the writes was made under a protected manager's name."""
     manager: str = ""
-    """This and the next two are an observe rule's: see `Observation`. An earlier release reads past them."""
+    """Only an observe rule sets this and the next two: see `Observation`."""
     parents: tuple[str, ...] = ()
     makers: tuple[str, ...] = ()
 
@@ -107,25 +107,43 @@ def read_findings(config_map: Object | None) -> StoredFindings | None:
 
 
 def encode_findings(findings: StoredFindings) -> str:
-    """Drops rows until the rest fit, always from the user who takes the most room.
-
-    Of one user's rows the routine and `overwritten` ones go first, then those last seen longest ago.
-    """
-    taken: Counter[str] = Counter()
-    ranked = []
-    for row in sorted(findings.rows, key=lambda row: (row.outcome in _FIRST_TO_GO, -row.last)):
-        size = len(msgspec.json.encode(row)) + 1
-        ranked.append((taken[row.user], size, row))
-        taken[row.user] += size
-    ranked.sort(key=lambda item: item[0])
-    findings.rows, total = [], 0
-    for _, size, row in ranked:
-        total += size
-        if len(findings.rows) < MAX_ROWS and total <= MAX_BYTES:
-            findings.rows.append(row)
-        else:
-            findings.dropped += row.count
+    """Drops the rows that do not fit, and counts their findings as dropped."""
+    findings.rows, dropped = fitting(findings.rows)
+    findings.dropped += dropped
     return msgspec.json.encode(findings).decode()
+
+
+def fitting(rows: Iterable[Row]) -> tuple[list[Row], int]:
+    """The rows that fit in the store, and the number of findings in the others.
+
+    Routine rows are dropped first, and then `overwritten` ones. After that the namespace that takes the most room
+    loses rows: those of its user who takes the most room, starting with the one that was last seen longest ago.
+    A tenant can make any number of accounts, so it is the namespace that gets a fair share.
+    """
+    sized = [(row, len(msgspec.json.encode(row)) + 1) for row in sorted(rows, key=lambda row: -row.last)]
+    sized = _in_turns(sized, lambda row: (row.namespace, row.user))
+    sized = _in_turns(sized, lambda row: row.namespace)
+    kept: list[Row] = []
+    total = dropped = 0
+    for row, size in sized:
+        total += size
+        if len(kept) < MAX_ROWS and total <= MAX_BYTES:
+            kept.append(row)
+        else:
+            dropped += row.count
+    return kept, dropped
+
+
+def _in_turns(sized: list[tuple[Row, int]], group_of: Callable[[Row], Hashable]) -> list[tuple[Row, int]]:
+    """Orders rows by how little they matter, and then by the room that the earlier rows of their group take."""
+    taken: Counter[Hashable] = Counter()
+    ranked = []
+    for row, size in sized:
+        tier = 2 if row.outcome in ROUTINE_OUTCOMES else 1 if row.outcome == Outcome.OVERWRITTEN else 0
+        group = (tier, group_of(row))
+        ranked.append(((tier, taken[group]), row, size))
+        taken[group] += size
+    return [(row, size) for _, row, size in sorted(ranked, key=lambda each: each[0])]
 
 
 def add_rows(findings: StoredFindings, rows: list[Row]) -> None:
