@@ -49,8 +49,8 @@ httpPort: 8080
 # For `fieldguard serve`.
 extraArgs: []
 
-# The policy, as a map or as text (--set-file policy=policy.yaml). With none, the chart leaves the ConfigMap
-# fieldguard to you, and no upgrade resets it.
+# The policy, as a map or as text (--set-file policy=policy.yaml). With none, the ConfigMap fieldguard stays as
+# it is. The chart never deletes it: to end protection, delete it with kubectl.
 policy: null
 
 tls:

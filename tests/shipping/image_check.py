@@ -127,7 +127,7 @@ def test_run_as_a_pod_it_denies_a_theft(installs, config, inside, container, sto
     ]
     process = plane.spawn("image", command)
     try:
-        installs.watch(Replica(process, installation.address, SERVICE_PORT, http_port))
+        installs.watch(Replica(process, installs.api, installation.address, SERVICE_PORT, http_port))
         status = Path(f"/proc/{innermost(process.pid)}/status").read_text()
         assert f"Uid:\t{(user or config['User']).partition(':')[0]}\t" in status
         installation.set_policy(POLICY)

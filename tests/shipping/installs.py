@@ -65,7 +65,7 @@ class Installs:
         arguments += ["--kubeconfig", self.plane.write_kubeconfig(f"pod-{http_port}", {"token": token})]
         arguments += ["--namespace", namespace, "--host", host, "--http-port", str(http_port)]
         process = self.plane.spawn(f"pod-{http_port}", [*FIELDGUARD, *arguments], self.plane.environment)
-        return self.watch(Replica(process, host, SERVICE_PORT, http_port))
+        return self.watch(Replica(process, self.api, host, SERVICE_PORT, http_port))
 
     def wait_for_policy(self, text, namespace=DEFAULT_NAMESPACE):
         def answer():

@@ -64,6 +64,26 @@ def test_install_upgrade_and_uninstall(installs, tmp_path, major, namespace):
     assert "fieldguard" not in plane.kubectl(*listing).stdout
 
 
+@pytest.mark.parametrize("major", [3, 4])
+def test_an_upgrade_without_the_value_keeps_the_policy(installs, tmp_path, major):
+    namespace = f"keeping-{major}"
+    helm, path = Helm(major, tmp_path, namespace, installs.plane), f"{urls.config_maps(namespace)}/fieldguard"
+    helm.release("install", "--create-namespace")
+    helm.release("upgrade", policy=POLICY)
+    # As the chart's first version left it.
+    unmarked = {"metadata": {"annotations": {"helm.sh/resource-policy": None}}}
+    installs.api.call("PATCH", path, unmarked, patch="merge").ok()
+    helm.release("upgrade", replicas=3)
+    assert installs.api.get(path)["data"] == {"policy.yaml": POLICY}
+    helm("rollback", "any-name", "1")
+    assert installs.api.get(path)["data"] == {"policy.yaml": POLICY}
+
+    installs.api.call("DELETE", path).ok()
+    helm.release("upgrade", replicas=2)
+    assert installs.api.call("GET", path).code == 404
+    helm("uninstall", "any-name", "--wait")
+
+
 def test_with_a_policy_a_certificate_and_a_client_ca(installs, tmp_path):
     api, helm, issuer = installs.api, Helm(4, tmp_path, "locked", installs.plane), keys.authority()
     values = {"policy": POLICY, "tls": {"secretName": "serving"}, "clientCA": {"configMapName": "clients"}}

@@ -59,7 +59,17 @@ def read_response(connection):
     return response.status, response.read().decode()
 
 
+def head(replica, *headers, target="/mutate"):
+    """The start of a request with the registered secret, for tests that send the body in their own way."""
+    return "\r\n".join([f"POST {replica.path(target)} HTTP/1.1", "Host: x", *headers, "", ""]).encode()
+
+
 def post(replica, trust, body, path="/mutate", method="POST"):
+    """As the API server would: the path gets the secret that is registered now."""
+    return post_as_stranger(replica, trust, body, replica.path(path), method)
+
+
+def post_as_stranger(replica, trust, body, path, method="POST"):
     data = body if isinstance(body, bytes) else json.dumps(body).encode()
     with dial(replica, trust) as connection:
         connection.sendall(

@@ -29,7 +29,8 @@ from webhook.policy.rules import Policy
 from webhook.registration.stamp import is_paused
 from webhook.registration.webhooks import NAME, accept_policy
 from webhook.state import registration
-from webhook.state.objects import LAST_GOOD_POLICY, data_of
+from webhook.state.objects import LAST_GOOD_POLICY, REPLICAS, data_of
+from webhook.state.replicas import running_replicas
 from webhook.tools.operators.home import Home, read_home
 
 T = TypeVar("T")
@@ -124,7 +125,18 @@ class Session:
         if installed is None:
             advice = "apply a valid one, such as `fieldguard init` prints"
             raise NoPolicy(namespace, advice if is_known else f"{HOW_TO_NAME_THE_NAMESPACE}; otherwise {advice}")
-        return Settings(installed, configuration is not None and is_paused(configuration), namespace)
+        paused = is_paused(configuration) if configuration else await self._do_replicas_say_paused(namespace)
+        return Settings(installed, paused, namespace)
+
+    async def _do_replicas_say_paused(self, namespace: str) -> bool:
+        """Few may read the registration, as its paths hold a secret."""
+        try:
+            entries = await self.client.find(f"{urls.config_maps(namespace)}/{REPLICAS}")
+        except ApiError as error:
+            if error.code == 403:
+                return False
+            raise
+        return any(report.paused for report in running_replicas(entries, self.client.clock.datetime()).values())
 
     async def home_of(self, resource: ApiResource, obj: Object) -> Home | None:
         """The object's ancestors, as far as this user may read them."""

@@ -1,6 +1,7 @@
 """Who may rewrite the registration. Replicas have no leader, so they all follow one order of precedence.
 
-The writer leaves a stamp in an annotation: its policy, the revision of its generator, and a digest of the webhooks.
+The writer leaves a stamp in an annotation: its policy, the revision of its generator, a digest of the webhooks, and
+the keyring of their paths.
 """
 
 import hashlib
@@ -10,8 +11,9 @@ from typing import Any
 import msgspec
 
 from webhook.admission.verdict import Settings
+from webhook.registration.keyring import Keyring
+from webhook.registration.paths import Webhook, with_secret
 from webhook.registration.revision import REVISION as REVISION
-from webhook.registration.webhooks import Webhook
 
 STAMP = "fieldguard.io/registration"
 PAUSED = "fieldguard.io/paused"
@@ -38,6 +40,8 @@ class Stamp(_Versioned, frozen=True):
     webhooks: str
     terms: dict[str, list[str]] = {}
     """For each webhook, a digest of each term that we wrote. This tells them from terms that a platform adds."""
+    keyring: Keyring | None = None
+    """Releases before 0.2.0 write none, and pass over it."""
 
 
 def digest_of_webhooks(webhooks: Sequence[Webhook]) -> str:
@@ -48,10 +52,24 @@ def is_paused(configuration: dict[str, Any]) -> bool:
     return _annotation(configuration, PAUSED).strip().lower() == "true"
 
 
-def stamp_for(settings: Settings, webhooks: Sequence[Webhook]) -> str:
+def stamp_for(settings: Settings, webhooks: Sequence[Webhook], keyring: Keyring) -> str:
     terms = {hook["name"]: [_digest(term) for term in _terms(hook)] for hook in webhooks}
-    stamp = Stamp(FORMAT, REVISION, settings.policy.digest, settings.paused, digest_of_webhooks(webhooks), terms)
+    digest = digest_of_webhooks(webhooks)
+    stamp = Stamp(FORMAT, REVISION, settings.policy.digest, settings.paused, digest, terms, keyring)
     return msgspec.json.encode(stamp).decode()
+
+
+def stamp_after_rotation(configuration: dict[str, Any], stamp: Stamp, keyring: Keyring) -> str:
+    """All else stays as its writer left it, who may be of another release and have written keys that we do not know."""
+    as_written = [_without_added_terms(hook, stamp) for hook in configuration["webhooks"]]
+    changes = {"webhooks": digest_of_webhooks(with_secret(as_written, keyring.secret)), "keyring": keyring}
+    return msgspec.json.encode(msgspec.json.decode(_annotation(configuration, STAMP)) | changes).decode()
+
+
+def keyring_in(configuration: dict[str, Any] | None) -> Keyring | None:
+    """Also if the webhooks are damaged, so that their repair needs no new secret."""
+    stamp = _stamp(configuration) if configuration else None
+    return stamp.keyring if stamp else None
 
 
 def has_later_stamp(configuration: dict[str, Any]) -> bool:

@@ -1,11 +1,11 @@
-"""The `webhooks` of our MutatingWebhookConfiguration, for a policy."""
+"""The `webhooks` of our MutatingWebhookConfiguration, for a policy. Their paths get the secret later."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from webhook.admission import cel
 from webhook.admission.terms import in_request
-from webhook.admission.verdict import ALL_JOBS, Job, Settings
+from webhook.admission.verdict import Job, Settings
 from webhook.decision.checks import CHECKS, Duties, duties_of
 from webhook.inherit.check import ON_CREATE
 from webhook.inherit.conditions import may_get_an_owner
@@ -17,8 +17,7 @@ from webhook.policy.resources import BUILT_IN_GROUPS
 from webhook.policy.rules import Policy
 from webhook.policy.scope import Rule, Selector
 from webhook.registration.condition import MAX_EXPRESSION, condition
-
-Webhook = dict[str, Any]
+from webhook.registration.paths import Webhook
 
 NAME = "fieldguard"
 """Of the Service, the policy's ConfigMap and the webhook configuration."""
@@ -42,12 +41,6 @@ def accept_policy(text: str) -> Policy:
             Problem(None, "", f"its filter takes {size} characters of the {MAX_EXPRESSION} allowed: {advice}")
         )
     return policy
-
-
-def jobs_of(path: str) -> frozenset[Job]:
-    """The jobs that a route names. Words from a newer release are passed over."""
-    words = path.strip("/").split("/")[1:]
-    return frozenset(job for job in Job if job.value in words) if words else ALL_JOBS
 
 
 def build_webhooks(settings: Settings) -> list[Webhook]:

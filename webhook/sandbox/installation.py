@@ -12,8 +12,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from webhook.kube import urls
 from webhook.policy.exemptions import DEFAULT_NAMESPACE
 from webhook.policy.load import POLICY_KEY, digest_of
+from webhook.registration.paths import NO_SECRET, path_with_secret, secrets_in
 from webhook.registration.webhooks import NAME, PROBE_NAME, SERVICE_PORT
-from webhook.sandbox.api import Reply
+from webhook.sandbox.api import Api, Reply
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.processes import Process, free_port, is_free, wait_for
 from webhook.state.followers import ACCOUNT
@@ -25,7 +26,8 @@ FIELDGUARD = (sys.executable, "-P", "-m", "webhook")
 
 
 class Replica:
-    def __init__(self, process: Process, host: str, port: int, http_port: int) -> None:
+    def __init__(self, process: Process, api: Api, host: str, port: int, http_port: int) -> None:
+        self._api = api
         self.process = process
         self.host = host
         self.port = port
@@ -42,6 +44,12 @@ class Replica:
             return 0, ""
         finally:
             connection.close()
+
+    def path(self, target: str = "/mutate") -> str:
+        """The target with the secret that is registered now, for posting a review as the API server would."""
+        path, mark, query = target.partition("?")
+        secret = min(secrets_in(self._api.get(f"{urls.WEBHOOK_CONFIGURATIONS}/{NAME}")), default=NO_SECRET)
+        return path_with_secret(path, secret) + mark + query
 
     def wait_ready(self) -> "Replica":
         self.process.wait_until("fieldguard to be ready", lambda: self.fetch("/readyz")[0] == 200)
@@ -94,7 +102,7 @@ class Installation:
             DEFAULT_NAMESPACE,
         ]
         process = self.plane.spawn(f"fieldguard-{http_port}", [*serve, *where, *flags], self.plane.environment)
-        return Replica(process, self.address, port, http_port)
+        return Replica(process, self.plane.api, self.address, port, http_port)
 
     def start_follower(self, kubeconfig: Path | None = None, command: Sequence[str] = FIELDGUARD) -> Replica:
         """Under the account and the rights of its component."""
@@ -107,7 +115,7 @@ class Installation:
         flags = ["--kubeconfig", str(kubeconfig or self._follower_kubeconfig), "--namespace", DEFAULT_NAMESPACE]
         flags += ["--host", "127.0.0.1", "--http-port", str(http_port)]
         process = self.plane.spawn(f"follower-{http_port}", [*command, "follow", *flags], self.plane.environment)
-        return Replica(process, "127.0.0.1", 0, http_port)
+        return Replica(process, self.plane.api, "127.0.0.1", 0, http_port)
 
     def write_policy(self, text: str) -> Reply:
         config_map = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": NAME}, "data": {POLICY_KEY: text}}

@@ -56,5 +56,6 @@ class Heartbeat:
             certificate_expiry=serving.leaf.not_valid_after_utc if serving else None,
             time=self._client.clock.datetime(),
             stopping=reconciler.is_stopping,
+            paused=reconciler.registration.paused,
             webhooks=generated.digest if generated else None,
         )

@@ -11,7 +11,7 @@ from webhook.policy.rules import Policy
 
 ShedReason = Literal["no-room", "too-late", "caller-gone"]
 
-_RESULTS = ("allowed", "patched", "denied", "malformed", "error")
+_RESULTS = ("allowed", "patched", "denied", "malformed", "forbidden", "error")
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 5)
 
 
@@ -33,7 +33,7 @@ class Metrics:
         self.registration_writes = self._counter("registration_writes", "Writes to the webhook configuration.")
         self.ready = self._gauge("ready", "1 while this replica is ready.")
         self.paused = self._gauge("paused", "1 while the off switch is on.")
-        self.policy_valid = self._gauge("policy_valid", "0 while the ConfigMap is bad and the last good policy holds.")
+        self.policy_valid = self._gauge("policy_valid", "0 while the ConfigMap holds a policy that is not valid.")
         self.certificate_expiry = self._gauge("certificate_expiry_timestamp_seconds", "When the served one expires.")
         self.fights = self._gauge("fights", "Fields that programs have lately been overwriting in turn.")
         self._gauge("build_info", "The running release.", "version").labels(__version__).set(1)

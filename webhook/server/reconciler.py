@@ -17,7 +17,9 @@ from webhook.pki.rotation import Rotation
 from webhook.policy.problems import PolicyError
 from webhook.registration.stamp import Term
 from webhook.registration.webhooks import NAME
+from webhook.server.callers import Callers
 from webhook.server.options import Options
+from webhook.server.secret_rotation import SecretRotation
 from webhook.server.telemetry import Telemetry
 from webhook.server.tls import TlsDirectory, serve_identity
 from webhook.state.authority_store import AuthorityStore
@@ -39,7 +41,12 @@ class Reconciler:
         self.is_stopping = False
         self.rotation = Rotation()
         self.policies = PolicyStore(client, options.namespace, self._on_refusal)
-        self.registration = Registration(client, options.target, Takeover(client, options.namespace, replica))
+        self.callers = Callers(client, telemetry.failure_of("registration"))
+        takeover = Takeover(client, options.namespace, replica)
+        self.registration = Registration(client, options.target, takeover, self.callers.on_configuration)
+        self.secret_rotation = SecretRotation(
+            client, options.namespace, self.registration, lambda: not self.problems(), telemetry
+        )
         self._client = client
         self._namespace = options.namespace
         self._tls = tls
@@ -64,7 +71,8 @@ class Reconciler:
         """Why the replica is not ready. While the API server is unreachable, this goes by the last known state."""
         checks = {
             "shutting down": self.is_stopping,
-            "the policy has not been read yet": self.settings is None,
+            "it can read neither the policy nor a last good one": self.settings is None and not self.policies.is_usable,
+            "the policy has not been read yet": self.settings is None and self.policies.is_usable,
             "there is no serving certificate yet": self.rotation.serving is None,
             f"the MutatingWebhookConfiguration {NAME} was not found": self.registration.stored is None,
             "the registration is not in place": not self.registration.is_in_place,
@@ -90,7 +98,8 @@ class Reconciler:
         if isinstance(store := self._certificates, AuthorityStore):
             watches.append((store.collection, CA_SECRET, store.on_secret))
             jobs.append(("certificates", lambda: store.renew(self._client.clock.datetime())))
-        return [*(self._follow(*watch) for watch in watches), *(self._repeat(*job) for job in jobs), self._tick()]
+        loops = [self._tick(), self.secret_rotation.rotate_forever()]
+        return [*(self._follow(*watch) for watch in watches), *(self._repeat(*job) for job in jobs), *loops]
 
     async def _follow(self, collection: str, name: str, on_change: OnChange) -> None:
         async def changed(obj: Object | None, version: str) -> None:
@@ -124,11 +133,12 @@ class Reconciler:
                     await wake_up.wait()
 
     async def _save_last_good(self) -> None:
-        if self.policies.is_loaded:
-            await self.policies.save_last_good()
+        if self.policies.is_loaded and await self.policies.save_last_good():
+            self._telemetry.log.write("warning", "policy deleted; no rule is in force")
+            self._warn_on_policy("", "PolicyDeleted", "the policy was deleted, so no rule is in force")
 
     async def _write_bundle(self) -> None:
-        if self._may_write() and await self.registration.write_bundle(self._bundle()):
+        if self.settings is not None and self._may_write() and await self.registration.write_bundle(self._bundle()):
             self._count_write("CA bundle written")
 
     async def _write_webhooks(self) -> None:
@@ -167,9 +177,12 @@ class Reconciler:
                 "warning" if self._added_terms else "info", "namespaces left out by others", terms=self._added_terms
             )
 
-        if not self.policies.is_loaded:
+        if not self.policies.is_read:
             return
         metrics.policy_valid.set(self.policies.error is None)
+        if not self.policies.is_usable:
+            self.settings = None
+            return
         settings = Settings(self.policies.policy, self.registration.paused, self._namespace)
         if settings != self.settings:
             self.settings = settings
@@ -179,7 +192,16 @@ class Reconciler:
             log.write("info", "policy in force", policy=settings.policy.digest, rules=rules, paused=settings.paused)
 
     def _on_refusal(self, config_map: Object, error: PolicyError) -> None:
-        self._telemetry.log.write("error", "policy refused; the last good one holds", error=str(error))
-        involved = {"apiVersion": "v1", "kind": "ConfigMap", "namespace": self._namespace, "name": NAME}
-        involved["uid"] = config_map.get("metadata", {}).get("uid", "")
-        self._telemetry.events.send(involved, "InvalidPolicy", f"the last good policy holds: {error}", is_warning=True)
+        if self.policies.policy.text:
+            outcome = "the last good one holds"
+        elif self.policies.is_usable:
+            outcome = "there was none before it, so no rule is in force"
+        else:
+            outcome = "no last good one can be read, so this replica is not ready"
+        self._telemetry.log.write("error", f"policy refused; {outcome}", error=str(error))
+        uid = config_map.get("metadata", {}).get("uid", "")
+        self._warn_on_policy(uid, "InvalidPolicy", f"policy refused; {outcome}: {error}")
+
+    def _warn_on_policy(self, uid: str, reason: str, message: str) -> None:
+        involved = {"apiVersion": "v1", "kind": "ConfigMap", "namespace": self._namespace, "name": NAME, "uid": uid}
+        self._telemetry.events.send(involved, reason, message, is_warning=True)

@@ -35,13 +35,27 @@ class PolicyStore:
         self._read_at = 0
         """The resourceVersion of the ConfigMap that `policy` came from."""
         self._live_digest: str | None = None
+        self._unannounced: Object | None = None
+        """A refused ConfigMap. It is announced once we know whether a good policy holds in its place."""
+        self._has_had_policy = False
         self._stored: Object | None = None
         self._has_seen_stored = False
         self._one_at_a_time = asyncio.Lock()
 
     @property
-    def is_loaded(self) -> bool:
+    def is_read(self) -> bool:
         return self._live_digest is not None and self._has_seen_stored and not self._one_at_a_time.locked()
+
+    @property
+    def is_usable(self) -> bool:
+        """False while `policy` has no rules only because we can read neither the policy nor the last good one."""
+        if self.error is None or self.policy.text:
+            return True
+        return self._read_at > 0 and not data_of(self._stored).get(POLICY_KEY)
+
+    @property
+    def is_loaded(self) -> bool:
+        return self.is_read and self.is_usable
 
     @property
     def preferred(self) -> list[str]:
@@ -59,33 +73,44 @@ class PolicyStore:
             try:
                 if digest != self.policy.digest:
                     self.policy = await asyncio.to_thread(accept_policy, policy_text(config_map))
-                self.error, self._read_at = None, _number(version)
+                self.error, self._unannounced, self._read_at = None, None, _number(version)
             except PolicyError as error:
                 if digest != self._live_digest:
-                    self._on_refusal(config_map or {}, error)
+                    self._unannounced = config_map
                 self.error = error
             self._live_digest = digest
-            await self._fall_back()
+            await self._settle()
 
     async def on_last_good(self, config_map: Object | None, _version: str) -> None:
         async with self._one_at_a_time:
             self._stored, self._has_seen_stored = config_map, True
-            await self._fall_back()
+            await self._settle()
 
-    async def save_last_good(self) -> None:
+    async def save_last_good(self) -> bool:
+        """Returns whether it stored that the policy has been deleted, which only one of the replicas gets to do."""
         policy, read_at, stored = self.policy, self._read_at, self._stored
         data = data_of(stored)
-        if not read_at or data.get(POLICY_KEY, "") == policy.text or _number(data.get("version")) > FORMAT:
-            return
+        is_news = self._has_had_policy and data.get(POLICY_KEY) != policy.text
+        if not (read_at and is_news) or _number(data.get("version")) > FORMAT:
+            return False
         # After a restore from backup, versions can run backwards; what the ConfigMap holds now is right regardless.
         if read_at > _number(data.get("readAt")) or (
             not self.error and await self._read_live_digest() == policy.digest
         ):
             data = {"version": str(FORMAT), "readAt": str(read_at), POLICY_KEY: policy.text}
             self._stored = await save(self._client, self._collection, LAST_GOOD_POLICY, stored, data)
+            return not policy.text
+        return False
 
     async def _read_live_digest(self) -> str:
         return digest_in(await self._client.find(f"{self._collection}/{NAME}"))
+
+    async def _settle(self) -> None:
+        await self._fall_back()
+        self._has_had_policy |= bool(self.policy.text or data_of(self._stored).get(POLICY_KEY))
+        if self._unannounced is not None and self.error is not None and self._has_seen_stored:
+            self._on_refusal(self._unannounced, self.error)
+            self._unannounced = None
 
     async def _fall_back(self) -> None:
         data = data_of(self._stored)

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from cryptography import x509
@@ -11,6 +12,8 @@ from webhook.kube import urls
 from webhook.kube.client import MERGE_PATCH, Client, ClusterError, Object, connect
 from webhook.kube.credentials import CredentialsError, Target
 from webhook.pki.identity import certificates_in, to_pem
+from webhook.registration.keyring import Keyring, new_keyring
+from webhook.registration.paths import NO_SECRET, Webhook, secrets_in, with_secret
 from webhook.registration.stamp import (
     STAMP,
     Stamp,
@@ -20,10 +23,12 @@ from webhook.registration.stamp import (
     has_later_stamp,
     intact_stamp,
     is_paused,
+    keyring_in,
     outranks,
+    stamp_after_rotation,
     stamp_for,
 )
-from webhook.registration.webhooks import NAME, Webhook, build_webhooks
+from webhook.registration.webhooks import NAME, build_webhooks
 from webhook.state.policy_store import PolicyStore
 from webhook.state.takeover import Takeover
 
@@ -45,6 +50,7 @@ class Generated:
     """What this replica would register."""
 
     settings: Settings
+    secret: str
     webhooks: list[Webhook]
     digest: str
 
@@ -52,9 +58,13 @@ class Generated:
 class Registration:
     """Each write names the resourceVersion that it was based on, so it cannot undo a change that we have not seen."""
 
-    def __init__(self, client: Client, target: Target, takeover: Takeover) -> None:
+    def __init__(
+        self, client: Client, target: Target, takeover: Takeover, on_change: Callable[[Object | None], None]
+    ) -> None:
         self.stored: Object | None = None
         self.stamp: Stamp | None = None
+        self.keyring: Keyring | None = None
+        self.was_filled_at_start: bool | None = None
         self.published: list[x509.Certificate] = []
         self.added_terms: list[Term] = []
         self.paused = False
@@ -63,18 +73,27 @@ class Registration:
         self._client = client
         self._target = target
         self._takeover = takeover
+        self._on_change = on_change
 
     @property
     def is_in_place(self) -> bool:
         return self.stamp is not None or (self._is_later_format and bool(self.published))
 
+    @property
+    def fails_closed(self) -> bool:
+        return any(hook.get("failurePolicy") == "Fail" for hook in (self.stored or {}).get("webhooks") or ())
+
     async def on_configuration(self, configuration: Object | None, _version: str) -> None:
+        if self.was_filled_at_start is None:
+            self.was_filled_at_start = bool(configuration and configuration.get("webhooks"))
         self.stored = configuration
+        self.keyring = keyring_in(configuration)
         self.stamp = intact_stamp(configuration) if configuration else None
         self.added_terms = added_terms(configuration) if configuration and self.stamp else []
         self.paused = configuration is not None and is_paused(configuration)
         self.published = published_in(configuration)
         self._is_later_format = configuration is not None and has_later_stamp(configuration)
+        self._on_change(configuration)
 
     async def write_bundle(self, bundle: list[x509.Certificate]) -> bool:
         """Returns whether it wrote. This is quick under any policy, as unchanged conditions are not compiled again."""
@@ -86,11 +105,11 @@ class Registration:
 
     async def write_webhooks(self, settings: Settings, policies: PolicyStore, bundle: list[x509.Certificate]) -> bool:
         """Returns whether it wrote. For a large policy this can take many seconds."""
-        stored, stamp = self.stored, self.stamp
+        stored, stamp, keyring = self.stored, self.stamp, self.keyring
         if stored is None or not bundle or self._is_later_format:
             return False
         settings = replace(settings, paused=self.paused)
-        ours = await self._generate(settings)
+        ours = await self._generate(settings, keyring.secret if keyring else NO_SECRET)
         replaced = None
         if outranks(settings, stamp, policies.preferred):
             if not outranks(settings, stamp, await policies.read_preferred()):
@@ -101,20 +120,39 @@ class Registration:
             replaced = stamp.webhooks
         else:
             return False
+        if keyring is None or secrets_in(stored) - {keyring.secret}:
+            keyring = new_keyring(secrets_in(stored), self._client.clock.now())
+        webhooks = with_secret(ours.webhooks, keyring.secret)
         try:
             # A new connection, because the shared ones give up sooner, and an idle one may be dead.
             async with connect(self._target, COMPILE_SECONDS) as patient:
-                await self._patch(patient, stored, ours.webhooks, bundle, {STAMP: stamp_for(settings, ours.webhooks)})
+                await self._patch(patient, stored, webhooks, bundle, {STAMP: stamp_for(settings, webhooks, keyring)})
         except CredentialsError as error:
             raise ClusterError(str(error)) from None
         if replaced is not None:
             self._takeover.done(replaced)
         return True
 
-    async def _generate(self, settings: Settings) -> Generated:
-        if self.generated is None or self.generated.settings != settings:
-            webhooks = await asyncio.to_thread(build_webhooks, settings)
-            self.generated = Generated(settings, webhooks, digest_of_webhooks(webhooks))
+    async def rotate_secret(self) -> bool:
+        """Returns whether it wrote. It changes only the paths, so it is quick, and needs no precedence over the writer."""
+        stored, stamp = self.stored, self.stamp
+        if stored is None or stamp is None or stamp.keyring is None or not self.published:
+            return False
+        keyring = stamp.keyring.rotated(self._client.clock.now())
+        annotations = {STAMP: stamp_after_rotation(stored, stamp, keyring)}
+        webhooks = with_secret(stored["webhooks"], keyring.secret)
+        await self._patch(self._client, stored, webhooks, self.published, annotations)
+        return True
+
+    async def _generate(self, settings: Settings, secret: str) -> Generated:
+        known = self.generated
+        if known is not None and (known.settings, known.secret) == (settings, secret):
+            return known
+        if known is not None and known.settings == settings:
+            webhooks = with_secret(known.webhooks, secret)
+        else:
+            webhooks = with_secret(await asyncio.to_thread(build_webhooks, settings), secret)
+        self.generated = Generated(settings, secret, webhooks, digest_of_webhooks(webhooks))
         return self.generated
 
     async def _patch(

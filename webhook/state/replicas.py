@@ -22,6 +22,8 @@ class ReplicaReport(msgspec.Struct, frozen=True, rename="camel", kw_only=True):
     certificate_expiry: datetime | None
     time: datetime
     stopping: bool = False
+    paused: bool = False
+    """The off switch, for commands that may not read the registration."""
     webhooks: str | None = None
     """The digest of the webhooks that this replica would register. See `takeover`."""
 

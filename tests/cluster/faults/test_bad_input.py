@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.lab import assert_denied, assert_warned, rule
 from tests.support.objects import config_map, widget
-from tests.support.reviews import dial, post, published_trust, read_response, theft
+from tests.support.reviews import dial, head, post, published_trust, read_response, theft
 from webhook.server.transport import MAX_BODY
 
 
@@ -67,10 +67,10 @@ def test_other_routes_and_methods(lab):
 @pytest.mark.parametrize(("version", "header"), [("1.1", "Connection: close"), ("1.0", "Accept: */*")])
 def test_a_connection_stays_open_unless_the_caller_would_close_it(lab, version, header):
     lab.policy(rule())
-    body = json.dumps(theft())
+    body, path = json.dumps(theft()), lab.replica.path()
     with dial(lab.replica, published_trust(lab)) as connection:
-        for head in ("1.1\r\nHost: x", "1.1\r\nHost: x", f"{version}\r\nHost: x\r\n{header}"):
-            connection.sendall(f"POST /mutate HTTP/{head}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+        for start in ("1.1\r\nHost: x", "1.1\r\nHost: x", f"{version}\r\nHost: x\r\n{header}"):
+            connection.sendall(f"POST {path} HTTP/{start}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
             status, text = read_response(connection)
             assert status == 200 and json.loads(text)["response"]["allowed"] is False
         assert connection.recv(1) == b""
@@ -82,7 +82,7 @@ def test_a_connection_stays_open_unless_the_caller_would_close_it(lab, version, 
 def test_a_slow_sender_gets_408_and_holds_nobody_up(lab, sent):
     lab.policy(rule())
     with dial(lab.replica, published_trust(lab)) as slow:
-        slow.sendall(sent)
+        slow.sendall(sent.replace(b"/mutate", lab.replica.path().encode()))
         assert_denied(lab.applied(config_map()).patch({"data": {"a": "x"}}))
         status, text = read_response(slow)
     assert status == 408 and "did not arrive" in text
@@ -90,13 +90,13 @@ def test_a_slow_sender_gets_408_and_holds_nobody_up(lab, sent):
 
 def test_too_large_a_body_gets_413_before_it_is_sent(lab):
     with dial(lab.replica, published_trust(lab)) as connection:
-        connection.sendall(b"POST /mutate HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n" % (MAX_BODY + 1))
+        connection.sendall(head(lab.replica, f"Content-Length: {MAX_BODY + 1}"))
         assert read_response(connection) == (413, "the body is larger than 40 MiB\n")
 
 
 def test_too_large_a_body_in_chunks_gets_413(lab):
     with dial(lab.replica, published_trust(lab)) as connection:
-        connection.sendall(b"POST /mutate HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n")
+        connection.sendall(head(lab.replica, "Transfer-Encoding: chunked"))
         for _ in range((MAX_BODY >> 20) + 1):
             connection.sendall(b"100000\r\n" + b" " * 0x100000 + b"\r\n")
         assert read_response(connection)[0] == 413
@@ -121,7 +121,7 @@ def test_an_object_nested_two_hundred_deep(lab):
 
 def test_our_own_fault_is_a_500_never_a_denial(bare):
     broken = (
-        "from webhook.admission import decide; decide.is_exempt = lambda review, _: int(review.name + 'SECRETVALUE')"
+        "from webhook.decision import decide; decide.is_exempt = lambda review, _: int(review.name + 'SECRETVALUE')"
     )
     command = (sys.executable, "-c", f"{broken}; from webhook.cli.main import main; main()")
     replica = bare.start(command=command).wait_ready()

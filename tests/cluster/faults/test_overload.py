@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.lab import assert_warned, rule
 from tests.support.objects import config_map
-from tests.support.reviews import dial, post, published_trust, read_response, theft
+from tests.support.reviews import dial, head, post, published_trust, read_response, theft
 from webhook.sandbox.processes import wait_for
 from webhook.server.large import BODY_BYTES, MAX_VALUES
 from webhook.server.transport import MAX_BODY, SMALL_BODY
@@ -21,8 +21,8 @@ def large_theft(size=SMALL_BODY):
     return json.dumps(theft({"a": "1" * size}, {"a": "2" * size})).encode()
 
 
-def head(length, *headers):
-    return "\r\n".join([f"POST {PATIENT} HTTP/1.1", "Host: x", f"Content-Length: {length}", *headers, "", ""]).encode()
+def announce(replica, length, *headers):
+    return head(replica, f"Content-Length: {length}", *headers, target=PATIENT)
 
 
 class Tally:
@@ -56,7 +56,7 @@ def frozen(replica):
 def room_taken(replica, trust):
     """By a caller that announces the largest body, and sends none of it."""
     with dial(replica, trust) as holder:
-        holder.sendall(head(MAX_BODY, "Expect: 100-continue"))
+        holder.sendall(announce(replica, MAX_BODY, "Expect: 100-continue"))
         assert b"100 Continue" in holder.recv(100)
         yield
 
@@ -92,7 +92,7 @@ def test_a_body_in_chunks(lab, size):
     lab.policy(rule())
     body = large_theft(size)
     with dial(lab.replica, published_trust(lab)) as connection:
-        connection.sendall(b"POST /mutate HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n")
+        connection.sendall(head(lab.replica, "Transfer-Encoding: chunked"))
         for piece in (body[:100], body[100:], b""):
             connection.sendall(b"%x\r\n%s\r\n" % (len(piece), piece))
         assert '"allowed":false' in read_response(connection)[1]
@@ -117,12 +117,12 @@ def test_large_reviews_whose_callers_have_left_are_dropped_and_free_their_room(l
     with ExitStack() as stack:
         connections = [stack.enter_context(dial(lab.replica, trust)) for _ in range(20)]
         for connection in connections:
-            connection.sendall(head(len(small)) + small)
+            connection.sendall(announce(lab.replica, len(small)) + small)
             read_response(connection)
         tally = Tally(lab.replica)
         with frozen(lab.replica):
             for connection in connections:
-                connection.sendall(head(len(body)) + body)
+                connection.sendall(announce(lab.replica, len(body)) + body)
                 connection.close()
     wait_for("them to be dropped", lambda: sum(tally().values()) == 20)
     assert tally() == {"caller-gone": 20}
@@ -133,7 +133,7 @@ def test_an_answer_that_the_caller_leaves_half_read_is_not_recorded(lab):
     lab.policy(rule(action="revert"))
     tally, body = Tally(lab.replica), large_theft(15_000_000)
     with dial(lab.replica, published_trust(lab)) as connection:
-        connection.sendall(head(len(body)) + body)
+        connection.sendall(announce(lab.replica, len(body)) + body)
         assert connection.recv(12) == b"HTTP/1.1 200"
     assert wait_for("the review", tally) == {"caller-gone": 1}
 

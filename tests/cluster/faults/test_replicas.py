@@ -7,7 +7,7 @@ from tests.cluster.faults.waiting import assert_registration_at_rest, entries_of
 from tests.support.lab import policy_text, rule
 from tests.support.network import repeating, service
 from tests.support.objects import config_map
-from tests.support.reviews import dial, published_trust, read_response, theft
+from tests.support.reviews import dial, head, published_trust, read_response, theft
 from webhook.policy.load import digest_of
 from webhook.sandbox.installation import CONFIG_MAPS
 from webhook.sandbox.processes import is_free, wait_for
@@ -20,7 +20,7 @@ NEWER_RELEASE = (
     sys.executable,
     "-c",
     """
-from webhook.admission import stamp, webhooks
+from webhook.registration import stamp, webhooks
 from webhook.policy import load
 stamp.REVISION += 1
 webhooks.TIMEOUT_SECONDS = 7
@@ -106,7 +106,7 @@ def test_on_sigterm_it_goes_unready_serves_on_drains_and_exits_0(bare):
 
     body = json.dumps(theft()).encode()
     with dial(replica, published_trust(bare)) as slow:
-        slow.sendall(b"POST /mutate HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n" % len(body) + body[:10])
+        slow.sendall(head(replica, f"Content-Length: {len(body)}") + body[:10])
         replica.process.send(signal.SIGTERM)  # A second signal ends the delay.
         wait_for("the listener to close", lambda: is_free(replica.host, replica.port))
         # Past this, only a request that has begun keeps the process alive.

@@ -12,13 +12,14 @@ from webhook.kube import urls
 from webhook.kube.client import ApiError, ClusterError, Object
 from webhook.lookups.facts import AGGREGATION_LABEL
 from webhook.lookups.installed import missing_resources
-from webhook.policy.load import policy_text
+from webhook.policy.load import POLICY_KEY, policy_text
 from webhook.policy.problems import PolicyError
 from webhook.policy.rules import Policy
 from webhook.registration.stamp import PAUSED, STAMP, Term, added_terms, has_later_stamp, intact_stamp, is_paused
-from webhook.registration.webhooks import NAME, PROBE_NAME, accept_policy
+from webhook.registration.webhooks import NAME, accept_policy
 from webhook.state import followers, registration
-from webhook.state.objects import REPLICAS
+from webhook.state.objects import LAST_GOOD_POLICY, REPLICAS, data_of
+from webhook.state.probe import send_probe
 from webhook.state.replicas import ReplicaReport, later_replicas, running_replicas
 
 
@@ -69,13 +70,10 @@ async def examine(session: Session, namespace: str | None) -> Health:
     config_maps = urls.config_maps(namespace)
     if is_paused(configuration):
         health.reasons.append(f"protection is capped at audit: remove {PAUSED} from the webhook configuration")
-    try:
-        health.policy = accept_policy(policy_text(await client.find(f"{config_maps}/{NAME}")))
-    except PolicyError as error:
-        health.reasons.append(f"the policy is not valid, so the last good one holds: {error}")
+    await _check_policy(session, namespace, health)
     digest = health.policy.digest if health.policy else None
 
-    await _round_trip(session, config_maps, digest, _check_stamp(configuration, health), health)
+    await _round_trip(session, namespace, digest, _check_stamp(configuration, health), health)
     entries = await client.find(f"{config_maps}/{REPLICAS}")
     health.replicas = running_replicas(entries, client.clock.datetime())
     unknown = sorted(later_replicas(entries) - health.replicas.keys())
@@ -85,7 +83,7 @@ async def examine(session: Session, namespace: str | None) -> Health:
         health.reasons.append(f"no replica is running: kubectl -n {namespace} get pods")
     for name, report in staying.items():
         health.reasons += [f"replica {name} is not ready: {problem}" for problem in report.problems[:1]]
-        if digest and report.policy != digest:
+        if digest and report.policy and report.policy != digest:
             why = f": {report.policy_error}" if report.policy_error else ""
             health.reasons.append(f"replica {name} serves policy {report.policy}, not {digest}{why}")
 
@@ -107,6 +105,33 @@ async def examine(session: Session, namespace: str | None) -> Health:
     return health
 
 
+async def _check_policy(session: Session, namespace: str, health: Health) -> None:
+    config_maps = urls.config_maps(namespace)
+    try:
+        health.policy = accept_policy(policy_text(await session.client.find(f"{config_maps}/{NAME}")))
+    except PolicyError as error:
+        instead = _in_place_of_bad_policy(await session.client.find(f"{config_maps}/{LAST_GOOD_POLICY}"))
+        health.reasons.append(f"the policy is not valid, {instead}: {error}")
+        return
+    # Only an installation that has had a policy has stored a last good one.
+    if not health.policy.text and await session.client.find(f"{config_maps}/{LAST_GOOD_POLICY}"):
+        health.reasons.append(
+            "the policy was deleted, so no rule is in force: "
+            f"kubectl -n {namespace} create configmap {NAME} --from-file={POLICY_KEY}"
+        )
+
+
+def _in_place_of_bad_policy(last_good: Object | None) -> str:
+    text = data_of(last_good).get(POLICY_KEY)
+    if not text:
+        return "and no good one is stored, so no rule is in force"
+    try:
+        accept_policy(text)
+    except PolicyError:
+        return "and nor is the last good one for this release, so its new replicas stay unready"
+    return "so the last good one holds"
+
+
 def _check_stamp(configuration: Object, health: Health) -> bool:
     """Returns whether a replica has filled in the webhooks."""
     if has_later_stamp(configuration):
@@ -126,16 +151,13 @@ def _check_stamp(configuration: Object, health: Health) -> bool:
     return True
 
 
-async def _round_trip(session: Session, config_maps: str, digest: str | None, is_intact: bool, health: Health) -> None:
+async def _round_trip(session: Session, namespace: str, digest: str | None, is_intact: bool, health: Health) -> None:
     """Send a dry run through the webhook, which answers with the policies that it serves and is registered for."""
     try:
-        probe = await session.client.send(
-            "POST", config_maps, {"metadata": {"name": PROBE_NAME}}, params={"dryRun": "All"}
-        )
+        answer = await send_probe(session.client, namespace)
     except ApiError as error:
         health.reasons.append(f"the dry run that proves the webhook was refused: {error}")
         return
-    answer = probe.get("data")
     health.round_trip = bool(answer)
     if not is_intact:
         health.reasons.append("no replica has filled in the webhook configuration")
