@@ -3,6 +3,7 @@
 import pytest
 
 from tests.shipping.rendering import overlay
+from webhook.sandbox.installation import MANIFESTS
 from webhook.sandbox.processes import wait_for
 
 GROUPS = ["system:serviceaccounts", "system:authenticated"]
@@ -68,3 +69,22 @@ def test_a_labelled_cluster_role_adds_parents(installs, tmp_path):
     finally:
         installs.plane.kubectl("delete", "clusterrole", "fieldguard-flink-parents")
         wait_for("the role to be dropped", lambda: rights(installs.api, "a") == EVERYWHERE)
+
+
+def test_no_account_but_the_servers_may_read_the_registration(installs):
+    roles = [MANIFESTS / "components" / name / "rbac.yaml" for name in ("follower", "reports")]
+    files = [f"--filename={role}" for role in roles]
+    installs.apply()
+    installs.plane.kubectl("apply", *files)
+
+    def may(account, verb, resource="mutatingwebhookconfigurations/fieldguard"):
+        user = f"--as=system:serviceaccount:fieldguard-system:{account}"
+        return installs.plane.kubectl("auth", "can-i", verb, resource, user, check=False).stdout.startswith("yes")
+
+    try:
+        for account in ("fieldguard-follower", "fieldguard-reports"):
+            wait_for("its role", lambda account=account: may(account, "list", "namespaces"))
+            assert not any(may(account, verb) for verb in ("get", "list", "watch", "patch"))
+        assert may("fieldguard", "list")
+    finally:
+        installs.plane.kubectl("delete", *files)

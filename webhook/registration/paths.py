@@ -1,7 +1,7 @@
 """The paths at which the API server calls us: `/mutate/SECRET/JOB/JOB...` and `/policy/SECRET/DIGEST`.
 
-Only those who may read the registration know the secret. Releases that had none pass over its place in the path, so they
-can run beside this one.
+Only those who may read the registration know the secret. Releases that had none pass over its place in the path, so
+they can run beside this one.
 """
 
 import re

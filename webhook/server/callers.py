@@ -64,7 +64,7 @@ class Callers:
         self._read_began = began
 
     def _grant_grace(self, secrets: set[str], configuration: Object | None) -> None:
-        """These secrets work for the grace period, and those that the configuration has retired for what is left of it."""
+        """These secrets get the whole grace period. Those that the keyring has retired get what is left of it."""
         now, keyring = self._client.clock.now(), keyring_in(configuration)
         known = (keyring.retired if keyring else {}) | self._valid_until | dict.fromkeys(secrets, now + GRACE_SECONDS)
         self._valid_until = {secret: until for secret, until in known.items() if until > now}

@@ -162,6 +162,13 @@ class Reconciler:
         self._telemetry.log.write("info", message, **details)
 
     def _refresh(self) -> None:
+        self._refresh_certificate()
+        self._log_added_terms()
+        if self.policies.is_read:
+            self._refresh_settings()
+        self._telemetry.findings.note_state(is_ready=not self.problems(), settings=self.settings)
+
+    def _refresh_certificate(self) -> None:
         now, log, metrics = self._client.clock.datetime(), self._telemetry.log, self._telemetry.metrics
         self.rotation.observe(self.registration.published, now)
         if offered := self._certificates.identity(now):
@@ -171,14 +178,15 @@ class Reconciler:
             metrics.certificate_expiry.set(identity.leaf.not_valid_after_utc.timestamp())
             log.write("info", "serving a new certificate", expires=identity.leaf.not_valid_after_utc)
 
+    def _log_added_terms(self) -> None:
         if self.registration.is_in_place and self.registration.added_terms != self._added_terms:
             self._added_terms = self.registration.added_terms
-            log.write(
+            self._telemetry.log.write(
                 "warning" if self._added_terms else "info", "namespaces left out by others", terms=self._added_terms
             )
 
-        if not self.policies.is_read:
-            return
+    def _refresh_settings(self) -> None:
+        log, metrics = self._telemetry.log, self._telemetry.metrics
         metrics.policy_valid.set(self.policies.error is None)
         if not self.policies.is_usable:
             self.settings = None

@@ -100,10 +100,12 @@ class Reviews:
             if _is_gone(request):
                 return self._shed("caller-gone")
             status = refusal.status if isinstance(refusal, Refused) else 400
+            self._telemetry.findings.note_unanswered()
             return self._refuse(status, str(refusal), "malformed" if status < 500 else "error", began)
         except Exception as error:
             result, response = "error", web.Response(status=500, text="fieldguard failed; its log says where\n")
             self._telemetry.log.bug("review failed", error)
+            self._telemetry.findings.note_unanswered()
         now = time.monotonic()
         # Nothing waits between these two checks and the write of the response.
         if not response.prepared and _is_gone(request):

@@ -49,12 +49,12 @@ class Telemetry:
         self.metrics = metrics
         self.events = Events(client, replica, self.failure_of("events"))
         self._clock = client.clock
-        self._findings = FindingsBuffer(client, namespace)
+        self.findings = FindingsBuffer(client, namespace, replica)
         self._answered: list[tuple[Answered, float]] = []
         # Observed writes may come without end. Each outcome has its own limit, so that a fight hides no hand edit.
         self._log_limits = {Outcome.UNDONE: _OncePerMinute(), Outcome.OVERWRITTEN: _OncePerMinute()}
         metrics.fights.set_function(
-            lambda: sum(last > self._clock.now() - FIGHT_SECONDS for last in self._findings.fights)
+            lambda: sum(last > self._clock.now() - FIGHT_SECONDS for last in self.findings.fights)
         )
 
     def failure_of(self, task: str) -> Callable[[ClusterError], None]:
@@ -74,20 +74,19 @@ class Telemetry:
         on_error = self.failure_of("findings")
         while True:
             try:
-                if not self._findings.can_wait:
-                    await self._findings.flush()
+                if not self.findings.can_wait:
+                    await self.findings.flush()
             except ClusterError as error:
                 on_error(error)
             await asyncio.sleep(STORE_SECONDS)
 
     async def store_last_findings(self) -> None:
         self.catch_up()
-        # Twice: a batch may have been under way, with newer findings behind it.
-        await self._findings.flush()
-        await self._findings.flush()
+        await self.findings.flush_last()
 
     def note_shed(self, reason: ShedReason) -> None:
         self.metrics.shed[reason].inc()
+        self.findings.note_unanswered()
         self.log.seldom("warning", f"reviews shed: {reason}")
 
     def note(self, answered: Answered) -> None:
@@ -113,7 +112,7 @@ class Telemetry:
                 self._log(review, finding)
             self.metrics.count_finding(finding.rule, finding.mode, finding.outcome, review.dry_run)
             if not review.dry_run:
-                self._findings.add(review, finding, now)
+                self.findings.add(review, finding, now)
             if not review.dry_run and not finding.is_routine:
                 self._send_event(review, verdict, finding)
 

@@ -134,7 +134,7 @@ class Registration:
         return True
 
     async def rotate_secret(self) -> bool:
-        """Returns whether it wrote. It changes only the paths, so it is quick, and needs no precedence over the writer."""
+        """Returns whether it wrote. It changes only the paths, so any replica may, whoever wrote the webhooks."""
         stored, stamp = self.stored, self.stamp
         if stored is None or stamp is None or stamp.keyring is None or not self.published:
             return False

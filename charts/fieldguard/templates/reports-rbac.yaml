@@ -32,7 +32,6 @@ rules:
       - services
     verbs: [list]
   - apiGroups:
-      - admissionregistration.k8s.io
       - apiextensions.k8s.io
       - apiregistration.k8s.io
       - apps
@@ -50,14 +49,19 @@ rules:
       - storage.k8s.io
     resources: ["*"]
     verbs: [list]
-  # The policy, and the look-ups that the server makes too.
+  # Mutating webhook configurations are left out too: the paths in ours hold the secret that lets a caller in.
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations]
-    resourceNames: [fieldguard]
-    verbs: [get]
+    resources:
+      - mutatingadmissionpolicies
+      - mutatingadmissionpolicybindings
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
+      - validatingwebhookconfigurations
+    verbs: [list]
+  # The policy, the off switch, and the look-ups that the server makes too.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [fieldguard, fieldguard-last-good-policy, argocd-cm]
+    resourceNames: [fieldguard, fieldguard-last-good-policy, fieldguard-replicas, argocd-cm]
     verbs: [get]
   - apiGroups: [""]
     resources: [namespaces, pods, replicationcontrollers, serviceaccounts]

@@ -41,8 +41,11 @@ class Health:
         """The ClusterRoles that the webhook and the follower lack. Empty if there are none."""
         wanted = [
             (f"{NAME}-read", AGGREGATION_LABEL, {name: ["get"] for name in self.unreadable_parents}),
-            (followers.ACCOUNT, followers.AGGREGATION_LABEL, self.followers.to_grant),
+            (followers.ACCOUNT, followers.AGGREGATION_LABEL, dict(self.followers.to_grant)),
         ]
+        for _, _, verbs in wanted:
+            # Both roles reach accounts other than the server's, and the registration holds its secret.
+            verbs.pop("mutatingwebhookconfigurations.admissionregistration.k8s.io", None)
         roles = [_cluster_role(prefix, label, verbs) for prefix, label, verbs in wanted if verbs]
         return yaml.safe_dump_all(roles, sort_keys=False, default_flow_style=False)
 
