@@ -10,9 +10,7 @@ rendering unless the live object says `keep`, and version 0.1.0 of the chart did
 {{- if $policy }}
 apiVersion: v1
 kind: ConfigMap
-meta  annotations:
-    helm.sh/resource-policy: keep
-data:
+metadata:
   name: fieldguard
   namespace: {{ .Release.Namespace | quote }}
   labels:

@@ -67,7 +67,10 @@ async def examine(session: Session, namespace: str | None) -> Health:
     health, client = Health(), session.client
     configuration = await client.find(registration.PATH)
     if configuration is None:
-        health.reasons.append(f"there is no MutatingWebhookConfiguration {NAME}: kubectl apply -k manifests/")
+        health.reasons.append(
+            f"there is no MutatingWebhookConfiguration {NAME}: "
+            "apply your install again, or run `kubectl apply -f manifests/base/webhook.yaml`"
+        )
         return health
     namespace = own_namespace_in(configuration) if configuration.get("webhooks") or not namespace else namespace
     config_maps = urls.config_maps(namespace)
@@ -119,8 +122,7 @@ async def _check_policy(session: Session, namespace: str, health: Health) -> Non
     # Only an installation that has had a policy has stored a last good one.
     if not health.policy.text and await session.client.find(f"{config_maps}/{LAST_GOOD_POLICY}"):
         health.reasons.append(
-            "the policy was deleted, so no rule is in force: "
-            f"kubectl -n {namespace} create configmap {NAME} --from-file={POLICY_KEY}"
+            f"the policy was deleted, so no rule is in force: put it back in the ConfigMap {namespace}/{NAME}"
         )
 
 
