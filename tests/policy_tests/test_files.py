@@ -1,6 +1,7 @@
 """Reading test files, which needs no cluster."""
 
 import json
+import textwrap
 
 import jsonschema
 import pytest
@@ -102,6 +103,27 @@ def test_a_folder_gives_its_tests_once_and_nothing_else(tmp_path):
     (tmp_path / "empty").mkdir()
     with pytest.raises(Failure, match="there is no test in"):
         find_files([tmp_path / "empty"])
+
+
+@pytest.mark.parametrize(
+    ("content", "is_suite"),
+    [
+        (json.dumps(yaml.safe_load(GOOD)).encode(), True),
+        (json.dumps(yaml.safe_load(GOOD), indent="\t").encode("utf-8-sig"), True),
+        (GOOD.replace("\n", "\r\n").encode("utf-16"), True),
+        (GOOD.replace("cases", '"cases"').encode(), True),
+        (textwrap.indent(GOOD, "  ").encode(), True),
+        (GOOD.replace("nobody", "Zo\xeb").encode("latin-1"), True),
+        (GOOD.replace("cases", "\tcases").encode(), True),
+        (b"kind: ConfigMap\nname: cases\ndata: {cases: a}\nnote: 'b\ncases: c'", False),
+        (b"- cases", False),
+        (b"{{- if .Values.on }}", False),
+    ],
+)
+def test_a_suite_is_found_by_what_it_holds_however_it_is_saved(tmp_path, content, is_suite):
+    named, other = write_suite(tmp_path), tmp_path / "z.yaml"
+    other.write_bytes(content)
+    assert find_files([tmp_path]) == [named, other][: 1 + is_suite]
 
 
 @pytest.mark.parametrize(

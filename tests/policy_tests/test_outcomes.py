@@ -38,6 +38,20 @@ def test_each_outcome_holds_only_where_it_is_true(run):
     ]
 
 
+def test_a_command_that_sends_no_write_is_an_error(run):
+    idle = [
+        "delete deploy -l no=such",
+        f"{HOT_FIX} --dry-run=client",
+        "rollout history deploy/web",
+        "delete deploy/other --ignore-not-found",
+    ]
+    *results, on_the_server = run(
+        *(case(each, each) for each in idle), case("a", f"{HOT_FIX} --dry-run=server", "denied")
+    )
+    assert [each.error for each in results] == ["kubectl sent no write, so the policy was not tested"] * len(idle)
+    assert on_the_server.verdict == "ok"
+
+
 def test_rules_fields_and_objects_are_held_to_the_letter(run):
     keys, relabel = {f"k{number}": "1" for number in range(12)}, "label deploy/web a=2 --overwrite"
     wipe, every_key = ["patch", "cm/settings", "-p", '{"data":null}'], [f".data.{key}" for key in keys]

@@ -10,15 +10,16 @@ from pathlib import Path
 from time import monotonic
 
 from webhook.cli.test.arguments import Arguments
+from webhook.cli.test.audit_log import AuditLogReader, audit_flags, reached_admission, what_happened
 from webhook.cli.test.definitions import CRD, stand_ins
 from webhook.cli.test.judge import Happened, differences, object_differences
 from webhook.cli.test.kubectl import Kubectl
 from webhook.cli.test.model import Case, Given
 from webhook.cli.test.stage import Stage, groups_of, has_crds, title_of
 from webhook.cli.test.suites import Suite
-from webhook.cli.test.witness import Witness, audit_flags, what_happened
 from webhook.kube.client import Object
 from webhook.kube.urls import BadName
+from webhook.registration.paths import hide_secrets
 from webhook.registration.webhooks import NAME
 from webhook.sandbox.binaries import SandboxError
 from webhook.sandbox.control_plane import control_plane
@@ -30,6 +31,9 @@ _API_SERVER_FLAGS = (
     # No controller makes a namespace's default account, without which this plugin refuses Pods.
     "--disable-admission-plugins=ServiceAccount",
 )
+
+AUDIT_SECONDS = 1
+"""The API server may log a write just after it has answered it."""
 
 Steps = list[tuple[Given, Object]]
 
@@ -62,7 +66,7 @@ class Runner:
         self._folder = folder
         self._stage = Stage(installation.plane)
         self.kubectl = Kubectl(installation.plane)
-        self._witness = Witness(self.replica.wait_ready(), folder)
+        self._audit_log = AuditLogReader(self.replica.wait_ready(), folder)
 
     def run(self, suite: Suite) -> list[Result]:
         self.installation.set_policy(suite.policy_text)
@@ -118,7 +122,7 @@ class Runner:
                 with _about(f"given {given.file}", obj):
                     self._stage.give(obj, given, given.manager, given.create)
         finally:
-            self._witness.writes()
+            self._audit_log.writes()
 
     def _act(self, result: Result, cache: str) -> None:
         when, expect = result.case.when, result.case.expect
@@ -127,10 +131,12 @@ class Runner:
         server = f"https://127.0.0.1:{self.installation.plane.port}"
         words = arguments.for_server(server, self._prepare_files(result, arguments.namespace))
 
-        watched = self._witness.watch_findings()
+        watched = self._audit_log.watch_findings()
         code, printed, said = self.kubectl.run([*who, *words], result.suite.path.parent, cache)
-        result.message = (said + printed).strip()
-        writes = self._witness.writes()
+        result.message = hide_secrets(said + printed).strip()
+        writes = self._audit_log.writes(AUDIT_SECONDS)
+        if not code and not any(map(reached_admission, writes)):
+            raise SandboxError("kubectl sent no write, so the policy was not tested")
         result.happened = what_happened(code, said, writes, watched())
         if result.happened is None:
             raise SandboxError("kubectl failed, and not only by a denial of fieldguard's")

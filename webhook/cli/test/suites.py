@@ -2,21 +2,22 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
+
+from webhook.cli import terminal
 from webhook.cli.failures import Failure
 from webhook.cli.policy_file import PolicyFile, read_input, read_policy_file
 from webhook.cli.test.arguments import Arguments
 from webhook.cli.test.model import Document
 from webhook.policy.load import suggest, validate
 from webhook.policy.problems import Location, PolicyError, Problem
-from webhook.policy.source import Source, read_sources
+from webhook.policy.source import Source, normalise, read_sources
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_HAS_CASES = re.compile(rb"^(\xef\xbb\xbf)?cases\s*:", re.MULTILINE)
 
 
 class Mistakes(Exception):
@@ -71,8 +72,35 @@ def _in_folder(folder: Path) -> Iterator[Path]:
         folders[:] = [name for name in folders if not name.startswith(".")]
         for path in (Path(parent, name) for name in names if not name.startswith(".")):
             is_manifest = path.suffix.lower() in _SUFFIXES
-            if is_manifest and (path.stem.endswith(".test") or _HAS_CASES.search(path.read_bytes())):
+            if is_manifest and (path.stem.endswith(".test") or _has_cases(path)):
                 yield path
+
+
+def _has_cases(path: Path) -> bool:
+    """A file that breaks off after the key `policy` counts too, so that its mistake is reported."""
+    keys: set[str] = set()
+    try:
+        data = path.read_bytes()
+        for key in _top_level_keys(normalise(data.decode(json.detect_encoding(data), "replace"))):
+            keys.add(key)
+    except (yaml.YAMLError, OSError):
+        if keys & {"policy", "cases"}:
+            return True
+        terminal.warn(f"skipped {path}: it cannot be read as YAML or JSON; if it is a test, name it to see why")
+    return "cases" in keys
+
+
+def _top_level_keys(text: str) -> Iterator[str]:
+    """Of each document. It builds no values, so large manifests and aliases cost little."""
+    depth, is_map, is_key = 0, False, True
+    for event in yaml.parse(text, Loader=yaml.CSafeLoader):
+        if depth == 0:
+            is_map, is_key = isinstance(event, yaml.MappingStartEvent), True
+        elif depth == 1 and is_map and isinstance(event, yaml.NodeEvent):
+            if is_key and isinstance(event, yaml.ScalarEvent):
+                yield event.value
+            is_key = not is_key
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
 
 
 def read_suite(path: Path) -> Suite:

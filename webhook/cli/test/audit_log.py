@@ -5,6 +5,7 @@ kubectl's output alone would not do: it cannot show a finding under `audit`, or 
 
 import json
 import re
+import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -35,14 +36,21 @@ def audit_flags(folder: Path) -> list[str]:
     return [f"--audit-policy-file={folder / 'audit.json'}", f"--audit-log-path={folder / 'audit.log'}"]
 
 
-class Witness:
+class AuditLogReader:
     def __init__(self, replica: Replica, folder: Path) -> None:
         self._replica = replica
         self._audit_log = folder / "audit.log"
         self._offset = 0
 
-    def writes(self) -> list[dict[str, Any]]:
-        """Those that people in a case have sent since the last call. Fails if one got past the webhook unseen."""
+    def writes(self, patience: float = 0) -> list[dict[str, Any]]:
+        """Those that people in a case have sent since the last call, waiting that many seconds for the first."""
+        deadline = time.monotonic() + patience
+        while not (writes := self._new_writes()) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return writes
+
+    def _new_writes(self) -> list[dict[str, Any]]:
+        """Fails if one got past the webhook unseen."""
         with open(self._audit_log, "rb") as log:
             log.seek(self._offset)
             lines = [line for line in log if line.endswith(b"\n")]
@@ -67,6 +75,12 @@ class Witness:
             return list(map(Finding.of, logged()))
 
         return findings
+
+
+def reached_admission(write: dict[str, Any]) -> bool:
+    """A write to an object that does not exist, as under --ignore-not-found, is answered before any webhook."""
+    group = write.get("objectRef", {}).get("apiGroup")
+    return write["responseStatus"]["code"] != 404 and group not in ("authorization.k8s.io", "authentication.k8s.io")
 
 
 def what_happened(code: int, said: str, writes: Sequence[dict[str, Any]], findings: list[Finding]) -> Happened | None:
