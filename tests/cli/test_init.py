@@ -1,13 +1,16 @@
+import itertools
 import json
+import re
 
 import pytest
 import yaml
 
 from tests.support.charts import App
-from tests.support.lab import HPA, OPERATOR, assert_untouched, assert_warned
-from tests.support.objects import config_map, deployment, make, owned_by, pod_spec, widget
+from tests.support.lab import HPA, OPERATOR, assert_denied, assert_untouched, assert_warned
+from tests.support.objects import binding, config_map, deployment, make, owned_by, pod_spec, role_to_read, widget
 from tests.support.operators import PRESET, child_of
 from webhook.cli.init.other_managers import unversioned
+from webhook.sandbox.processes import wait_for
 
 
 def test_a_starter_policy_is_valid_applies_and_only_audits(lab):
@@ -27,7 +30,7 @@ def test_a_starter_policy_is_valid_applies_and_only_audits(lab):
         *("flux", "helm", "hpa"),
         ['Billing "operator": #1'],
     ]
-    assert policy["protect"][0]["writers"] == {"users": [f"system:serviceaccount:{lab.namespace}:kustomize-controller"]}
+    assert "writers" not in policy["protect"][0] and f"{lab.namespace}:kustomize-controller" in text
     assert policy["inherit"] == [{"name": "attribution", "labels": ["team"], "namespaces": [lab.namespace]}]
     assert json.loads(lab.cli("init", "-n", lab.namespace, "-o", "json").stdout) == yaml.safe_load(printed)
 
@@ -37,6 +40,8 @@ def test_a_starter_policy_is_valid_applies_and_only_audits(lab):
     assert lab.cli("status", "--wait").returncode == 0
     assert_untouched(by_flux.remove("/metadata/labels/team"))
     assert lab.findings()[0]["outcome"] == "would-deny"
+    again = lab.cli("init", "-n", lab.namespace).stdout
+    assert "kubectl apply" in printed and "kubectl apply" not in again and "kubectl diff" in again
 
 
 def test_an_empty_namespace_and_the_whole_cluster_give_valid_policies(lab):
@@ -46,6 +51,66 @@ def test_an_empty_namespace_and_the_whole_cluster_give_valid_policies(lab):
 
 def printed_policy(lab):
     return yaml.safe_load(lab.cli("init", "-n", lab.namespace).stdout)["data"]["policy.yaml"]
+
+
+def test_only_an_account_that_may_do_anything_becomes_a_writer(lab):
+    lab.policy()
+    names = ("helm-controller", "kustomize-controller", "keda-operator")
+    admin, tenant, scaler = (f"system:serviceaccount:{lab.namespace}:{name}" for name in names)
+    for name in names:
+        lab.created(make("v1", "ServiceAccount", name, {"app.kubernetes.io/part-of": "flux"}))
+    everywhere = binding("cluster-admin", "ServiceAccount", names[0], lab.namespace)
+    everywhere["metadata"]["name"] = lab.namespace
+    lab.created(everywhere, user=None)
+    lab.kubectl("create", "rolebinding", "own", "--clusterrole=cluster-admin", f"--user={tenant}", user=None)
+    wait_for("RBAC", lambda: lab.plane.kubectl("auth", "can-i", "*", "*", f"--as={admin}", check=False).returncode == 0)
+    web = lab.applied(deployment(), user=admin, manager="kustomize-controller")
+
+    counts = itertools.count(7)
+
+    def scale(user):
+        return web.patch({"spec": {"replicas": next(counts)}}, user=user, manager="kustomize-controller")
+
+    text = printed_policy(lab).replace("mode: audit", "mode: enforce")
+    lab.installation.set_policy(text)
+    assert_untouched(scale(admin))
+    assert_denied(scale(tenant))
+    assert_denied(scale(scaler))
+    lab.installation.set_policy(re.sub(r"(?m)^    # (?=allow:|  )", "    ", text))
+    for user in (admin, tenant, scaler):
+        assert_untouched(scale(user))
+
+
+def test_no_label_is_proposed_that_something_selects_on(lab):
+    lab.policy()
+    keys = ("team", "env", "owner", "tenant", "squad", "project")
+    lab.created(config_map() | {"metadata": {"name": "labelled", "labels": dict.fromkeys(keys, "a")}})
+    web = deployment()
+    web["spec"]["selector"]["matchExpressions"] = [{"key": "team", "operator": "DoesNotExist"}]
+    peers = [{"from": [{"podSelector": {"matchLabels": {"owner": "a"}}}]}]
+    for manifest in (
+        web,
+        make("v1", "Service", "web", spec={"selector": {"env": "a"}, "clusterIP": "None"}),
+        make("networking.k8s.io/v1", "NetworkPolicy", "web", spec={"podSelector": {}, "ingress": peers}),
+        make("policy/v1", "PodDisruptionBudget", "web", spec={"selector": {"matchLabels": {"tenant": "a"}}}),
+    ):
+        assert lab.kubectl("create", "-f", "-", stdin=json.dumps(manifest)).returncode == 0
+
+    def proposed(*flags):
+        text = yaml.safe_load(lab.cli("init", "-n", lab.namespace, *flags).stdout)["data"]["policy.yaml"]
+        return [each["labels"] for each in yaml.safe_load(text)["inherit"] or ()], re.sub(r"\n *# ", " ", text)
+
+    for flags in ((), ("-l", "team")):
+        labels, text = proposed(*flags)
+        assert labels == [["project", "squad"]]
+        assert f"env, as inheriting it could move Pods: services {lab.namespace}/web selects on it" in text
+
+    kubeconfig, role = lab.kubeconfig_of("reader"), role_to_read(lab.namespace + "-reader", "", "configmaps")
+    role["rules"][0]["verbs"] = ["list"]
+    for manifest in (role, binding(lab.namespace + "-reader", "ServiceAccount", "reader", lab.namespace)):
+        lab.created(manifest, user=None)
+    labels, text = proposed("--kubeconfig", kubeconfig)
+    assert labels == [] and "could not be listed, and may select on them" in text
 
 
 @pytest.mark.parametrize("major", [3, 4])

@@ -3,10 +3,11 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any
 
 from webhook.inherit.maps import MAPS
+from webhook.inherit.selectors import selected_keys
 from webhook.policy.exemptions import NEVER_CHILDREN, SYSTEM_NAMESPACES
 from webhook.policy.markers import marker_reason
 
@@ -27,6 +28,10 @@ class Proposal:
         self._keys: dict[str, Counter[str]] = {target.name: Counter() for target in MAPS}
         self._on_namespaces: set[str] = set()
         self._has_claims = False
+        self._selected: dict[str, str] = {}
+        """For each label key that something selects on, one such object."""
+        self.unlisted: list[str] = []
+        """The resources whose selectors could not be read."""
 
     def add(self, resource: str, metadata: dict[str, Any]) -> None:
         is_namespace = resource == "namespaces"
@@ -45,18 +50,39 @@ class Proposal:
             seen.update(keys)
             self._on_namespaces.update(keys if is_namespace else ())
 
+    def add_selector(self, resource: str, obj: dict[str, Any]) -> None:
+        metadata = obj["metadata"]
+        if metadata["namespace"] not in self._skipped:
+            for key in selected_keys(resource, obj):
+                self._selected.setdefault(key, f"{resource} {metadata['namespace']}/{metadata['name']}")
+
     def lines(self, scope: Sequence[str] = ()) -> list[str]:
         """What goes under `inherit:`. `scope` holds further lines of the rule."""
-        keys = [f"    {name}: {json.dumps(self._best(seen))}" for name, seen in self._keys.items() if seen]
-        if not keys:
-            return [
-                "  # To give every Pod and volume claim the labels of its owners, or else of its namespace:",
-                "  # - name: attribution",
-                *(f"  #   {line}" for line in ("labels: [team, cost-center]", *_EVERYTHING)),
-            ]
+        labels = self._keys["labels"].keys()
+        withheld = set(labels) if self.unlisted else labels & self._selected.keys()
+        notes = [
+            f"  # Left out the label {key}, as inheriting it could move Pods: {self._selected[key]} selects on it."
+            for key in sorted(labels & self._selected.keys())
+        ]
+        if unchecked := sorted(withheld - self._selected.keys()):
+            why = f"{', '.join(self.unlisted)} could not be listed, and may select on them"
+            notes.append(f"  # Left out the labels {', '.join(unchecked)}, as {why}.")
+        chosen = {name: self._best(seen, withheld if name == "labels" else set()) for name, seen in self._keys.items()}
+        return notes + (self._rules(chosen, scope) if any(chosen.values()) else self._example())
+
+    def _example(self) -> list[str]:
+        labels = [key for key in ("team", "cost-center") if key not in self._selected] or ["example.com/team"]
+        return [
+            "  # To give every Pod and volume claim the labels of its owners, or else of its namespace:",
+            "  # - name: attribution",
+            *(f"  #   {line}" for line in (f"labels: [{', '.join(labels)}]", *_EVERYTHING)),
+        ]
+
+    def _rules(self, chosen: dict[str, list[str]], scope: Sequence[str]) -> list[str]:
+        keys = [f"    {name}: {json.dumps(names)}" for name, names in chosen.items() if names]
         by_owner = ['children: ["*", persistentvolumeclaims]'] if self._has_claims else []
         rules = [("Keys that look like attribution. Every child gets them from its owners.", by_owner)]
-        if self._on_namespaces:
+        if any(self._on_namespaces.intersection(names) for names in chosen.values()):
             # With every resource as a child, every create in a namespace would call the webhook.
             rules.append(("Some are on namespaces. Pods and claims get them from there too.", _EVERYTHING))
         return [
@@ -65,6 +91,7 @@ class Proposal:
             for line in (f"  # {comment}", f"  - name: {name}", *keys, *(f"    {each}" for each in reach), *scope)
         ]
 
-    def _best(self, seen: Counter[str]) -> list[str]:
+    def _best(self, seen: Counter[str], withheld: Set[str]) -> list[str]:
         """A namespace's key counts once, yet speaks for all that is in it."""
-        return sorted(sorted(seen, key=lambda key: (key not in self._on_namespaces, -seen[key], key))[:MAX_KEYS])
+        ranked = sorted(seen.keys() - withheld, key=lambda key: (key not in self._on_namespaces, -seen[key], key))
+        return sorted(ranked[:MAX_KEYS])

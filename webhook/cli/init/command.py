@@ -6,14 +6,20 @@ from webhook.cli.flags import AllNamespaces, Context, Format, Kubeconfig, OnlyNa
 from webhook.cli.init.operators import Operators
 from webhook.cli.init.starter import Survey
 from webhook.cli.session import Scope, Session, own_namespace_in, run
+from webhook.inherit.proposal import Proposal
+from webhook.inherit.selectors import SELECTING
 from webhook.kube import urls
 from webhook.kube.client import ApiError
 from webhook.kube.credentials import Target
-from webhook.policy.load import POLICY_KEY
+from webhook.policy.load import POLICY_KEY, load_policy, policy_text
+from webhook.policy.problems import PolicyError
 from webhook.registration.webhooks import NAME
 
+_FIRST_POLICY = "# Read it, then: kubectl apply -f THIS_FILE && fieldguard status --wait"
+_SECOND_POLICY = """\
+# A policy is installed already, and this file would replace all of its rules.
+# Compare the two, and copy what you want: kubectl diff -f THIS_FILE"""
 _CONFIG_MAP = """\
-# Read it, then: kubectl apply -f THIS_FILE && fieldguard status --wait
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -29,6 +35,28 @@ _ROLE = """\
 """
 
 
+async def _has_rules(session: Session, own_namespace: str) -> bool:
+    """Whether applying the starter would replace someone's work. A user who may not read it cannot apply over it."""
+    try:
+        stored = await session.client.find(f"{urls.config_maps(own_namespace)}/{NAME}")
+        return bool(load_policy(policy_text(stored)).rules)
+    except PolicyError:
+        return True
+    except ApiError:
+        return False
+
+
+async def _read_selectors(session: Session, namespace: str, proposal: Proposal) -> None:
+    """Of all objects, whatever -l says: the proposed rule would reach the Pods of all of them."""
+    served = {each.name: each for each in await session.discovery.everything()}
+    for name in filter(served.__contains__, SELECTING):
+        try:
+            async for obj in session.client.pages(served[name].path(namespace)):
+                proposal.add_selector(name, obj)
+        except ApiError:
+            proposal.unlisted.append(name)
+
+
 def init(
     namespace: OnlyNamespace = None,
     all_namespaces: AllNamespaces = False,
@@ -40,7 +68,7 @@ def init(
     """Print a starter policy in audit mode, from who manages fields in the cluster."""
     scope = Scope([], namespace, all_namespaces or namespace is None, selector)
 
-    async def look(session: Session) -> tuple[str, str, str]:
+    async def look(session: Session) -> tuple[str, str, str, bool]:
         own_namespace = own_namespace_in(await session.configuration())
         operators = Operators(await session.discovery.everything())
         survey = Survey(own_namespace, None if scope.all_namespaces else namespace, operators)
@@ -51,15 +79,18 @@ def init(
             with suppress(ApiError):
                 found = await session.client.get(urls.resource_path("", "v1", "namespaces", "", namespace))
                 survey.inheritance.add("namespaces", found["metadata"])
-        return own_namespace, survey.policy(), operators.role()
+        await _read_selectors(session, "" if scope.all_namespaces else namespace or "", survey.inheritance)
+        await survey.namesakes.find_administrators(session.client)
+        return own_namespace, survey.policy(), operators.role(), await _has_rules(session, own_namespace)
 
-    own_namespace, policy, role = run(Target(kubeconfig, context), look)
+    own_namespace, policy, role, has_rules = run(Target(kubeconfig, context), look)
     if output is Format.JSON:
         metadata = {"name": NAME, "namespace": own_namespace}
         terminal.print_json(
             {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {POLICY_KEY: policy}}
         )
     else:
+        print(_SECOND_POLICY if has_rules else _FIRST_POLICY)
         indented = textwrap.indent(policy, "    ")
         print(_CONFIG_MAP.format(name=NAME, namespace=own_namespace, key=POLICY_KEY, policy=indented), end="")
         print(role and _ROLE + role, end="")

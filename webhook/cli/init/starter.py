@@ -6,6 +6,7 @@ import textwrap
 from collections import Counter
 from functools import lru_cache
 
+from webhook.cli.init.accounts import Namesakes
 from webhook.cli.init.operators import Operators
 from webhook.cli.init.other_managers import Candidate, OtherManagers
 from webhook.cli.terminal import counted
@@ -21,6 +22,13 @@ WIDTH = 76
 """Inside its ConfigMap, the policy is indented by four."""
 MAX_NAMED = 50
 
+_BY_OWNER = next(name for name, preset in PRESETS.items() if not preset.managers)
+"""The preset that knows an operator by its children's owner references."""
+_UNPROVEN = (
+    "These accounts only have the right name, which anyone can give to an account. Take the # from those that really "
+    "are the program's, or the rule will stop it."
+)
+
 
 def _flow(names: list[str]) -> str:
     return "[" + ", ".join(map(json.dumps, names)) + "]"
@@ -35,6 +43,10 @@ def _key(key: str, values: list[str], indent: int = 4) -> list[str]:
 def _comment(text: str, indent: int = 2) -> list[str]:
     lead = " " * indent + "# "
     return textwrap.wrap(text, WIDTH, initial_indent=lead, subsequent_indent=lead, break_on_hyphens=False)
+
+
+def _commented(lines: list[str]) -> list[str]:
+    return [f"    # {line.removeprefix('    ')}" for line in lines]
 
 
 def _fitted(line: str) -> list[str]:
@@ -53,6 +65,12 @@ def _presets_of(manager: str, subresource: str) -> list[str]:
     return [name for name in known if (PRESETS[name].only_through or "") == subresource]
 
 
+def _presets_shown_by(resource: str) -> list[str]:
+    """An autoscaler holds no field until it first scales, so its own object counts too."""
+    is_autoscaler = resource == "horizontalpodautoscalers.autoscaling"
+    return [name for name, preset in PRESETS.items() if preset.only_through] if is_autoscaler else []
+
+
 def _is_helm_record(resource: str, metadata: Object) -> bool:
     is_marked = (metadata.get("labels") or {}).get("owner") == "helm" or metadata["name"].startswith("sh.helm.release.")
     return is_marked and resource in ("secrets", "configmaps")
@@ -65,16 +83,16 @@ class Survey:
         self._presets: Counter[str] = Counter()
         self._others = OtherManagers()
         self._operators = operators
-        self._accounts: list[str] = []
+        self.namesakes = Namesakes()
         self.inheritance = Proposal(own_namespace)
 
     def add(self, resource: str, metadata: Object) -> None:
         if resource == "serviceaccounts":
-            self._accounts.append(f"system:serviceaccount:{metadata['namespace']}:{metadata['name']}")
+            self.namesakes.add(metadata)
         if metadata.get("namespace") in self._skipped or resource in NEVER_CHILDREN:
             return
         self._operators.add(resource, metadata)
-        presets: set[str] = {"hpa"} if resource == "horizontalpodautoscalers.autoscaling" else set()
+        presets: set[str] = set(_presets_shown_by(resource))
         others = []
         for entry in metadata.get("managedFields") or ():
             known = _presets_of(entry.get("manager", ""), entry.get("subresource", ""))
@@ -132,21 +150,34 @@ class Survey:
 
     def _preset_rule(self, name: str) -> list[str]:
         lines = [f"  # Seen on {counted(self._presets[name], 'object')}.", f"  - name: {name}", f"    preset: {name}"]
-        if elsewhere := self._accounts_like(PRESETS[name].writers or ()):
-            lines += [
-                *_comment("Installed outside its usual namespace. Check that these accounts really are the tool's.", 4),
-                "    writers:",
-                *_key("users", elsewhere, 6),
-            ]
-        allow = []
-        for companion in PRESETS[name].companions:
-            if users := [user for user in self._accounts_like(companion.users) if user not in elsewhere]:
-                keys = {"resources": companion.resources, "names": companion.names, "fields": companion.fields}
-                first, *rest = _key("users", users, 8)
-                allow += [f"      - {first.lstrip()}", *rest]
-                allow += [line for key, values in keys.items() if values for line in _key(key, list(values), 8)]
-        lines += ["    allow:", *allow] if allow else []
+        lines += self._writers(name) + self._companions(name)
         return lines + self._scope + ([] if PRESETS[name].only_through else _guards(bool(PRESETS[name].writers)))
+
+    def _writers(self, name: str) -> list[str]:
+        users = self.namesakes.of(PRESETS[name].writers or ())
+        trusted = [user for user in users if user in self.namesakes.administrators]
+        heading = ["    writers:", "      users:"]
+        lines = _comment("Installed outside its usual namespace. These accounts may already do anything.", 4)
+        lines = [*lines, *heading, *(f"        - {json.dumps(user)}" for user in trusted)] if trusted else []
+        if others := [f"        - {json.dumps(user)}" for user in users if user not in trusted][:MAX_NAMED]:
+            lines += [*_comment(_UNPROVEN, 4), *_commented(others if trusted else heading + others)]
+        return lines
+
+    def _companions(self, name: str) -> list[str]:
+        writers = self.namesakes.of(PRESETS[name].writers or ())
+        trusted: list[str] = []
+        others: list[str] = []
+        for companion in PRESETS[name].companions:
+            keys = {"resources": companion.resources, "names": companion.names, "fields": companion.fields}
+            reach = [line for key, values in keys.items() if values for line in _key(key, list(values), 8)]
+            for user in [user for user in self.namesakes.of(companion.users) if user not in writers][:MAX_NAMED]:
+                first, *rest = _key("users", [user], 8)
+                entries = trusted if user in self.namesakes.administrators else others
+                entries += [f"      - {first.lstrip()}", *rest, *reach]
+        lines = ["    allow:", *trusted] if trusted else []
+        if others:
+            lines += [*_comment(_UNPROVEN, 4), *_commented(others if trusted else ["    allow:", *others])]
+        return lines
 
     def _operators_rule(self) -> list[str]:
         families = self._operators.families
@@ -161,17 +192,13 @@ class Survey:
         example = as_parent(families[0][0].name, families[0][0].kind)
         return [
             *lines,
-            "  - name: operators",
-            "    preset: operators",
+            f"  - name: {_BY_OWNER}",
+            f"    preset: {_BY_OWNER}",
             *self._scope,
             "  # To deny every hand edit of one kind's children:",
             "  # - name: children",
             f"  #   parents: {_flow([example])}",
         ]
-
-    def _accounts_like(self, usual: tuple[str, ...]) -> list[str]:
-        names = {user.rpartition(":")[2] for user in usual}
-        return sorted(user for user in self._accounts if user not in usual and user.rpartition(":")[2] in names)
 
     def _manager_rule(self, candidate: Candidate, taken: set[str]) -> list[str]:
         manager, seen = re.sub(r"(?<=[^a-z])v\*$", "", min(candidate.names)), candidate.seen
