@@ -36,7 +36,7 @@ def test_what_a_deploy_tool_a_program_and_the_autoscaler_undid(lab):
     assert by_program == GUARDS | {
         "name": "operator-configmaps-learned",
         "managers": ["operator"],
-        "writers": {"users": [OPERATOR]},
+        "allow": [{"users": [OPERATOR]}],
         "resources": ["configmaps"],
         "fields": [".data.a"],
     }
@@ -46,6 +46,7 @@ def test_what_a_deploy_tool_a_program_and_the_autoscaler_undid(lab):
     assert_denied(web.patch(in_container(image="app:2"), "strategic"))
     assert_denied(settings.patch({"data": {"a": "x"}}))
     assert_untouched(settings.patch({"data": {"lasts": "y", "new": "y"}}))
+    assert report(lab, "--suggest", "-n", lab.namespace, "--outcome", "undone") == {"protect": []}
 
 
 def child_of(lab, name, **options):
@@ -68,7 +69,6 @@ def test_what_an_operator_undid(lab):
     assert rule == GUARDS | {
         "name": "widgets-deployments-learned",
         "parents": ["widgets.example.com"],
-        "writers": {"users": [OPERATOR]},
         "resources": ["deployments.apps"],
         "fields": [f'{CONTAINER}[*].env[name="DEBUG"]', f"{CONTAINER}[*].image"],
     }
@@ -78,6 +78,41 @@ def test_what_an_operator_undid(lab):
         assert_denied(edit(other, **undone), "change Widget/second")
     assert_untouched(edit(other, workingDir="/never-undone"))
     assert_untouched(other.put(other.manifest, user=OPERATOR, manager="second-name"))
+
+
+def test_a_learned_rule_lets_the_operator_write_under_its_other_account(lab):
+    lab.policy(observe=OBSERVE)
+    child, settings = child_of(lab, "first", manager="operator"), lab.applied(config_map())
+    edit(child, image="app:2").ok()
+    child.put(child.manifest, user=OPERATOR, manager="operator").ok()
+    settings.patch({"data": {"a": "x"}}).ok()
+    settings.apply(force=True).ok()
+    lab.policy(*learned(lab, 2))
+    assert_untouched(settings.patch({"data": {"a": "y"}}, user=OPERATOR, manager="second-name"))
+
+    lab.namespace = lab.new_namespace()
+    there = {"user": f"system:serviceaccount:{lab.namespace}:operator", "manager": "operator"}
+    child, settings = child_of(lab, "next", manager="operator"), lab.applied(config_map(), **there)
+    assert_untouched(child.patch(in_container(name="next", image="app:3"), "strategic", **there))
+    assert_untouched(settings.apply(config_map(a="new"), **there))
+    assert_denied(edit(child, image="app:2"))
+    assert_denied(settings.patch({"data": {"a": "x"}}))
+
+
+def test_a_tools_rule_takes_its_writers_from_the_policy_and_not_from_what_was_seen(lab):
+    cloud, elsewhere = "arn:aws:iam::1:role/flux", {"name": "flux", "preset": "flux", "namespaces": ["elsewhere"]}
+    lab.policy(elsewhere, observe=OBSERVE)
+    settings = lab.applied(config_map(), user=cloud, manager=flux.MANAGER)
+    for user in (cloud, "mallory"):
+        settings.patch({"data": {"a": "x"}}).ok()
+        settings.apply(user=user, manager=flux.MANAGER, force=True).ok()
+    wait_for("the findings", lambda: stored(lab, "undone") == 2)
+    assert yaml.safe_load(lab.cli("report", "--suggest", "-n", lab.namespace).stdout) is None
+
+    lab.policy(elsewhere | {"writers": {"users": [cloud]}})
+    lab.policy(*learned(lab, 2))
+    assert_denied(settings.apply(config_map(a="x"), user="mallory", manager=flux.MANAGER))
+    assert_untouched(settings.apply(config_map(a="x"), user=cloud, manager=flux.MANAGER))
 
 
 def test_a_second_name_is_protected_and_its_account_is_not_taken_for_the_operators(lab):

@@ -32,6 +32,10 @@ def _words(name: str) -> frozenset[str]:
     return frozenset(re.findall(r"[a-z][a-z0-9]+", name.lower())) - _COMMON_WORDS
 
 
+def is_service_account(user: str) -> bool:
+    return user.startswith("system:serviceaccount:")
+
+
 def account_name(user: str) -> str:
     return user.rpartition(":")[2]
 

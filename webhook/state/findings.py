@@ -17,6 +17,7 @@ MAX_BYTES = 600_000
 """A ConfigMap holds 1 MiB, and a damaged copy may be kept beside the findings."""
 MAX_EXAMPLES = 5
 MAX_NAME = 128
+MAX_USER = 256
 HOURS_KEPT = 48
 """Counts are kept by the hour for this long, and by the day before that, for `report --since`."""
 DAYS_KEPT = 30

@@ -19,6 +19,7 @@ from webhook.state.findings import (
     MAX_EXAMPLES,
     MAX_NAME,
     MAX_ROWS,
+    MAX_USER,
     DamagedFindings,
     Example,
     Key,
@@ -81,7 +82,7 @@ class FindingsBuffer:
         self._dropped += max(0, len(finding.fields) - MAX_FIELDS_PER_FINDING)
         # An ancestor's name differs with every ReplicaSet and Job, so rows are grouped by its kind.
         owner = (finding.owner.partition("/")[0] if finding.is_inheritance else finding.owner)[:MAX_NAME]
-        user, namespace, name = review.user[:256], review.namespace, review.name[:253]
+        user, namespace, name = review.user[:MAX_USER], review.namespace, review.name[:253]
         for field in finding.fields[:MAX_FIELDS_PER_FINDING]:
             what = (review.resource, short_path(field, 300), owner, namespace)
             key = (finding.rule, finding.mode, finding.outcome, user, *what)

@@ -6,17 +6,22 @@ from typing import Annotated
 import typer
 
 from webhook.admission.findings import Outcome
+from webhook.cli import terminal
 from webhook.cli.clusters import run_on_each, targets_of
 from webhook.cli.failures import Failure
 from webhook.cli.flags import AllContexts, AllNamespaces, Contexts, Kubeconfig, OnlyNamespace, duration_option
+from webhook.cli.report.gaps import find_gaps, read_present, window_start
 from webhook.cli.report.readings import Reading, View, print_fights, print_findings, print_suggestions
 from webhook.cli.session import Session, own_namespace_in
 from webhook.kube import urls
-from webhook.kube.client import MERGE_PATCH, Client, Object
+from webhook.kube.client import MERGE_PATCH, ApiError, Client, Object
 from webhook.kube.clock import RESOLUTION
 from webhook.policy.globs import Globs
 from webhook.policy.parents import as_parent
+from webhook.policy.problems import PolicyError
+from webhook.policy.protect import Protect
 from webhook.policy.resources import qualified
+from webhook.state import findings_uptime
 from webhook.state.findings import (
     DAMAGED_KEY,
     FORMAT,
@@ -27,7 +32,7 @@ from webhook.state.findings import (
     encode_findings,
     read_findings,
 )
-from webhook.state.objects import FINDINGS
+from webhook.state.objects import FINDINGS, data_of
 
 
 def report(
@@ -66,19 +71,24 @@ def report(
     async def read(session: Session) -> Reading:
         own_namespace = own_namespace_in(await session.configuration())
         path = f"{urls.config_maps(own_namespace)}/{FINDINGS}"
+        present = await read_present(session, own_namespace)
         stored = await session.client.find(path)
         if stored is not None and reset:
             stored = await _reset(session.client, path, stored)
         if (findings := read_findings(stored)) is None:
             raise Failure(f"nothing has been recorded in {own_namespace}; see whether it runs with `fieldguard status`")
         parents = await _parent_resources(session, findings.rows) if suggest else {}
+        installed = await _installed_rules(session) if suggest else []
         now = session.client.clock.now()
         start = findings.since if since is None else max(findings.since, now - since.total_seconds())
         # Our own namespace has no findings, so whoever names it means the installation.
         everywhere = all_namespaces or namespace in (None, own_namespace)
         rows = [row for row in findings.rows if row.last >= start and (everywhere or row.namespace == namespace)]
         shown = [row for row in rows if row.rule in rules and row.outcome in outcomes and row.user in users]
-        return Reading(start, now, findings.dropped, rows, shown, parents)
+        uptime = findings_uptime.read_uptime(data_of(stored).get(findings_uptime.KEY))
+        start = window_start(uptime, start)
+        gaps = find_gaps(uptime, present, start, now, max((row.last for row in findings.rows), default=start))
+        return Reading(start, now, findings.dropped, gaps, rows, shown, parents, installed)
 
     readings = run_on_each(targets_of(kubeconfig, context, all_contexts), read)
     if suggest:
@@ -100,6 +110,14 @@ async def _reset(client: Client, path: str, stored: Object) -> Object:
     # Our reading of the API server's clock may be this far ahead. The user's next write must fall inside the window.
     await asyncio.sleep(RESOLUTION)
     return stored
+
+
+async def _installed_rules(session: Session) -> list[Protect]:
+    try:
+        return (await session.settings()).policy.document.protect
+    except (ApiError, PolicyError) as error:
+        terminal.warn(f"the suggestions cannot take the installed policy into account: {error}")
+        return []
 
 
 async def _parent_resources(session: Session, rows: list[Row]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """`report --fights`: who fights over which field, and a rule that would end it."""
 
 from webhook.cli import terminal
+from webhook.cli.manager_names import is_service_account
 from webhook.cli.report.rule_text import SuggestedRule, covering, is_literal, rule_name
 from webhook.cli.report.views import object_name
 from webhook.state.fights import Fight
@@ -40,18 +41,25 @@ def ending_rule(fight: Fight) -> SuggestedRule:
     first_loser = min(fight.rows, key=lambda row: row.first).owner
     winner = max(fight.sides, key=lambda manager: (manager in makers, manager == first_loser))
     namespaces = sorted({row.namespace for row in fight.rows})
+    # A person can borrow the winner's name. With no service account to go by, the rule trusts the name.
+    accounts = [user for user in fight.users_of(winner) if is_service_account(user) and is_literal(user)]
     keys = {
         "name": rule_name(winner, "keeps", fight.field[-30:]),
         "mode": "enforce",
         "managers": [winner],
-        "writers": {"users": list(filter(is_literal, fight.users_of(winner)))},
+        **({"writers": {"users": accounts}} if accounts else {}),
         # A denial would also stop the rest of each of the other side's writes.
         "action": "revert",
         **({"namespaces": namespaces} if all(namespaces) else {}),
         "resources": [fight.resource],
         "fields": [covering(fight.field).text],
     }
-    return SuggestedRule(keys, "To let another side win, put in its manager and its account.")
+    rule = SuggestedRule(keys, "To let another side win, put in its manager and its account.")
+    if not is_literal(winner) or covering(fight.field).text != fight.field:
+        rule.doubt = "A policy cannot spell this manager or field exactly, so the rule would revert other writes too."
+    elif len(accounts) > len(namespaces):
+        rule.doubt = "Several accounts used this manager's name. Keep only those that really are the program's."
+    return rule
 
 
 def _examples(fight: Fight) -> list[Example]:

@@ -3,9 +3,9 @@
 import json
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from webhook.admission.messages import plain
 from webhook.fields.patterns import BadPattern, Pattern, parse_pattern
@@ -20,17 +20,49 @@ class SuggestedRule:
     comment: str
     remarks: dict[str, str] = field(default_factory=dict)
     """Comments that go above single keys."""
+    doubt: str = ""
+    """Why it is not safe to paste. With a doubt, the whole rule is printed as a comment."""
 
     def lines(self) -> Iterator[str]:
-        yield from comment(self.comment, 2)
+        yield from comment(f"{self.comment} {self.doubt}", 2)
         for key, value in self.keys.items():
             yield from comment(self.remarks.get(key, ""), 4)
-            if key == "writers":
-                yield from ("    writers:", *listing("      users", value["users"], 8))
-            elif isinstance(value, list):
-                yield from listing(f"    {key}", value, 6)
-            else:
-                yield f"{'  - ' if key == 'name' else '    '}{key}: {quoted(value)}"
+            yield from commented_out(key_lines(key, value)) if self.doubt else key_lines(key, value)
+
+
+@dataclass
+class Amendment:
+    """An `allow` entry, or `writers`, for a rule that the policy already has."""
+
+    rule: str
+    key: Literal["allow", "writers"]
+    value: dict[str, list[str]]
+    doubt: str = ""
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        return {self.key: [self.value] if self.key == "allow" else self.value}
+
+
+def key_lines(key: str, value: Any) -> Iterator[str]:
+    """One key of a rule, indented to stand under `protect:`."""
+    if isinstance(value, str):
+        yield f"{'  - ' if key == 'name' else '    '}{key}: {quoted(value)}"
+    elif isinstance(value, dict):
+        yield f"    {key}:"
+        yield from (line for name, values in value.items() for line in listing(f"      {name}", values, 8))
+    elif key == "allow":
+        yield "    allow:"
+        for entry in value:
+            for index, (name, values) in enumerate(entry.items()):
+                yield from listing(f"      {' ' if index else '-'} {name}", values, 10)
+    else:
+        yield from listing(f"    {key}", value, 6)
+
+
+def commented_out(lines: Iterable[str]) -> Iterator[str]:
+    """The `#` stands in the first column, which tells YAML that can be switched on from the prose around it."""
+    return (f"# {line}" for line in lines)
 
 
 def rule_name(*words: str) -> str:
@@ -53,7 +85,7 @@ def listing(key: str, values: list[str], indent: int) -> list[str]:
     """On one line if that fits. `key` brings its own indent."""
     items = [quoted(value) for value in values]
     line = f"{key}: [{', '.join(items)}]"
-    return [line] if len(line) <= WIDTH else [f"{key}:", *(f"{' ' * indent}- {each}" for each in items)]
+    return [line] if len(f"# {line}") <= WIDTH else [f"{key}:", *(f"{' ' * indent}- {each}" for each in items)]
 
 
 def quoted(text: str) -> str:

@@ -7,7 +7,7 @@ from itertools import groupby
 from webhook.admission.findings import ROUTINE_OUTCOMES, Outcome
 from webhook.cli import terminal
 from webhook.cli.clusters import cluster_key
-from webhook.cli.report.suggestions import STOPPED
+from webhook.cli.report.allowances import STOPPED
 from webhook.state.findings import MAX_EXAMPLES, Example, Row, count_since
 from webhook.state.objects import timestamp
 
