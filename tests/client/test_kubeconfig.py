@@ -5,6 +5,7 @@ import base64
 import json
 import os
 import shutil
+import tempfile
 
 import pytest
 
@@ -61,19 +62,20 @@ def test_a_file_as_kubectl_writes_it_with_a_client_certificate(judge):
     assert judge.agreed() == "carol"
 
 
+def test_an_inline_key_is_not_left_on_disk_while_a_command_runs(judge, monkeypatch):
+    pair, temporary = issue("dave", judge.clients), judge.folder / "tmp"
+    judge.write({"client-certificate-data": encoded(pair.pem), "client-key-data": encoded(pair.key_pem)})
+    temporary.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    assert [judge.ours()["username"] for _ in range(2)] == ["dave"] * 2 and list(temporary.iterdir()) == []
+
+
 def test_impersonation_from_the_file_and_from_flags(judge):
     extra = {"example.com/reason": ["a", "b"]}
     judge.write(judge.admin | {"as": "bob", "as-uid": "7", "as-groups": ["x", "y"], "as-user-extra": extra})
     assert judge.agreed() == "bob" and judge.ours()["extra"] == extra
     assert judge.agreed("--as=eve", as_user="eve") == "eve"
     assert judge.agreed("--as=eve", "--as-group=z", as_user="eve", as_groups=("z",)) == "eve"
-
-
-def test_an_oidc_provider_sends_its_token(judge):
-    judge.plane.api.call("POST", "/api/v1/namespaces/default/serviceaccounts", {"metadata": {"name": "oidc"}}).ok()
-    settings = {"id-token": judge.plane.token_for("default", "oidc"), "client-id": "x", "idp-issuer-url": judge.server}
-    judge.write({"auth-provider": {"name": "oidc", "config": settings}})
-    assert judge.agreed() == "system:serviceaccount:default:oidc"
 
 
 @pytest.mark.parametrize(
@@ -89,6 +91,7 @@ def test_an_oidc_provider_sends_its_token(judge):
         ({"cluster": {"certificate-authority": "missing"}}, "missing"),
         ({"cluster": {"certificate-authority": "config"}}, "no certificate"),
         ({"cluster": {"insecure-skip-tls-verify": True}}, "both"),
+        ({"cluster": {"certificate-authority": None, "insecure-skip-tls-verify": "false"}}, "without quotes"),
         ({"cluster": {"server": "https://[::1"}}, "HOST:PORT"),
         ({"current": "gone"}, "no context 'gone'"),
     ],

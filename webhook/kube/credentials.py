@@ -6,26 +6,38 @@ The library authenticates. Our own code covers where it differs from kubectl, as
 - It hides a plugin's prompts, goes on without credentials when one fails, and gives it no cluster information.
 - It prefers a plugin to a token, and a token to `tokenFile`, and sends credentials over plain HTTP.
 - It ignores impersonation and HTTPS_PROXY, and lets `insecure-skip-tls-verify` overrule a certificate authority.
+- It refreshes an `oidc` token without checking the issuer's certificate, and does not save the new refresh token.
+- It runs the command of a `gcp` provider, and keeps private keys in temporary files that outlast a killed process.
+
+So it is handed only a token, a password and the names of files, with which it contacts nobody and writes nothing.
 """
 
+import base64
 import logging
 import math
 import os
+import shlex
 import ssl
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import quote
 
 from yarl import URL
 
+from webhook.kube.auth_provider import stored_token
 from webhook.kube.credential_plugin import run_plugin
 from webhook.kube.kubeconfig import FILE_KEYS, Kubeconfig, Settings, read_kubeconfig, source_of
 from webhook.kube.kubeconfig import CredentialsError as CredentialsError
 from webhook.kube.proxies import proxy_for
 
 _OWN_CREDENTIALS = {"token", "tokenFile", "username", "client-certificate", "client-certificate-data"}
+_INLINE_KEYS = ("certificate-authority-data", "client-certificate-data", "client-key-data")
+_FOR_THE_LIBRARY = {*FILE_KEYS, "server", "insecure-skip-tls-verify", "token", "username", "password"}
 _ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
@@ -104,8 +116,10 @@ async def _credentials(config: Kubeconfig, target: Target) -> Credentials:
     headers = _impersonation(user, target)
     # Noted before they are read, so that a change in between is seen later.
     files = {path: _version_of(path) for key, path in (cluster | user).items() if key in FILE_KEYS}
-    user, expiry = await _as_kubectl_would(user, cluster) if server.scheme == "https" else ({}, math.inf)
-    login = await _authenticate(cluster | {"server": str(server)}, user)
+    flags = [*(["--kubeconfig", target.kubeconfig] if target.kubeconfig else []), "--context", name]
+    kubectl = shlex.join(["kubectl", *flags, "auth", "whoami"])
+    user, expiry = await _as_kubectl_would(user, cluster, kubectl) if server.scheme == "https" else ({}, math.inf)
+    login, tls = await _log_in(cluster | {"server": str(server)}, user)
     if authorization := login.api_key.get("BearerToken"):
         headers.append(("Authorization", authorization.strip()))
     elif server.scheme == "https" and not login.cert_file:
@@ -116,9 +130,9 @@ async def _credentials(config: Kubeconfig, target: Target) -> Credentials:
         raise CredentialsError("the token, or a name to impersonate, holds a line break or a control character")
     return Credentials(
         host=str(server).rstrip("/"),
-        tls=_tls_context(login),
-        server_name=login.tls_server_name if server.scheme == "https" else None,
-        proxy=proxy_for(server, login.proxy or ""),
+        tls=tls,
+        server_name=cluster.get("tls-server-name") if server.scheme == "https" else None,
+        proxy=proxy_for(server, cluster.get("proxy-url", "")),
         headers=tuple(headers),
         context=name,
         namespace=context.get("namespace"),
@@ -128,6 +142,8 @@ async def _credentials(config: Kubeconfig, target: Target) -> Credentials:
 
 
 def _server_of(cluster: Settings, name: str) -> URL:
+    if cluster.get("insecure-skip-tls-verify", True) is not True:  # The text "false" would count as true.
+        raise CredentialsError("insecure-skip-tls-verify must be true or false, without quotes")
     if "insecure-skip-tls-verify" in cluster and cluster.keys() & {
         "certificate-authority",
         "certificate-authority-data",
@@ -156,32 +172,51 @@ def _impersonation(user: Settings, target: Target) -> list[tuple[str, str]]:
     return []
 
 
-async def _as_kubectl_would(user: Settings, cluster: Settings) -> tuple[Settings, float]:
+async def _as_kubectl_would(user: Settings, cluster: Settings, kubectl: str) -> tuple[Settings, float]:
     """The user with only the credentials that kubectl would choose, and when they expire."""
     if "exec" in user and not user.keys() & _OWN_CREDENTIALS:
         return await run_plugin(user["exec"], cluster)
-    passed_over = ("exec", "token") if os.path.exists(user.get("tokenFile", "")) else ("exec",)
-    return {key: value for key, value in user.items() if key not in passed_over}, math.inf
+    if "auth-provider" in user and not user.keys() & {"token", "tokenFile", "username"}:
+        token, expiry = stored_token(user["auth-provider"], kubectl)
+        return user | token, expiry
+    if os.path.exists(user.get("tokenFile", "")):
+        user = {key: value for key, value in user.items() if key != "token"}
+    return user, math.inf
 
 
-async def _authenticate(cluster: Settings, user: Settings) -> Any:
-    """The library's `Configuration`, with a header and certificate files."""
+async def _log_in(cluster: Settings, user: Settings) -> tuple[Any, ssl.SSLContext]:
+    """The library's `Configuration`, which has the header, and the TLS settings that go with it."""
     # Imported only now, so that the commands that need no cluster start sooner.
     from kubernetes.aio import client, config
 
     logging.getLogger("kubernetes").setLevel(logging.CRITICAL)
     loaders: Any = config
     login = client.Configuration()
-    chosen = {
-        "contexts": [{"name": "chosen", "context": {"cluster": "chosen", "user": "chosen"}}],
-        "clusters": [{"name": "chosen", "cluster": cluster}],
-        "users": [{"name": "chosen", "user": user or {"extensions": []}}],  # It takes an empty user for a damaged one.
-    }
-    try:
-        await loaders.load_kube_config_from_dict(chosen, "chosen", login)
-    except loaders.ConfigException as error:
-        raise CredentialsError(str(error)) from None
-    return login
+    with _for_the_library(cluster) as cluster, _for_the_library(user) as user:
+        chosen = {
+            "contexts": [{"name": "chosen", "context": {"cluster": "chosen", "user": "chosen"}}],
+            "clusters": [{"name": "chosen", "cluster": cluster}],
+            "users": [{"name": "chosen", "user": user or {"extensions": []}}],  # It takes an empty one for damaged.
+        }
+        try:
+            await loaders.load_kube_config_from_dict(chosen, "chosen", login)
+        except loaders.ConfigException as error:
+            raise CredentialsError(str(error)) from None
+        return login, _tls_context(login)
+
+
+@contextmanager
+def _for_the_library(settings: Settings) -> Iterator[Settings]:
+    """Python reads a key only from a file, so an inline one lies in a private folder until it has been read."""
+    chosen = {key: value for key, value in settings.items() if key in _FOR_THE_LIBRARY}
+    inline = {key.removesuffix("-data"): base64.b64decode(settings[key]) for key in settings.keys() & _INLINE_KEYS}
+    if not inline:  # A Pod may have no folder to write to.
+        yield chosen
+        return
+    with TemporaryDirectory() as folder:
+        for key, pem in inline.items():
+            Path(folder, key).write_bytes(pem)
+        yield chosen | {key: os.path.join(folder, key) for key in inline}
 
 
 def _tls_context(login: Any) -> ssl.SSLContext:
