@@ -2,6 +2,7 @@
 
 import base64
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
@@ -14,6 +15,7 @@ from tests.support.following import (
     following,
     grant,
     relabel,
+    requests,
     settle,
     status_of,
     until_team,
@@ -47,28 +49,43 @@ def follower(quiet_site):
 
 
 @contextmanager
-def injecting(lab, workload):
-    """Another webhook, which changes the Pod template in each update of a Deployment."""
-    patch = json.dumps([{"op": "add", "path": "/spec/template/metadata/annotations", "value": {"sidecar": "1"}}])
-    response = {"allowed": True, "patchType": "JSONPatch", "patch": base64.b64encode(patch.encode()).decode()}
+def other_webhook(lab, thing, response, sign):
+    """It gives this response to each update in the namespace, which then shows `sign`."""
     with serving(lab.plane, lambda _route, _review: response) as client_config:
+        group = thing.manifest["apiVersion"].rpartition("/")[0]
         hook = {
-            "name": "injector.example.com",
+            "name": "other.example.com",
             "admissionReviewVersions": ["v1"],
             "clientConfig": client_config(""),
             "sideEffects": "None",
             "failurePolicy": "Ignore",
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": lab.namespace}},
-            "rules": [{"operations": ["UPDATE"], "apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["*"]}],
+            "rules": [{"operations": ["UPDATE"], "apiGroups": [group], "apiVersions": ["v1"], "resources": ["*"]}],
         }
         manifest = make("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", LATER, webhooks=[hook])
         lab.api.call("POST", WEBHOOK_CONFIGURATIONS, manifest).ok()
         try:
-            wait_for("the other webhook", lambda: "sidecar" in str(workload.patch({}, dryRun="All").body))
+            wait_for("the other webhook", lambda: sign in str(thing.patch({}, dryRun="All").body))
             yield
         finally:
             lab.api.call("DELETE", f"{WEBHOOK_CONFIGURATIONS}/{LATER}")
-            wait_for("it to go", lambda: "sidecar" not in str(workload.patch({}, dryRun="All").body))
+            wait_for("it to go", lambda: sign not in str(thing.patch({}, dryRun="All").body))
+
+
+def injecting(lab, workload):
+    patch = json.dumps([{"op": "add", "path": "/spec/template/metadata/annotations", "value": {"sidecar": "1"}}])
+    response = {"allowed": True, "patchType": "JSONPatch", "patch": base64.b64encode(patch.encode()).decode()}
+    return other_webhook(lab, workload, response, "sidecar")
+
+
+def may(lab, right):
+    return lab.kubectl("auth", "can-i", *right.split(), f"--as={FOLLOWER}", user=None).returncode == 0
+
+
+def told(lab, reason):
+    """The message of the namespace's first Event for this reason."""
+    selector = f"reason={reason}"
+    return wait_for("the Event", lambda: lab.listed("/api/v1/{}/events", fieldSelector=selector), 60)[0]["message"]
 
 
 def adopt(lab, follower, *rules, **keys):
@@ -200,7 +217,7 @@ def test_it_backs_off_from_an_operator_that_keeps_removing_the_key(lab, follower
     [row] = wait_for("the finding", warned)
     assert (row["user"], row["field"], row["example"]["name"]) == (FOLLOWER, ".metadata.labels.team", "fought")
     assert "put pods in the rule's exceptChildren" in row["detail"] and fought.labels() == {}
-    wait_for("the Event", lambda: "BackedOff" in str(lab.listed("/api/v1/{}/events")))
+    assert "a program has undone the change" in told(lab, "BackedOff")
     relabel(parent, team="b")
     until_team("b", fought, calm)
 
@@ -217,6 +234,97 @@ def test_it_makes_no_write_of_which_another_webhook_would_make_a_rollout(lab, fo
         assert child.get() == before
     until_team("b", child)
     assert child.get()["spec"] == before["spec"]
+
+
+def test_refused_writes_are_tried_until_they_pass_and_the_event_names_who_refuses(lab, follower):
+    adopt(lab, follower, following(lab, children=["pods"]))
+    parent = lab.created(widget(labels={"team": "a"}))
+    child, before = lab.created(owned_by(pod(), parent.get())), follower.metric(WRITES, result="failed")
+    with other_webhook(lab, child, {"allowed": False, "status": {"code": 403, "message": "a-value"}}, "a-value"):
+        relabel(parent, team="b")
+        message = told(lab, "BackedOff")
+        assert follower.metric(WRITES, result="failed") - before in (5, 6)
+    assert 'admission webhook "other.example.com" refuses' in message and "program" not in message
+    until_team("b", child)
+    assert "a-value" not in message + follower.process.log.read_text()
+
+
+@pytest.mark.parametrize(("lost", "left"), [("patch configmaps", "get"), ("get configmaps", "patch")])
+def test_it_names_a_right_that_it_has_lost_and_goes_on_when_that_is_back(lab, follower, lost, left):
+    adopt(lab, follower, following(lab, children=["configmaps"]))
+    parent = lab.created(widget(labels={"team": "a"}))
+    child = lab.created(owned_by(config_map(), parent.get()))
+    settle(follower)
+    try:
+        grant(lab, "", "configmaps", verbs=["list", "watch", left])
+        wait_for("the loss", lambda: not may(lab, lost))
+        relabel(parent, team="b")
+        wait_for("the report", lambda: "configmaps, and may not" in str(status_of(lab)["reasons"]))
+        assert left == "patch" or f"the follower may not {lost}" in told(lab, "BackedOff")
+        assert follower.logged(message="rights failed") and child.labels() == {"team": "a"}
+    finally:
+        grant(lab, "", "configmaps")
+    until_team("b", child)
+
+
+def test_a_change_that_came_while_it_could_not_read_the_parent_arrives_later(lab, follower):
+    adopt(lab, follower, following(lab, children=["pods"]))
+    parent = lab.created(widget(labels={"team": "a"}))
+    child, before = lab.created(owned_by(pod(), parent.get())), follower.metric(LOOK_UPS, result="forbidden")
+    settle(follower)
+    try:
+        grant(lab, "example.com", "widgets", verbs=["list", "watch"])
+        wait_for("the loss", lambda: not may(lab, f"get {WIDGETS}"))
+        relabel(parent, team="b")
+        wait_for("the refusal", lambda: follower.metric(LOOK_UPS, result="forbidden") > before)
+    finally:
+        grant(lab, "example.com", "widgets")
+    until_team("b", child)
+
+
+@pytest.mark.parametrize("size", [150, pytest.param(1500, marks=pytest.mark.slow)])
+def test_relabelling_one_deployment_costs_the_same_however_many_there_are(lab, follower, size):
+    def family(number):
+        web = deployment(f"web-{number}", labels={"team": "a"})
+        thing = lab.thing(web)
+        replicas = owned_by(make("apps/v1", "ReplicaSet", thing.name, spec=web["spec"]), thing.create().ok())
+        lab.created(owned_by(pod(thing.name, {"app": thing.name}), lab.thing(replicas).create().ok()))
+        return thing
+
+    def cost(thing, team):
+        settle(follower)
+        kinds = ("pods", "replicasets", "deployments")
+        before, mended = requests(lab, "GET|LIST|PATCH", *kinds), follower.metric(WRITES, result="mended")
+        relabel(thing, team=team)
+        wait_for("both children", lambda: follower.metric(WRITES, result="mended") == mended + 2)
+        settle(follower)
+        return requests(lab, "GET|LIST|PATCH", *kinds) - before
+
+    adopt(lab, follower, following(lab, children=["replicasets.apps", "pods"]))
+    first = family(0)
+    alone = cost(first, "b")
+    with ThreadPoolExecutor(4) as pool:
+        last = list(pool.map(family, range(1, size)))[-1]
+    # The webhook's reads count too. Reads that happen to overlap are shared, so the count may vary a little.
+    assert alone < 25 and max(cost(first, "c"), cost(last, "c")) <= alone + 4
+    for path in ("/api/v1/{}/pods", "/apis/apps/v1/{}/replicasets", "/apis/apps/v1/{}/deployments"):
+        lab.api.call("DELETE", path.format(f"namespaces/{lab.namespace}")).ok()
+
+
+def test_it_sees_a_link_that_a_binding_sets_and_reads_nothing_for_a_status(lab, follower):
+    adopt(lab, follower, following(lab, links=[{"parent": WIDGETS, "name": ".spec.nodeName"}], children=["pods"]))
+    lab.created(widget("node", labels={"team": "a"}))
+    child = lab.created(pod())
+    settle(follower)
+    binding = {"metadata": {"name": child.name}, "target": {"name": "node"}}
+    lab.api.call("POST", f"{child.path}/binding", binding).ok()
+    until_team("a", child)
+    settle(follower)
+    before = follower.metric(LOOK_UPS)
+    for number in map(str, range(5)):
+        child.patch({"status": {"message": number}}, subresource="/status").ok()
+    settle(follower)
+    assert follower.metric(LOOK_UPS) == before
 
 
 def test_a_type_may_come_and_go_and_one_that_is_closed_stops_no_other(lab, follower):

@@ -1,6 +1,7 @@
 """A follower for one test, and ways to see what it does."""
 
 import json
+import re
 import sys
 import time
 from contextlib import contextmanager
@@ -18,18 +19,25 @@ def following(lab, **keys):
     return {"name": "teams", "labels": ["team"], "follow": True, "namespaces": [lab.namespace]} | keys
 
 
-def grant(lab, group, *plurals):
+def grant(lab, group, *plurals, verbs=("get", "list", "watch", "patch")):
     """With no controllers, nothing aggregates roles, so this one has a binding of its own."""
-    rules = [{"apiGroups": [group], "resources": list(plurals), "verbs": ["get", "list", "watch", "patch"]}]
+    rules = [{"apiGroups": [group], "resources": list(plurals), "verbs": list(verbs)}]
     name = f"follow-{'-'.join(plurals)}.{group or 'core'}"
     lab.applied(make("rbac.authorization.k8s.io/v1", "ClusterRole", name, rules=rules), user=None)
     lab.applied(binding(name, "ServiceAccount", "fieldguard-follower", "fieldguard-system"), user=None)
 
 
-def with_constants(**values):
-    """The command, with other values for constants of `webhook.follower.following`."""
-    script = f"from webhook.follower import following as f; vars(f).update({values}); import webhook.__main__"
+def with_constants(module="follower.controller", **values):
+    """The command, with other values for constants of one module."""
+    script = f"import webhook.{module} as module; vars(module).update({values}); import webhook.__main__"
     return (sys.executable, "-P", "-c", script)
+
+
+def requests(lab, verbs, *resources):
+    """How many the API server has finished, for anyone."""
+    lines = (line for line in lab.api.get("/metrics").splitlines() if line.startswith("apiserver_request_total{"))
+    wanted = f',resource="({"|".join(resources)})".*verb="({verbs})"'
+    return sum(float(line.split()[-1]) for line in lines if re.search(wanted, line))
 
 
 @contextmanager

@@ -1,123 +1,115 @@
-"""Answers a plan's questions, and remembers where the children are that depend on each ancestor.
+"""Answers a plan's questions, and notes which ancestors each child depends on.
 
 An answer may be a moment old. That does no harm, as a plan only decides whether to ask the webhook, which reads again.
 """
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
-from webhook.admission.questions import Answer, Asking, Failed, Found, Question, ReadObject, ReadOwner, Together, step
-from webhook.follower.digests import Digests, Recent, merged
-from webhook.follower.reading import Item, item_of
+from cachetools import LRUCache, TTLCache
+
+from webhook.admission.questions import Answer, Asking, Failed, Found, ListObjects, Question, ReadObject, ReadOwner
+from webhook.follower.digests import Digests
+from webhook.follower.index import Index, KnownAncestor, KnownChild
+from webhook.follower.reading import ObjectKey, ObjectMeta, Reader
+from webhook.follower.rights import Right
 from webhook.kube import urls
 from webhook.kube.client import ClusterError
+from webhook.lookups.driver import drive
 from webhook.lookups.facts import Facts
 
 T = TypeVar("T")
 
 KEPT_ANSWERS = 256
+KEPT_LISTS = 32
+LIST_SECONDS = 3
+"""No watch tells us of a change in a list, such as a namespace's Services. So it serves one burst of work."""
 _ABSENT = 0
-
-
-class Place(NamedTuple):
-    """The objects of one type in one namespace, or with no namespace in all."""
-
-    resource: str
-    namespace: str = ""
-
-
-class Name(NamedTuple):
-    resource: str
-    namespace: str
-    name: str
-
-    @property
-    def place(self) -> Place:
-        return Place(self.resource, self.namespace)
-
-
-@dataclass(slots=True)
-class _Dependents:
-    digest: int | None = None
-    """Of the ancestor as it was read. None until then."""
-    places: tuple[Place, ...] = ()
+_UNSURE = -1
+"""A digest that `hash` never returns, so that the next event counts as a change."""
 
 
 class Ancestors:
-    def __init__(self, facts: Facts, digests: Digests, watch: Callable[[str], Awaitable[None]]) -> None:
+    def __init__(
+        self, facts: Facts, reader: Reader, index: Index, digests: Digests, watch: Callable[[str], Awaitable[None]]
+    ) -> None:
         self.types: set[str] = set()
         """Of all the ancestors that were asked for."""
-        self.forbidden: set[str] = set()
         self._facts = facts
+        self._reader = reader
+        self._index = index
         self._digests = digests
         self._watch = watch
-        self._dependents: Recent[_Dependents] = Recent()
-        self._answers: dict[tuple[Name, bool], Answer] = {}
+        self._answers: LRUCache[tuple[ObjectKey, bool], tuple[float, Answer]] = LRUCache(KEPT_ANSWERS)
+        """Each with a time that its read did not begin before."""
+        self._lists: TTLCache[Question, Answer] = TTLCache(KEPT_LISTS, LIST_SECONDS)
+        self._forgotten_at = 0.0
 
-    async def run(self, asking: Asking[T], child: Name, is_fresh: bool = False) -> T:
-        """Raises ClusterError if a read fails for a reason that may pass."""
-        answer: Answer = None
-        while True:
-            question, result = step(asking, answer)
-            if question is None:
-                assert result is not None
-                return result
-            answer = None if isinstance(question, Together) else await self._answer(question, child, is_fresh)
+    async def run(self, asking: Asking[T], child: KnownChild, is_fresh: bool) -> tuple[T, set[Right]]:
+        """The result, and the rights that it lacked. Raises ClusterError if a read fails for any other reason."""
+        asked: set[ObjectKey] = set()
+        lacked: set[Right] = set()
 
-    def affected_by(self, name: Name, item: Item | None) -> tuple[Place, ...]:
-        """Where children depend on something that has changed in this object. `item` is None if it is gone."""
-        if name.resource not in self.types or (dependents := self._dependents.get(hash(name))) is None:
+        async def look_up(question: Question) -> Answer:
+            if isinstance(question, ReadObject | ReadOwner):
+                if (key := await self._key_in(question)) is None:
+                    return None
+                asked.add(key)
+                answer = await (self._read(question) if key == child.key else self._of(key, question, child, is_fresh))
+            elif is_fresh or (answer := self._lists.get(question)) is None:
+                answer = await self._read(question)
+                self._lists[question] = answer
+            if isinstance(answer, Failed):
+                lacked.add(Right("list" if isinstance(question, ListObjects) else "get", answer.forbidden))
+            return answer
+
+        result = await drive(asking, look_up)
+        self._index.keep_only(child, asked)
+        return result, lacked
+
+    def affected_by(self, key: ObjectKey, meta: ObjectMeta | None) -> Sequence[KnownChild]:
+        """The children that depend on something that has changed in this object. `meta` is None if it is gone."""
+        ancestor = self._index.ancestors.get(key)
+        if ancestor is None or (digest := self._digest(key, meta)) == ancestor.digest:
             return ()
-        digest = self._digest(name, item)
-        if digest == dependents.digest:
-            return ()
-        # A new entry, by which a read that is under way can tell that its answer may be too old to keep.
-        self._dependents.put(hash(name), _Dependents(digest, () if item else dependents.places))
-        for whole in (False, True):
-            self._answers.pop((name, whole), None)
-        return dependents.places
+        ancestor.digest, ancestor.changed_at = digest, time.monotonic()
+        self._lists.clear()
+        return ancestor.children
 
     def forget_answers(self) -> None:
-        self._answers.clear()
+        self._forgotten_at = time.monotonic()
+        self._lists.clear()
 
-    def age(self) -> None:
-        self._dependents.age()
-        self.forbidden.clear()
-
-    def _digest(self, name: Name, item: Item | None) -> int:
-        return self._digests.as_ancestor(name.resource, item) if item else _ABSENT
-
-    async def _answer(self, question: Question, child: Name, is_fresh: bool) -> Answer:
-        if (name := await self._name_in(question)) is None:
-            return None
-        if name == child:
-            return await self._read(question)
-        if (dependents := self._dependents.get(hash(name))) is None:
-            self._dependents.put(hash(name), dependents := _Dependents())
-        if child.place not in dependents.places:
-            dependents.places += (child.place,)
-        key = (name, isinstance(question, ReadObject) and question.whole)
-        if key in self._answers and not is_fresh:
-            answer = self._answers[key] = self._answers.pop(key)
-            return answer
-        self.types.add(name.resource)
-        await self._watch(name.resource)  # First, so that no change falls between the read and the watch.
-        answer = await self._read(question)
-        if self._dependents.get(hash(name)) is dependents:
-            found = item_of(answer.value) if isinstance(answer, Found) else None
-            dependents.digest = merged(dependents.digest, self._digest(name, found))
-            self._answers[key] = answer
-            if len(self._answers) > KEPT_ANSWERS:
-                del self._answers[next(iter(self._answers))]
+    async def _of(self, key: ObjectKey, question: ReadObject | ReadOwner, child: KnownChild, is_fresh: bool) -> Answer:
+        self.types.add(key.resource)
+        await self._watch(key.resource)  # First, so that no change falls between the read and the watch.
+        ancestor = self._index.link(child, key)
+        if self._reader.needs_whole(key.resource):
+            question = replace(question, whole=True)
+        not_before = time.monotonic() if is_fresh else max(ancestor.changed_at, self._forgotten_at)
+        read_at, answer = self._answers.get((key, question.whole), (-1.0, None))
+        if read_at < not_before:
+            answer = await self._read(question, not_before)
+            self._answers[key, question.whole] = not_before, answer
+            if ancestor.changed_at <= not_before:
+                self._note(ancestor, answer)
         return answer
 
-    async def _name_in(self, question: Question) -> Name | None:
+    def _note(self, ancestor: KnownAncestor, answer: Answer) -> None:
+        """A read may be newer than the last event. Where the two differ, the next event must count as a change."""
+        digest = self._digest(ancestor.key, self._reader.reduced(answer.value) if isinstance(answer, Found) else None)
+        ancestor.digest = digest if ancestor.digest in (None, digest) else _UNSURE
+
+    def _digest(self, key: ObjectKey, meta: ObjectMeta | None) -> int:
+        return self._digests.as_ancestor(key.resource, meta) if meta else _ABSENT
+
+    async def _key_in(self, question: ReadObject | ReadOwner) -> ObjectKey | None:
         """None if the cluster has no such type."""
         if isinstance(question, ReadOwner):
             (group, _, version), what = question.api_version.rpartition("/"), question.kind
         else:
-            assert isinstance(question, ReadObject)
             group, version, what = question.group, question.version, question.plural
         try:
             resource = await self._facts.discovery.resolve(group, version, what)
@@ -125,18 +117,10 @@ class Ancestors:
             return None
         if resource is None:
             return None
-        return Name(resource.name, question.namespace if resource.namespaced else "", question.name)
+        return ObjectKey(resource.name, question.namespace if resource.namespaced else "", question.name)
 
-    async def _read(self, question: Question) -> Answer:
-        [answer] = await self._facts.run(_asking(question))
-        if isinstance(answer, Failed):
-            if not answer.forbidden:
-                raise ClusterError(f"an ancestor could not be read: {answer.reason}")
-            self.forbidden.add(answer.forbidden)
-        elif answer is not None:
-            self.forbidden.discard(answer.resource)
+    async def _read(self, question: Question, not_before: float | None = None) -> Answer:
+        answer = await self._facts.answer(question, not_before)
+        if isinstance(answer, Failed) and not answer.forbidden:
+            raise ClusterError(f"a look-up failed: {answer.reason}")
         return answer
-
-
-def _asking(question: Question) -> Asking[list[Answer]]:
-    return [(yield question)]

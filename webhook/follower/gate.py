@@ -4,12 +4,11 @@ import asyncio
 from collections.abc import Callable
 
 from webhook.admission.verdict import Settings
-from webhook.follower.backlog import retry_after
-from webhook.kube import urls
+from webhook.kube.backoff import Backoff
 from webhook.kube.client import Client, ClusterError
-from webhook.registration.webhooks import PROBE_NAME
+from webhook.state.probe import send_probe
 
-FIRST_PAUSE, LONGEST_PAUSE = 0.1, 3
+RETRY = Backoff(0.1, 3)
 
 
 class Gate:
@@ -23,21 +22,17 @@ class Gate:
 
     async def wait(self) -> None:
         async with self._probing:
-            pause = FIRST_PAUSE
+            failures = 0
             while self.is_in_doubt:
                 try:
                     await self._probe()
                     self.is_in_doubt = False
                 except ClusterError as error:
                     self._on_closed(error)
-                    await asyncio.sleep(max(pause, retry_after(error)))
-                    pause = min(pause * 2, LONGEST_PAUSE)
+                    failures += 1
+                    await asyncio.sleep(RETRY.seconds(failures, error))
 
     async def _probe(self) -> None:
-        collection, digest = urls.config_maps(self._settings.own_namespace), self._settings.policy.digest
-        reply = await self._client.send(
-            "POST", collection, {"metadata": {"name": PROBE_NAME}}, params={"dryRun": "All"}
-        )
-        answer = reply.get("data") or {}
+        answer, digest = await send_probe(self._client, self._settings.own_namespace), self._settings.policy.digest
         if not answer.get("serving") == answer.get("registered") == digest:
             raise ClusterError(f"the webhook does not answer by policy {digest}, so children wait")

@@ -4,102 +4,120 @@ The follower's only write to a child is an empty patch. So it cannot be killed h
 an old value, and two followers do no harm.
 """
 
+import re
+
+from webhook.admission.messages import plain
+from webhook.admission.response import WARNING_PREFIX
 from webhook.admission.verdict import Settings
-from webhook.follower.ancestors import Ancestors, Name
+from webhook.follower.attempts import MAX_INEFFECTIVE, MAX_UNDONE, Attempts
 from webhook.follower.gate import Gate
-from webhook.follower.reading import Item, item_of
-from webhook.follower.rounds import ROUNDS, Rounds
-from webhook.follower.telemetry import Telemetry
-from webhook.inherit.mending import Plan, Wish, plan_for
-from webhook.inherit.parents import Child
+from webhook.follower.reading import ObjectMeta, is_gone, meta_of
+from webhook.follower.rights import Right
+from webhook.follower.telemetry import FollowerTelemetry
+from webhook.inherit.mending import Plan, Wish
 from webhook.kube.client import JSON, MERGE_PATCH, METADATA, ApiError, Client, ClusterError, Object
 from webhook.kube.discovery import ApiResource
-from webhook.policy.inherit import InheritRule
 
-_REFUSALS = (400, 403, 422)
+QUIET_FAILURES = 4
+"""So many failures in a row, which take about 8 seconds, draw no finding and no Event."""
+
+_REFUSER = re.compile(r"""admission webhook "[^"]+"|ValidatingAdmissionPolicy '[^']+'""")
 
 
 class Mender:
-    def __init__(self, client: Client, settings: Settings, ancestors: Ancestors, telemetry: Telemetry) -> None:
+    def __init__(self, client: Client, settings: Settings, telemetry: FollowerTelemetry) -> None:
+        self.attempts = Attempts()
         self._client = client
         self._settings = settings
-        self._ancestors = ancestors
         self._telemetry = telemetry
         self._gate = Gate(client, settings, self._on_closed_gate)
-        self._rounds = Rounds()
 
-    async def plan(self, resource: ApiResource, item: Item, is_fresh: bool = False) -> Plan | None:
-        """None if the child needs no write."""
-        child = Child(resource.name, item.namespace, item)
-        planning = plan_for(child, resource.api_version, self._settings, Wish.FOLLOW)
-        plan = await self._ancestors.run(planning, Name(resource.name, item.namespace, item.name), is_fresh)
-        return plan if plan.is_needed else None
-
-    async def mend(self, resource: ApiResource, item: Item, plan: Plan) -> None:
-        """Raises ClusterError if the child is to be tried again."""
+    async def mend(self, resource: ApiResource, meta: ObjectMeta, plan: Plan, failures: int) -> None:
+        """Raises ClusterError if the child is to be tried again. `failures` is how often in a row that has happened."""
         await self._gate.wait()
-        changes, child = _changes(plan), hash(item.uid)
-        change = hash(frozenset(changes.items()))
-        if self._rounds.is_resting(child, change):
-            if self._rounds.is_news(child):
-                self._give_up(resource, item, plan)
+        tally = self.attempts.at(meta.uid, hash(frozenset(_changes(plan).items())))
+        if tally.made >= MAX_UNDONE:
+            undone = f"a program has undone the change {MAX_UNDONE} times, so the follower tries only once a sweep"
+            self._report(resource, meta, plan, f"{undone}. Stop it, or {_way_out(resource)}")
+        if tally.made >= MAX_UNDONE or tally.ineffective >= MAX_INEFFECTIVE:
             return
-        path = resource.path(item.namespace, item.name)
+        path, warnings = resource.path(meta.namespace, meta.name), list[str]()
         try:
             # A Pod has no template, and nor has an object with no generation.
-            if resource.name != "pods" and item.generation and await self._would_change_spec(path, item):
-                self._rounds.count(child, change)
-                raise ClusterError(f"another webhook would change the spec of {resource.name} in the follower's write")
-            reply = await self._ask(path)
+            if resource.name != "pods" and meta.generation and await self._would_change_spec(path, meta):
+                cause = f"another webhook would change the spec in the follower's patch of {resource.name}"
+                raise self._failure(resource, meta, plan, failures, cause)
+            stored = meta_of(await self._ask(path, warnings=warnings))
         except ApiError as error:
-            if error.code == 404 and error.details.get("name"):
+            if is_gone(error):
                 return
             self._telemetry.metrics.writes.labels("failed").inc()
-            if error.code in _REFUSALS:
-                self._rounds.count(child, change)
-            self._gate.is_in_doubt = True
-            # Another webhook's refusal may quote a value.
-            failure = ApiError(error.code, {"message": f"a patch of {resource.name} got status {error.code}"})
-            failure.retry_after = error.retry_after
-            raise failure from None
-        self._rounds.count(child, change)
-        stored = item_of(reply)
-        if any((getattr(stored, name) or {}).get(key) != value for (name, key), value in changes.items()):
-            self._telemetry.metrics.writes.labels("ineffective").inc()
-            self._gate.is_in_doubt = True
-            raise ClusterError(f"a patch of {resource.name} did not have the planned effect")
-        self._telemetry.note_mended(resource, item, _fields(plan))
+            if right := Right.missing_in(error):
+                self._report(resource, meta, plan, f"{right.complaint}, and waits for that right")
+                raise
+            self._gate.is_in_doubt |= error.code >= 500
+            # The text of a refusal may quote a value, so only its author is named.
+            refuser = found[0] if (found := _REFUSER.search(str(error))) else "the API server"
+            cause = f"{plain(refuser, 300)} refuses the follower's patch of {resource.name} with status {error.code}"
+            raise self._failure(resource, meta, plan, failures, cause, error) from None
+        if all((getattr(stored, name) or {}).get(key) == value for (name, key), value in _changes(plan).items()):
+            tally.made += 1
+            self._telemetry.note_mended(resource, meta, _fields(plan))
+            return
+        tally.ineffective += 1
+        self._telemetry.metrics.writes.labels("ineffective").inc()
+        self._gate.is_in_doubt = True
+        ours = (each.removeprefix(WARNING_PREFIX) for each in warnings if each.startswith(WARNING_PREFIX))
+        why = next(ours, "it is paused or lacks a right (see `fieldguard status`), or another webhook undoes its work")
+        cause = f"the webhook did not make the change in a patch of {resource.name}: {why}"
+        raise self._failure(resource, meta, plan, failures, cause)
 
-    async def _ask(self, path: str, accept: str = METADATA, **options: str) -> Object:
+    async def _ask(
+        self, path: str, accept: str = METADATA, warnings: list[str] | None = None, **options: str
+    ) -> Object:
         options["fieldManager"] = Wish.FOLLOW.value
-        return await self._client.send("PATCH", path, {}, params=options, content_type=MERGE_PATCH, accept=accept)
+        return await self._client.send(
+            "PATCH", path, {}, params=options, content_type=MERGE_PATCH, accept=accept, warnings=warnings
+        )
 
-    async def _would_change_spec(self, path: str, item: Item) -> bool:
+    async def _would_change_spec(self, path: str, meta: ObjectMeta) -> bool:
         """Other webhooks see the patch too. One that adds a sidecar to a template would start a rollout."""
-        if item_of(await self._ask(path, dryRun="All")).generation == item.generation:
+        if meta_of(await self._ask(path, dryRun="All")).generation == meta.generation:
             return False
-        # A Deployment's generation counts its annotations too, and `item` may be old.
+        # A Deployment's generation counts its annotations too, and `meta` may be old.
         tried, stored = await self._ask(path, JSON, dryRun="All"), await self._client.get(path)
         return tried.get("spec") != stored.get("spec")
 
     def _on_closed_gate(self, error: ClusterError) -> None:
-        self._rounds.clear()  # What an outage drops is no fight.
+        self.attempts.clear()  # What an outage drops is no fight.
         self._telemetry.failure_of("webhook")(error)
 
-    def _give_up(self, resource: ApiResource, item: Item, plan: Plan) -> None:
-        note = (
-            f"the follower backs off after {ROUNDS} tries, as a program undoes the change, or a webhook refuses it or "
-            f"changes the spec with it. Stop that, or put {resource.name} in the rule's exceptChildren"
-        )
-        self._telemetry.note_fight(resource, item, self._rule_of(resource, item, plan), _fields(plan), note)
+    def _failure(
+        self,
+        resource: ApiResource,
+        meta: ObjectMeta,
+        plan: Plan,
+        failures: int,
+        cause: str,
+        error: ApiError | None = None,
+    ) -> ApiError:
+        if failures >= QUIET_FAILURES:
+            self._report(resource, meta, plan, f"{cause}. The follower backs off. Mend that, or {_way_out(resource)}")
+        failure = ApiError(error.code if error else 0, {"message": cause})
+        failure.retry_after = error.retry_after if error else 0
+        return failure
 
-    def _rule_of(self, resource: ApiResource, item: Item, plan: Plan) -> InheritRule:
-        rules = (rule for rule in self._settings.policy.inheriting(resource.name, item.namespace) if rule.is_followed)
-        return next(rule for rule in rules if any(key in rule.keys[name] for name, key in _changes(plan)))
+    def _report(self, resource: ApiResource, meta: ObjectMeta, plan: Plan, note: str) -> None:
+        rules = [rule for rule in self._settings.policy.inheriting(resource.name, meta.namespace) if rule.is_followed]
+        naming = (rule for rule in rules if any(key in rule.keys[name] for name, key in _changes(plan)))
+        self._telemetry.note_backed_off(resource, meta, next(naming, rules[0]), _fields(plan), note)
+
+
+def _way_out(resource: ApiResource) -> str:
+    return f"put {resource.name} in the rule's exceptChildren"
 
 
 def _changes(plan: Plan) -> dict[tuple[str, str], str | None]:
-    """By map and key. None removes one."""
     return {(each.standing.target.name, key): each.values.get(key) for each in plan.mendings for key in each.keys}
 
 

@@ -1,90 +1,108 @@
-"""Lists and watches of metadata alone."""
+"""Reads, lists and watches objects, and keeps only their metadata."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
-from typing import Any, TypeVar
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing, contextmanager
+from typing import NamedTuple
 
 import msgspec
 
 from webhook.admission.review import Metadata
-from webhook.fields import nesting
-from webhook.kube.client import METADATA, METADATA_LIST, PAGE_SIZE, ApiError, Client, ClusterError
-from webhook.kube.watch import WATCH_SECONDS
+from webhook.inherit.links import parent_named_in
+from webhook.kube import watch
+from webhook.kube.client import JSON, METADATA, METADATA_LIST, ApiError, Client, Object
+from webhook.kube.discovery import ApiResource, Discovery
+from webhook.policy.rules import Policy
 
-T = TypeVar("T")
+DEFINITIONS = "customresourcedefinitions.apiextensions.k8s.io"
+WHOLE_PAGE_SIZE = 50
 
 
-class Item(Metadata, rename="camel"):
-    """An object's metadata."""
+class Place(NamedTuple):
+    """The objects of one type in one namespace."""
 
+    resource: str
+    namespace: str
+
+
+class ObjectKey(NamedTuple):
+    resource: str
+    namespace: str
+    name: str
+
+    @property
+    def place(self) -> Place:
+        return Place(self.resource, self.namespace)
+
+
+class ObjectMeta(Metadata, rename="camel"):
     namespace: str = ""
     generation: int = 0
+    linked_parents: int = 0
+    """A hash of the parents that it names outside its metadata."""
 
 
-class _Object(msgspec.Struct):
-    metadata: Item
+def meta_of(obj: Object) -> ObjectMeta:
+    return msgspec.json.decode(msgspec.json.encode(obj["metadata"]), type=ObjectMeta)
 
 
-class _Position(msgspec.Struct, rename={"version": "resourceVersion", "token": "continue"}):
-    version: str = ""
-    token: str = ""
+class Reader:
+    def __init__(self, client: Client, discovery: Discovery, policy: Policy) -> None:
+        self._client = client
+        self._discovery = discovery
+        self._links = [link for rule in policy.inherit for link in rule.links if not link.is_in_metadata]
 
+    def needs_whole(self, resource: str) -> bool:
+        """Metadata does not show that a link's field has changed. Binding a Pod, for one, raises no generation."""
+        return bool(self._links) and resource != DEFINITIONS
 
-class _Page(msgspec.Struct):
-    metadata: _Position
-    items: list[_Object] | None = None
+    def reduced(self, obj: Object) -> ObjectMeta:
+        meta = meta_of(obj)
+        meta.linked_parents = hash(tuple(parent_named_in(obj, link, meta.namespace) for link in self._links))
+        return meta
 
+    async def resolve(self, name: str) -> ApiResource | None:
+        plural, _, group = name.partition(".")
+        return await self._discovery.resolve(group, "", plural)
 
-class _Event(msgspec.Struct):
-    type: str
-    object: msgspec.Raw
-
-
-def item_of(obj: dict[str, Any]) -> Item:
-    return _decoded(msgspec.json.encode(obj["metadata"]), Item)
-
-
-async def latest_version(client: Client, collection: str) -> str:
-    return (await _page(client, collection, {"limit": "1"})).metadata.version
-
-
-async def items(client: Client, collection: str) -> AsyncIterator[Item]:
-    """Unlike `Client.pages`, this remembers no names. If the list expires, the caller starts again."""
-    query = {"limit": str(PAGE_SIZE)}
-    while True:
-        page = await _page(client, collection, query)
-        for each in page.items or ():
-            yield each.metadata
-        if not page.metadata.token:
-            return
-        query["continue"] = page.metadata.token
-
-
-async def events(client: Client, collection: str, version: str) -> AsyncGenerator[tuple[str, Item], None]:
-    """One watch, until the API server ends it. It begins with a BOOKMARK of our own, once it is open."""
-    query = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(WATCH_SECONDS)}
-    async with client.open("GET", collection, params=query | {"resourceVersion": version}, accept=METADATA) as response:
-        yield "BOOKMARK", Item(resource_version=version)
-        pending = b""
-        async for chunk in response.content.iter_any():
-            *lines, pending = (pending + chunk).split(b"\n")
-            for line in filter(None, lines):
-                event = _decoded(line, _Event)
-                if event.type == "ERROR":
-                    status = _decoded(bytes(event.object), dict[str, Any])
-                    raise ApiError(status.get("code", 500), status)
-                yield event.type, _decoded(bytes(event.object), _Object).metadata
-
-
-async def _page(client: Client, collection: str, query: dict[str, str]) -> _Page:
-    async with client.open("GET", collection, params=query, accept=METADATA_LIST) as response:
-        return _decoded(await response.read(), _Page)
-
-
-def _decoded(text: bytes, shape: type[T]) -> T:
-    try:
+    async def get(self, resource: ApiResource, key: ObjectKey) -> ObjectMeta | None:
         try:
-            return msgspec.json.decode(text, type=shape)
-        except RecursionError:
-            return msgspec.json.decode(nesting.flattened(text), type=shape)
-    except msgspec.DecodeError:
-        raise ClusterError("the API server sent something that is not an object's metadata") from None
+            with self._minding_versions(resource):
+                path = resource.path(key.namespace, key.name)
+                return self.reduced(await self._client.get(path, accept=self._accept(resource)))
+        except ApiError as error:
+            if is_gone(error):
+                return None
+            raise
+
+    async def listed(self, resource: ApiResource, namespace: str = "") -> AsyncIterator[ObjectMeta]:
+        is_whole = self.needs_whole(resource.name)
+        query, accept = ({"limit": str(WHOLE_PAGE_SIZE)}, JSON) if is_whole else ({}, METADATA_LIST)
+        with self._minding_versions(resource):
+            async for obj in self._client.pages(resource.path(namespace), query, accept, may_repeat=True):
+                yield self.reduced(obj)
+
+    async def events(self, resource: ApiResource, version: str) -> AsyncGenerator[tuple[str, ObjectMeta], None]:
+        """One watch. With no version it begins now."""
+        client, path = self._client, resource.path()
+        with self._minding_versions(resource):
+            version = version or (await client.get(path, {"limit": "1"}, METADATA_LIST))["metadata"]["resourceVersion"]
+            async with aclosing(watch.events(client, path, version, accept=self._accept(resource))) as events:
+                async for kind, obj in events:
+                    yield kind, self.reduced(obj)
+
+    def _accept(self, resource: ApiResource) -> str:
+        return JSON if self.needs_whole(resource.name) else METADATA
+
+    @contextmanager
+    def _minding_versions(self, resource: ApiResource) -> Iterator[None]:
+        """A 404 that names no object means that this version of the type is no longer served."""
+        try:
+            yield
+        except ApiError as error:
+            if error.code == 404 and not is_gone(error):
+                self._discovery.forget(resource)
+            raise
+
+
+def is_gone(error: ApiError) -> bool:
+    return error.code == 404 and bool(error.details.get("name"))

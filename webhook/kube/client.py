@@ -2,10 +2,12 @@
 
 import asyncio
 import re
+import socket
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import aiohttp
@@ -16,6 +18,7 @@ from webhook import __version__
 from webhook.kube import deep_json
 from webhook.kube.clock import Clock
 from webhook.kube.credentials import Credentials, CredentialsError, Target, load_credentials
+from webhook.registration.paths import hide_secrets
 
 Object = dict[str, Any]
 
@@ -28,8 +31,11 @@ METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v
 PAGE_SIZE = 500
 BUSY_RETRIES = 2
 LIST_RESTARTS = 5
+CONNECT_SECONDS = 5
 CHECK_SECONDS = 1.0
 """How often, at most, a request first looks whether the CA, the token or the client certificate has changed."""
+
+_NETWORK_ERRORS = (aiohttp.ClientError, OSError)
 
 
 class ClusterError(Exception):
@@ -42,7 +48,8 @@ class Unreachable(ClusterError):
 
 class ApiError(ClusterError):
     def __init__(self, code: int, status: Object) -> None:
-        super().__init__(status.get("message") or f"the API server answered {code}")
+        # When a call to the webhook fails, the message quotes its path.
+        super().__init__(hide_secrets(str(status.get("message") or f"the API server answered {code}")))
         self.code = code
         self.details: Object = status.get("details") or {}
         self.retry_after = 0
@@ -55,6 +62,9 @@ class Client:
         self.clock = Clock()
         self.longest_pause = 5
         """A request waits at most this many seconds for a busy API server, however long `Retry-After` is."""
+        self.has_lasting_watches = False
+        """Whether a watch stays open while it is idle. Such a client must also make a request now and then."""
+        self._streams: set[aiohttp.ClientResponse] = set()
         # A reload keeps to this context, though someone may make another one current meanwhile.
         self._target = replace(target, context=credentials.context or None)
         self._session = session
@@ -66,8 +76,11 @@ class Client:
 
     async def look_up(self, path: str, accept: str) -> Object:
         """As `get`, but the object's `managedFields` may stay bytes, for the checks to parse if they need them."""
-        async with self.open("GET", path, accept=accept) as response:
-            return self._decoded(await response.read(), keep_entries_raw=True)
+        try:
+            response = await self._request("GET", path, accept)
+            return self.decoded(await response.read(), keep_entries_raw=True)
+        except _NETWORK_ERRORS as failure:
+            raise self._unreachable(failure) from None
 
     async def find(self, path: str) -> Object | None:
         try:
@@ -78,10 +91,13 @@ class Client:
             raise
 
     async def pages(
-        self, path: str, params: Mapping[str, str] | None = None, accept: str = JSON
+        self, path: str, params: Mapping[str, str] | None = None, accept: str = JSON, may_repeat: bool = False
     ) -> AsyncIterator[Object]:
-        """The items of a list, fetched a page at a time. If the list expires on the way, it starts again."""
-        first = {**(params or {}), "limit": str(PAGE_SIZE)}
+        """The items of a list, fetched a page at a time. If the list expires on the way, it starts again.
+
+        With `may_repeat` an item may then come twice, and no names need to be remembered.
+        """
+        first = {"limit": str(PAGE_SIZE), **(params or {})}
         query, restarts = first, 0
         given: set[tuple[str, str]] = set()
         while True:
@@ -95,10 +111,11 @@ class Client:
             for item in page.get("items") or ():
                 key = (item["metadata"].get("namespace", ""), item["metadata"].get("name", ""))
                 if not (restarts and key in given):
-                    given.add(key)
+                    given.update(() if may_repeat else [key])
                     yield item
             if not (token := page["metadata"].get("continue")):
                 return
+            del page  # So that two pages are never in memory at once.
             query = first | {"continue": token}
 
     async def send(
@@ -112,62 +129,82 @@ class Client:
         accept: str = JSON,
         warnings: list[str] | None = None,
     ) -> Object:
-        async with self.open(method, path, body, params=params, content_type=content_type, accept=accept) as response:
+        data = body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
+        try:
+            response = await self._request(method, path, accept, content_type, params=params, data=data)
             if warnings is not None:
                 warnings += map(_warning_text, response.headers.getall("Warning", []))
-            return self._decoded(await response.read())
+            return self.decoded(await response.read())
+        except _NETWORK_ERRORS as failure:
+            raise self._unreachable(failure) from None
 
-    def _decoded(self, body: bytes, keep_entries_raw: bool = False) -> Object:
+    @asynccontextmanager
+    async def stream(
+        self, path: str, params: Mapping[str, str], accept: str, silence: float
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A watch's response. `silence`: the seconds without a byte after which its connection counts as dead."""
+        timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=silence)
+        try:
+            async with await self._request("GET", path, accept, params=params, timeout=timeout) as response:
+                self._streams.add(response)
+                try:
+                    yield response
+                finally:
+                    self._streams.discard(response)
+        except _NETWORK_ERRORS as failure:
+            raise self._unreachable(failure) from None
+
+    def decoded(self, body: bytes, keep_entries_raw: bool = False) -> Object:
         try:
             return deep_json.decode(body, keep_entries_raw)
         except msgspec.DecodeError:
             raise ClusterError(f"{self.credentials.host} does not answer like an API server") from None
 
-    @asynccontextmanager
-    async def open(
-        self,
-        method: str,
-        path: str,
-        body: Any = None,
-        *,
-        params: Mapping[str, str] | None = None,
-        content_type: str = JSON,
-        accept: str = JSON,
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
-        data = body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
+    async def _request(
+        self, method: str, path: str, accept: str, content_type: str = JSON, **options: Any
+    ) -> aiohttp.ClientResponse:
+        """A response that is no error. Reading it to its end frees its connection."""
         if time.monotonic() >= self._next_check:
             await self._renew_credentials()
-        try:
-            for attempt in range(BUSY_RETRIES + 1):
-                credentials = self.credentials
-                sent = time.monotonic()
-                async with self._session.request(
-                    method,
-                    URL(credentials.host + path, encoded=True),
-                    params=params,
-                    data=data,
-                    headers=[("Accept", accept), ("Content-Type", content_type), *credentials.headers],
-                    ssl=credentials.tls,
-                    server_hostname=credentials.server_name,
-                    proxy=credentials.proxy,
-                    allow_redirects=False,
-                ) as response:
-                    self.clock.observe(response.headers.get("Date"), sent)
-                    if response.status < 300:
-                        yield response
-                        return
-                    error = ApiError(response.status, _status(await response.read()))
-                if error.code == 429:
-                    pause = response.headers.get("Retry-After", "")
-                    error.retry_after = int(pause) if pause.isdigit() else 1
-                if error.code == 401 and attempt == 0:
-                    await self._reload_credentials(credentials)
-                elif error.code == 429 and attempt < BUSY_RETRIES:
-                    await asyncio.sleep(min(error.retry_after, self.longest_pause))
-                else:
-                    raise error
-        except (aiohttp.ClientError, OSError) as failure:
-            raise Unreachable(_unreachable(self.credentials, failure)) from None
+        attempt = 0
+        while True:
+            credentials, sent = self.credentials, time.monotonic()
+            response = await self._session.request(
+                method,
+                _url(credentials.host + path),
+                headers=[("Accept", accept), ("Content-Type", content_type), *credentials.headers],
+                ssl=credentials.tls,
+                server_hostname=credentials.server_name,
+                proxy=credentials.proxy,
+                allow_redirects=False,
+                **options,
+            )
+            self.clock.observe(response.headers.get("Date"), sent)
+            if response.status < 300:
+                return response
+            error = ApiError(response.status, _status(await response.read()))
+            if error.code == 429:
+                pause = response.headers.get("Retry-After", "")
+                error.retry_after = int(pause) if pause.isdigit() else 1
+            if error.code == 401 and attempt == 0:
+                await self._reload_credentials(credentials)
+            elif error.code == 429 and attempt < BUSY_RETRIES:
+                await asyncio.sleep(min(error.retry_after, self.longest_pause))
+            else:
+                raise error
+            attempt += 1
+
+    def _unreachable(self, failure: Exception) -> Unreachable:
+        cause, credentials = str(failure), self.credentials
+        if isinstance(failure, TimeoutError):
+            cause = "it did not answer in time"
+            # A watch on a dead connection looks like one with nothing to say. So they all reconnect.
+            for stream in list(self._streams) if self.has_lasting_watches else ():
+                stream.close()
+        elif isinstance(failure, aiohttp.ClientResponseError):  # Its text has the proxy's URL, password and all.
+            cause = f"{failure.status} {failure.message}"
+        through = f" through the proxy {credentials.proxy.origin()}" if credentials.proxy else ""
+        return Unreachable(f"cannot reach the API server at {credentials.host}{through}: {cause}")
 
     async def _renew_credentials(self) -> None:
         self._next_check = time.monotonic() + CHECK_SECONDS
@@ -192,14 +229,20 @@ class Client:
             self.credentials = new
 
 
-def _unreachable(credentials: Credentials, failure: Exception) -> str:
-    cause = str(failure)
-    if isinstance(failure, TimeoutError):
-        cause = "it did not answer in time"
-    elif isinstance(failure, aiohttp.ClientResponseError):  # Its text has the proxy's URL, password and all.
-        cause = f"{failure.status} {failure.message}"
-    through = f" through the proxy {credentials.proxy.origin()}" if credentials.proxy else ""
-    return f"cannot reach the API server at {credentials.host}{through}: {cause}"
+@lru_cache(maxsize=128)
+def _url(text: str) -> URL:
+    """A URL remembers its parts once it has worked them out."""
+    return URL(text, encoded=True)
+
+
+def _probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    """The kernel probes an idle connection, which keeps it open in firewalls and ends it if its peer is gone."""
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in (("TCP_KEEPIDLE", 20), ("TCP_KEEPINTVL", 5), ("TCP_KEEPCNT", 3)):
+        if hasattr(socket, name):  # Not every system has each.
+            made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return made
 
 
 def _status(body: bytes) -> Object:
@@ -218,8 +261,8 @@ async def connect(target: Target, silence: float = 30, connections: int = 64) ->
     """`silence`: the seconds without a byte after which a connection counts as dead. `connections`: 0 for any."""
     credentials = await load_credentials(target)
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=connections, keepalive_timeout=60),
-        timeout=aiohttp.ClientTimeout(sock_connect=5, sock_read=silence),
+        connector=aiohttp.TCPConnector(limit=connections, keepalive_timeout=60, socket_factory=_probing_socket),
+        timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=silence),
         headers={"User-Agent": f"fieldguard/{__version__}"},
         cookie_jar=aiohttp.DummyCookieJar(),
     ) as session:

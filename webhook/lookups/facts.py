@@ -6,7 +6,6 @@ There is no informer: a cache would race with the controller that creates a chil
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 from urllib.parse import urlencode
@@ -23,13 +22,13 @@ from webhook.admission.questions import (
     ReadObject,
     ReadOwner,
     Together,
-    step,
 )
 from webhook.kube import urls
 from webhook.kube.client import JSON, METADATA, METADATA_LIST, ApiError, Client, ClusterError, Object
 from webhook.kube.discovery import Discovery
 from webhook.kube.shared_reads import SharedReads
-from webhook.lookups.access import may_override
+from webhook.lookups.access import is_allowed
+from webhook.lookups.driver import Offload, drive
 
 T = TypeVar("T")
 
@@ -49,37 +48,26 @@ class Facts:
         self,
         asking: Asking[T],
         seconds: Callable[[], float] | None = None,
-        offload: Callable[..., Awaitable[tuple[Question | None, T | None]]] | None = None,
+        offload: Offload[T] | None = None,
         answers: dict[Question, Answer] | None = None,
     ) -> T:
-        """Take a decision to its end.
-
-        Its look-ups share `seconds`. `offload` runs its steps off the event loop. `answers` lets decisions share
-        look-ups.
-        """
+        """Take a decision to its end. Its look-ups share `seconds`."""
         began = time.monotonic()
-        answers = {} if answers is None else answers
-        answer: Answer = None
-        while True:
-            question, result = await offload(step, asking, answer) if offload else step(asking, answer)
-            if question is None:
-                assert result is not None
-                return result
-            if isinstance(question, ReadOwner) and (whole := replace(question, whole=True)) in answers:
-                question = whole
-            left = began + (seconds() if seconds else UNHURRIED_SECONDS) - time.monotonic()
-            if isinstance(question, Together):
-                due = [each for each in dict.fromkeys(question.questions) if each not in answers]
-                found = await asyncio.gather(*(self._answer(each, began, left) for each in due))
-                answers.update(zip(due, found, strict=True))
-            elif question not in answers:
-                answers[question] = await self._answer(question, began, left)
-            answer = answers.get(question)
 
-    async def _answer(self, question: Question, began: float, seconds: float) -> Answer:
+        def look_up(question: Question) -> Awaitable[Answer]:
+            return self.answer(
+                question, began, began + (seconds() if seconds else UNHURRIED_SECONDS) - time.monotonic()
+            )
+
+        return await drive(asking, look_up, offload, answers)
+
+    async def answer(
+        self, question: Question, not_before: float | None = None, seconds: float = UNHURRIED_SECONDS
+    ) -> Answer:
+        """From a read that began at `not_before` or later, by the monotonic clock. The default is now."""
         try:
             async with asyncio.timeout(seconds):
-                return await self._look_up(question, began)
+                return await self._look_up(question, not_before or time.monotonic())
         except urls.BadName:
             return None
         except TimeoutError:
@@ -104,8 +92,9 @@ class Facts:
                 )
             case ListAutoscalers(namespace, target):
                 return await self._autoscalers(namespace, target, began)
-            case MayOverride(group, plural, namespace, name, user):
-                return Found({"allowed": await may_override(self._client, group, plural, namespace, name, user)})
+            case MayOverride(group, plural, namespace, name, user, verb):
+                attributes = {"verb": verb, "group": group, "resource": plural, "namespace": namespace, "name": name}
+                return Found({"allowed": await is_allowed(self._client, attributes, user)})
             case Together():
                 return None
 

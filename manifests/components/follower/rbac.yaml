@@ -21,7 +21,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [fieldguard-findings, fieldguard-followers]
-    verbs: [get, update]
+    verbs: [get, update, patch]
   # RBAC cannot limit create by name.
   - apiGroups: [""]
     resources: [configmaps]
@@ -60,6 +60,13 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
+  # What selects a Pod, so that no label moves one.
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
   # Types that come and go.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

@@ -19,15 +19,17 @@ from tests.support.following import (
     following,
     grant,
     relabel,
+    requests,
     settle,
     status_of,
     until_team,
     with_constants,
 )
 from tests.support.lab import OPERATOR, Lab, running_site
+from tests.support.network import relay
 from tests.support.objects import binding, make, owned_by, pod_spec, widget
 from webhook.sandbox.installation import CONFIG_MAPS
-from webhook.sandbox.processes import wait_for
+from webhook.sandbox.processes import free_port, wait_for
 
 FLOW_CONTROL = "flowcontrol.apiserver.k8s.io/v1"
 
@@ -53,8 +55,9 @@ def refusing_patches(lab, times, retry_after):
     class Handler(BaseHTTPRequestHandler):
         def relay(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            patched_at.extend([time.monotonic()] * (self.command == "PATCH"))
-            if self.command == "PATCH" and len(patched_at) <= times:
+            is_for_a_pod = self.command == "PATCH" and "/pods/" in self.path
+            patched_at.extend([time.monotonic()] * is_for_a_pod)
+            if is_for_a_pod and len(patched_at) <= times:
                 self.wfile.write(f"HTTP/1.0 429 Busy\r\nRetry-After: {retry_after}\r\n\r\n".encode())
                 return
             with closing(HTTPSConnection("127.0.0.1", plane.port, context=trust)) as onward, suppress(OSError):
@@ -147,14 +150,54 @@ def test_a_sweep_finds_the_change_of_a_parent_that_it_may_read_and_not_watch(bar
         until_team("b", child)
 
 
-def test_with_a_full_backlog_it_lists_the_namespace_instead(bare):
+def test_with_a_full_queue_it_keeps_only_names_and_reads_each_child_again(bare):
     bare.start().wait_ready()
     _, pods = family(bare, 10)
-    with follower_of(bare, with_constants(MAX_CHECKS=0)) as follower:
+    with follower_of(bare, with_constants(MAX_AT_HAND=0)) as follower:
         settle(follower)
         for each in pods:
             each.remove("/metadata/labels", subresource="/status").ok()
         until_team("a", *pods)
+
+
+def test_it_reopens_no_watch_while_it_is_idle(bare):
+    """The server's watches are short. They are made shorter here, so that the follower's would show if they were."""
+    bare.start().wait_ready()
+    parent, [child] = family(bare)
+    with follower_of(bare, with_constants("kube.watch", WATCH_SECONDS=1)) as follower:
+        settle(follower)
+        before = requests(bare, "WATCH|LIST|GET", "pods", "widgets", "customresourcedefinitions")
+        time.sleep(3)
+        assert requests(bare, "WATCH|LIST|GET", "pods", "widgets", "customresourcedefinitions") == before
+        relabel(parent, team="b")
+        until_team("b", child)
+
+
+@pytest.mark.slow
+def test_it_notices_that_its_idle_watches_have_gone_dead(bare):
+    bare.start().wait_ready()
+    parent, [child] = family(bare)
+    port = free_port()
+    relayed = bare.plane.write_kubeconfig("relayed", {"token": bare.plane.admin_token}, port)
+    with (
+        relay("127.0.0.1", port, lambda: ("127.0.0.1", bare.plane.port)) as link,
+        follower_of(bare, with_constants("kube.watch", SILENCE=3), kubeconfig=relayed) as follower,
+    ):
+        settle(follower)
+        link.go_silent()
+        link.recover()
+        relabel(parent, team="b")
+        until_team("b", child)
+
+
+def test_it_stops_asking_for_a_change_that_the_webhook_does_not_make(bare):
+    bare.start().wait_ready()
+    parent, [child] = family(bare)
+    with bare.paused(), follower_of(bare, with_constants("follower.attempts", MAX_INEFFECTIVE=2)) as follower:
+        relabel(parent, team="b")
+        wait_for("its tries", lambda: follower.metric(WRITES, result="ineffective") == 2)
+        settle(follower)
+        assert follower.metric(WRITES) == 2 and child.labels() == {"team": "a"}
 
 
 def test_it_waits_as_long_as_a_busy_api_server_asks(bare):

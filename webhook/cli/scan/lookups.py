@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from webhook.admission.questions import Answer, Asking, Failed, Found, Question, ReadObject, Together, step
+from webhook.admission.questions import Answer, Asking, Failed, Found, Question, ReadObject
 from webhook.cli import terminal
 from webhook.cli.failures import explain
 from webhook.cli.session import Session
 from webhook.kube import urls
 from webhook.kube.client import ApiError, Object
 from webhook.kube.discovery import ApiResource
+from webhook.lookups.driver import drive
 
 T = TypeVar("T")
 
@@ -20,25 +21,28 @@ class Lookups:
         """`namespace` is empty for all."""
         self.has_failed = False
         """Whether a read failed for another reason than a missing right, so that the next scan may know more."""
+        self.failures = 0
+        """How often a failed read has been given as an answer, for any reason."""
         self._session = session
         self._namespace = namespace
         self._answers: dict[Question, Answer] = {}
         self._warned: set[str] = set()
         self._autoscaled: set[tuple[str, str, str, str]] | None = None
+        self._lacks_autoscalers = False
 
     async def run(self, asking: Asking[T], known: Callable[[Question], Answer] = lambda _question: None) -> T:
         """`known` answers what it can with no read."""
-        answer: Answer = None
-        while True:
-            question, result = step(asking, answer)
-            if question is None:
-                assert result is not None
-                return result
-            answer = None if isinstance(question, Together) else known(question) or await self._answer(question)
+
+        async def look_up(question: Question) -> Answer:
+            answer = known(question) or await self._answer(question)
+            self.failures += isinstance(answer, Failed)
+            return answer
+
+        return await drive(asking, look_up)
 
     async def _answer(self, question: Question) -> Answer:
         if question not in self._answers:
-            [answer] = await self._session.facts.run(_asking(question))
+            answer = await self._session.facts.answer(question)
             self.has_failed |= isinstance(answer, Failed) and not answer.forbidden
             if isinstance(answer, Failed) and isinstance(question, ReadObject) and question.plural not in self._warned:
                 self._warned.add(question.plural)
@@ -58,13 +62,11 @@ class Lookups:
                     self._autoscaled.add((each["metadata"]["namespace"], group, target["kind"], target["name"]))
             except ApiError as error:
                 self.has_failed |= error.code != 403
+                self._lacks_autoscalers = True
                 terminal.warn(f"what depends on autoscalers may be missing or wrong: {explain(error)}")
+        self.failures += self._lacks_autoscalers
         metadata = obj["metadata"]
         return (metadata.get("namespace", ""), resource.group, resource.kind, metadata["name"]) in self._autoscaled
-
-
-def _asking(question: Question) -> Asking[list[Answer]]:
-    return [(yield question)]
 
 
 def _trimmed(found: Found) -> Found:

@@ -6,9 +6,11 @@ from webhook.cli.session import Session
 from webhook.inherit.reach import Reach
 from webhook.kube import urls
 from webhook.policy.rules import Policy
-from webhook.state.followers import FOLLOWERS, FollowerReport, later_followers, running_followers
+from webhook.state.followers import FOLLOWERS, FollowerReport
 
 MAX_NAMES = 5
+NEVER_GRANTED = ("secrets", "mutatingwebhookconfigurations.admissionregistration.k8s.io")
+"""Whoever can read the registration can call the webhook."""
 
 
 @dataclass
@@ -24,9 +26,9 @@ async def check_followers(session: Session, namespace: str, policy: Policy) -> F
     reach = Reach(policy)
     if not reach.rules:
         return Followers()
-    entries = await session.client.find(f"{urls.config_maps(namespace)}/{FOLLOWERS}")
-    found = Followers(running_followers(entries, session.client.clock.datetime()))
-    if not found.running and later_followers(entries):
+    entries = await session.client.find(f"{urls.config_maps(namespace)}/{FOLLOWERS.name}")
+    found = Followers(FOLLOWERS.running(entries, session.client.clock.datetime()))
+    if not found.running and FOLLOWERS.later(entries):
         found.warnings.append("the follower is of a newer release; this command cannot tell its state")
     elif not found.running:
         found.reasons.append(
@@ -51,8 +53,8 @@ def _check_types(closed: dict[str, int], reach: Reach, found: Followers) -> None
             found.warnings.append(f"the follower cannot watch {name}: the API server answers {code}")
         elif not reach.names(name):
             unnamed.append(name)
-        elif name == "secrets":
-            found.warnings.append("the follower has no rights on secrets, so their keys do not follow: use `backfill`")
+        elif name in NEVER_GRANTED:
+            found.warnings.append(f"the follower has no rights on {name}, so their keys do not follow: use `backfill`")
         else:
             found.reasons.append(f"the follower needs to {', '.join(verbs)} {name}, and may not")
             found.to_grant[name] = verbs

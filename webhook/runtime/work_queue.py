@@ -1,25 +1,20 @@
-"""A queue of keys. Each waits once however often it is added, and is worked on by one worker at a time."""
+"""A controller's queue of keys. Each waits once however often it is added, and has one worker at a time."""
 
 import asyncio
-import random
 import time
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
 
-from webhook.kube.client import ApiError, ClusterError
+from webhook.kube.backoff import Backoff
+from webhook.kube.client import ClusterError
 
 K = TypeVar("K", bound=Hashable)
 
-FIRST_RETRY, LONGEST_RETRY = 0.5, 60
-LONGEST_REST = 2
-"""A key that is added again while it is worked on first rests as long as the work took, up to this."""
+RETRY = Backoff(0.5, 30)
+"""However long a fault lasts, the work is taken up again well within a minute of its end."""
 
 
-def retry_after(error: ClusterError) -> int:
-    return error.retry_after if isinstance(error, ApiError) else 0
-
-
-class Backlog(Generic[K]):
+class WorkQueue(Generic[K]):
     def __init__(
         self, work: Callable[[K], Awaitable[None]], workers: int, on_error: Callable[[ClusterError], None]
     ) -> None:
@@ -30,27 +25,30 @@ class Backlog(Generic[K]):
         self._since: dict[K, float] = {}
         """Every key that is not done."""
         self._ready: asyncio.Queue[K] = asyncio.Queue()
+        self._failures: dict[K, int] = {}
         self._timers: dict[K, asyncio.TimerHandle] = {}
-        self._added_again: dict[K, float | None] = {}
-        """For each key in hand, when it was added again."""
+        self._added_again: dict[K, bool] = {}
+        """For each key that a worker has in hand."""
 
     def __len__(self) -> int:
         return len(self._since)
-
-    def __contains__(self, key: K) -> bool:
-        return key in self._since
 
     @property
     def age(self) -> float:
         """Of the oldest key, in seconds."""
         return time.monotonic() - min(self._since.values()) if self._since else 0
 
-    def add(self, key: K, delay: float = 0) -> None:
+    def failures(self, key: K) -> int:
+        """How often in a row its work has failed."""
+        return self._failures.get(key, 0)
+
+    def add(self, key: K) -> None:
+        """A key that is backing off keeps its turn, so that a stream of events cannot become a stream of retries."""
         if key in self._added_again:
-            self._added_again[key] = self._added_again[key] or time.monotonic()
+            self._added_again[key] = True
         elif key not in self._since:
             self._since[key] = time.monotonic()
-            self._schedule(key, delay)
+            self._ready.put_nowait(key)
 
     async def run(self) -> None:
         try:
@@ -61,27 +59,22 @@ class Backlog(Generic[K]):
             for timer in self._timers.values():
                 timer.cancel()
 
-    def _schedule(self, key: K, delay: float) -> None:
-        if delay:
-            self._timers[key] = asyncio.get_running_loop().call_later(delay, self._schedule, key, 0)
-        else:
-            self._timers.pop(key, None)
-            self._ready.put_nowait(key)
-
     async def _work_forever(self) -> None:
         while True:
             key = await self._ready.get()
-            self._added_again[key], began = None, time.monotonic()
+            self._timers.pop(key, None)
+            self._added_again[key] = False
             try:
                 await self._work(key)
             except ClusterError as error:
                 self._on_error(error)
                 del self._added_again[key]
-                pause = min(max((began - self._since[key]) / 2, FIRST_RETRY), LONGEST_RETRY)
-                self._schedule(key, max(pause * random.uniform(0.7, 1), retry_after(error)))
+                self._failures[key] = self.failures(key) + 1
+                pause = RETRY.seconds(self._failures[key], error)
+                self._timers[key] = asyncio.get_running_loop().call_later(pause, self._ready.put_nowait, key)
             else:
                 del self._since[key]
-                if again := self._added_again.pop(key):
-                    self._since[key] = again
-                    self._schedule(key, min(time.monotonic() - began, LONGEST_REST))
+                self._failures.pop(key, None)
+                if self._added_again.pop(key):
+                    self.add(key)
             await asyncio.sleep(0)  # Most work needs no I/O, and the watches must have their turn.

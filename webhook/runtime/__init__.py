@@ -1,0 +1,1 @@
+"""What the server and the follower share as long-running processes."""
