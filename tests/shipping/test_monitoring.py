@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.shipping.queries import ALERTS, PANEL_QUERIES
 from tests.support.lab import ROOT, Thing, policy_text, rule
 from tests.support.objects import config_map, owned_by
-from webhook.follower.metrics import Metrics as FollowerMetrics
+from webhook.follower.metrics import FollowerMetrics
 from webhook.sandbox.processes import wait_for
 from webhook.server.metrics import Metrics
 from webhook.state.registration import PATH as REGISTRATION

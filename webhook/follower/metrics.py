@@ -6,7 +6,7 @@ from prometheus_client.metrics import disable_created_metrics
 _PREFIX = "fieldguard_follower"
 
 
-class Metrics:
+class FollowerMetrics:
     def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()

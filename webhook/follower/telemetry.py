@@ -6,7 +6,7 @@ from cachetools import TTLCache
 from webhook.admission.findings import Action, Finding
 from webhook.admission.messages import listed
 from webhook.admission.review import Review
-from webhook.follower.metrics import Metrics
+from webhook.follower.metrics import FollowerMetrics
 from webhook.follower.reading import ObjectMeta
 from webhook.kube.client import Client
 from webhook.kube.discovery import ApiResource
@@ -22,7 +22,7 @@ MAX_REMEMBERED = 10_000
 
 class FollowerTelemetry(BaseTelemetry):
     def __init__(self, client: Client, namespace: str, name: str, log: Log) -> None:
-        self.metrics = Metrics()
+        self.metrics = FollowerMetrics()
         super().__init__(client, namespace, name, log, self.metrics.errors)
         self._clock = client.clock
         self._user = f"system:serviceaccount:{namespace}:{ACCOUNT}"
