@@ -54,8 +54,6 @@ def inherit_warnings(**keys):
 @pytest.mark.parametrize(
     ("keys", "expected"),
     [
-        ({"labels": ["app.kubernetes.io/*"]}, "selector keys app.kubernetes.io/name, app.kubernetes.io/component:"),
-        ({"labels": ["team", "*"]}, "labels[1]: '*' covers the usual selector keys app,"),
         ({"labels": ["team"], "parents": ["*", "namespaces"]}, "every create calls fieldguard: name children"),
         ({"labels": ["team"], "required": True}, "every create calls fieldguard: name children"),
         ({"labels": ["team"], "children": ["pods"], "exceptChildren": ["*"]}, "every resource here is excepted"),

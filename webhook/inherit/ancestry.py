@@ -3,10 +3,12 @@
 from collections import deque
 from typing import Any, NamedTuple
 
-from webhook.admission.questions import Asking, Failed, Found, ReadObject, ReadOwner
+from webhook.admission.questions import Asking, Failed, Found, ReadObject, ReadOwner, Together
 from webhook.admission.review import Metadata, OwnerReference, followed_owners, metadata_of
 from webhook.inherit import links
 from webhook.inherit.parents import NAMESPACE, STATEFUL_SET, Child
+from webhook.inherit.selection import controller_of
+from webhook.inherit.sources import Relation, Source
 from webhook.policy.inherit import InheritRule, ParentLink
 
 MAX_ANCESTORS = 32
@@ -19,47 +21,68 @@ class Ancestor(NamedTuple):
     resource: str
     namespace: str
     metadata: Metadata
-    is_last: bool = False
+    source: Source
 
     @staticmethod
-    def of(found: Found, is_last: bool = False) -> "Ancestor":
+    def of(found: Found, relation: Relation) -> "Ancestor":
         metadata, namespace = metadata_of(found.value), found.value["metadata"].get("namespace", "")
-        return Ancestor(f"{found.kind}/{metadata.name}", found.resource, namespace, metadata, is_last)
+        source = Source.of(relation, metadata.uid)
+        return Ancestor(f"{found.kind}/{metadata.name}", found.resource, namespace, metadata, source)
 
 
 class Ancestry:
     """Reads one ancestor at a time, so that the caller can stop as soon as it has what it needs."""
 
-    def __init__(self, rule: InheritRule, child: Child) -> None:
+    def __init__(self, rule: InheritRule, child: Child, skips_owners: bool = True) -> None:
+        """A rule whose only parent is the namespace reads no owner, unless `skips_owners` is false."""
         self.failures: dict[str, Failed] = {}
         """The ancestors that could not be read, by `Kind/name`."""
+        self.is_cut_short = False
+        """One of them may have had the values, so those further up must not stand in for it."""
         self.has_lost_owner = False
         """An owner reference on the way leads to nothing, so the garbage collector has work to do."""
+        self.has_gap = False
+        """An owner reference or a link on the way leads to nothing."""
         self._rule = rule
         self._child = child
+        self._skips_owners = skips_owners and rule.only_from_namespace
+        self._controller = controller_of(child) if child.is_new else None
+        """Its selector will be needed too, and comes with the same read."""
+        self._namespace = None
+        if NAMESPACE.applies(rule, child):
+            self._namespace = ReadObject("", "namespaces", "", child.namespace, "v1")
         self._seen: set[str] = set()
         self._queue: deque[Asking[Ancestor | None]] = deque()
         """Reads that have not begun."""
-        self._add_parents_of(child)
-        self._is_namespace_due = NAMESPACE.applies(rule, child)
+        self._add_parents_of(child, Relation.OWNER)
 
-    def next(self) -> Asking[Ancestor | None]:
-        while self._queue and len(self._seen) < MAX_ANCESTORS:
+    def announce(self, needs_namespace: bool) -> Asking[None]:
+        """Asks for the first owner and the namespace at once, if it is known that both will be read."""
+        child, owners = self._child, followed_owners(self._child.metadata)
+        if self._namespace and owners and needs_namespace and not self._skips_owners:
+            yield Together((self._question_for(child, owners[0]), self._namespace))
+
+    def next_parent(self) -> Asking[Ancestor | None]:
+        """Any ancestor but the namespace."""
+        while self._queue and len(self._seen) < MAX_ANCESTORS and not self.is_cut_short:
             if ancestor := (yield from self._queue.popleft()):
-                self._add_parents_of(Child(ancestor.resource, ancestor.namespace, ancestor.metadata))
+                holder = Child(ancestor.resource, ancestor.namespace, ancestor.metadata)
+                self._add_parents_of(holder, ancestor.source.relation)
                 return ancestor
-        if not self._is_namespace_due:
-            return None
-        self._is_namespace_due, name = False, self._child.namespace
-        found = yield from self._read(f"Namespace/{name}", ReadObject("", "namespaces", "", name, "v1"))
-        return Ancestor.of(found, is_last=True) if found else None
+        return None
 
-    def _add_parents_of(self, holder: Child) -> None:
+    def namespace(self) -> Asking[Ancestor | None]:
+        if self._namespace is None:
+            return None
+        found = yield from self._read(f"Namespace/{self._child.namespace}", self._namespace)
+        return Ancestor.of(found, Relation.NAMESPACE) if found else None
+
+    def _add_parents_of(self, holder: Child, relation: Relation) -> None:
         rule, owners = self._rule, followed_owners(holder.metadata)
-        if holder is self._child and rule.only_from_namespace:
-            self._queue += (self._owner(holder, owner) for owner in owners if owner.kind == "Namespace")
+        if holder is self._child and self._skips_owners:
+            self._queue += (self._owner(holder, owner, relation) for owner in owners if owner.kind == "Namespace")
             return
-        self._queue += (self._owner(holder, owner) for owner in owners)
+        self._queue += (self._owner(holder, owner, relation) for owner in owners)
         if (
             holder is self._child
             and STATEFUL_SET.applies(rule, holder)
@@ -68,26 +91,34 @@ class Ancestry:
             self._queue.append(self._stateful_set())
         self._queue += (self._linked(holder, link) for link in rule.links if links.may_apply(link, holder.metadata))
 
-    def _owner(self, holder: Child, owner: OwnerReference) -> Asking[Ancestor | None]:
+    def _question_for(self, holder: Child, owner: OwnerReference) -> ReadOwner:
+        if holder is self._child and owner.controller and self._controller:
+            return self._controller
+        return ReadOwner(owner.api_version, owner.kind, holder.namespace, owner.name)
+
+    def _owner(self, holder: Child, owner: OwnerReference, relation: Relation) -> Asking[Ancestor | None]:
         if owner.uid in self._seen:
             return None
         self._seen.add(owner.uid)
-        question = ReadOwner(owner.api_version, owner.kind, holder.namespace, owner.name)
-        found = yield from self._read(f"{owner.kind}/{owner.name}", question)
+        found = yield from self._read(f"{owner.kind}/{owner.name}", self._question_for(holder, owner))
         if found and found.value["metadata"].get("uid") == owner.uid:
-            return Ancestor.of(found)
-        self.has_lost_owner |= f"{owner.kind}/{owner.name}" not in self.failures
+            return Ancestor.of(found, relation)
+        if f"{owner.kind}/{owner.name}" not in self.failures:
+            self.has_lost_owner = self.has_gap = True
         return None
 
     def _linked(self, holder: Child, link: ParentLink) -> Asking[Ancestor | None]:
         fields = yield from self._fields_of(holder, link)
-        question = links.parent_named_in(fields, link, holder.namespace)
+        if not (question := links.parent_named_in(fields, link, holder.namespace)):
+            return None
         # Until the parent is found its name is only a field's value, which no message may hold.
-        found = (yield from self._read(link.parent, question)) if question else None
-        if not found or (uid := found.value["metadata"].get("uid", "")) in (*self._seen, self._child.metadata.uid):
+        if not (found := (yield from self._read(link.parent, question))):
+            self.has_gap = True
+            return None
+        if (uid := found.value["metadata"].get("uid", "")) in (*self._seen, self._child.metadata.uid):
             return None
         self._seen.add(uid)
-        return Ancestor.of(found)
+        return Ancestor.of(found, Relation.LINK)
 
     def _fields_of(self, holder: Child, link: ParentLink) -> Asking[dict[str, Any]]:
         if link.is_in_metadata:
@@ -109,7 +140,7 @@ class Ancestry:
             question = ReadObject("apps", "statefulsets", claim.namespace, name, "v1", whole=True)
             found = yield from self._read(f"StatefulSet/{name}", question)
             if found and _makes(found.value["spec"], template, claim.metadata):
-                return Ancestor.of(found)
+                return Ancestor.of(found, Relation.STATEFUL_SET)
             if f"StatefulSet/{name}" in self.failures:
                 break
         return None
@@ -118,6 +149,7 @@ class Ancestry:
         answer = yield question
         if isinstance(answer, Failed):
             self.failures[name] = answer
+            self.is_cut_short |= self._rule.depends_on(answer.forbidden)
             return None
         return answer
 

@@ -1,6 +1,6 @@
 """The CEL for `check.py`: the writes in which a child could get a key."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from webhook.admission.cel import (
     FALSE,
@@ -20,8 +20,8 @@ from webhook.admission.cel import (
 from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, changes_metadata, reaches, text_of
 from webhook.inherit import parents
 from webhook.inherit.maps import ANNOTATIONS, MAPS, MetadataMap
-from webhook.inherit.mending import Wish
 from webhook.inherit.parents import MIRROR_POD, OPT_OUT
+from webhook.inherit.plan import SyncMode
 from webhook.inherit.record import NOTE, NOTES
 from webhook.policy.exemptions import NEVER_CHILDREN, NEVER_SENT
 from webhook.policy.globs import Globs
@@ -34,9 +34,26 @@ _BUDGET = 300_000
 _COST_OF_A_RULE = 100
 _MANY_KEYS = 100
 
+SYSTEM_PRIORITY_CLASSES = ("system-cluster-critical", "system-node-critical")
+_IS_CRITICAL_POD = all_of(
+    "resource == 'pods'",
+    "!has(request.subResource)",
+    f"object.?spec.?priorityClassName.orValue('') in {literals(SYSTEM_PRIORITY_CLASSES)}",
+)
+
 
 def lacks_a_key(rules: Sequence[InheritRule]) -> str:
-    return _as_child(_lacking(rules, rules), parents.condition(rules))
+    """A webhook has either the rules that block a child, or those that do not."""
+    blocks_pods = all(rule.blocks for rule in rules) and any(rule.reaches_resource("pods") for rule in rules)
+    return all_of(_is_child_that_lacks(rules), negate(_IS_CRITICAL_POD) if blocks_pods else TRUE)
+
+
+def critical_pod_lacks_a_key(rules: Sequence[InheritRule]) -> str:
+    return all_of(_IS_CRITICAL_POD, if_short(_is_child_that_lacks(rules)))
+
+
+def _is_child_that_lacks(rules: Sequence[InheritRule]) -> str:
+    return _as_child(_lacking(rules), parents.condition(rules))
 
 
 def may_get_an_owner(rules: Sequence[InheritRule]) -> str:
@@ -53,18 +70,13 @@ def may_get_an_owner(rules: Sequence[InheritRule]) -> str:
 
 
 def needs_an_update(rules: Sequence[InheritRule]) -> str:
-    is_asked = all_of(f"{FIELD_MANAGER}.startsWith({literal(Wish.FILL)})", "!has(request.subResource)")
+    is_asked = all_of(f"{FIELD_MANAGER}.startsWith({literal(SyncMode.FILL)})", "!has(request.subResource)")
     following = [rule for rule in rules if rule.follows]
+    lacks = all_of(parents.condition(following), _lacking(following))
+    # These two need no parent, as an object that has outlived its own keeps its keys and its record.
     drops = (_drops_from(target, rules) for target in MAPS)
-    enforcing = [rule for rule in rules if rule.mode == "enforce"]
-    in_scope = any_of_many(map(_scope_among(rules), enforcing))
-    return any_of(
-        is_asked,
-        _as_child(
-            any_of(*drops, _lacking(following, rules), all_of(_upsets_the_record(), if_short(in_scope))),
-            parents.condition(rules),
-        ),
-    )
+    is_enforced = if_short(any_of_many(reaches(rule) for rule in rules if rule.mode == "enforce"))
+    return any_of(is_asked, _as_child(TRUE, any_of(*drops, lacks, all_of(_upsets_the_record(), is_enforced))))
 
 
 def _upsets_the_record() -> str:
@@ -80,15 +92,12 @@ def _upsets_the_record() -> str:
     return any_of(exists(OLD_ENTRIES, "e", is_amiss), all_of(changes_metadata(ANNOTATIONS.name), loses_note))
 
 
-def _lacking(rules: Sequence[InheritRule], among: Sequence[InheritRule]) -> str:
-    in_scope = _scope_among(among)
-    return any_of_many((*in_scope(rule), _lacks(rule)) for rule in rules)
-
-
-def _scope_among(rules: Sequence[InheritRule]) -> Callable[[InheritRule], Terms]:
-    """`_as_child` has tested for a parent under any of the rules, so only a narrower rule has to test again."""
+def _lacking(rules: Sequence[InheritRule]) -> str:
+    """The caller has tested for a parent under any of the rules, so only a narrower rule has to test again."""
     shared = parents.condition(rules)
-    return lambda rule: (*reaches(rule), TRUE if (own := parents.condition([rule])) == shared else own)
+    return any_of_many(
+        (*reaches(rule), TRUE if (own := parents.condition([rule])) == shared else own, _lacks(rule)) for rule in rules
+    )
 
 
 def _lacks(rule: InheritRule) -> str:
@@ -105,13 +114,12 @@ def _lacks(rule: InheritRule) -> str:
 def _drops_from(target: MetadataMap, among: Sequence[InheritRule]) -> str:
     if not (rules := [rule for rule in among if rule.keys[target.name].wanted]):
         return FALSE
-    in_scope = _scope_among(among)
 
     def passes_on(rule: InheritRule) -> Terms:
         keys = rule.keys[target.name]
         through_glob = all_of(matches("k", keys.wanted), "!marker") if keys.wanted.wildcards else FALSE
         named = matches("k", Globs(keys.wanted.exact))
-        return *in_scope(rule), any_of(named, through_glob), negate(matches("k", keys.excepted))
+        return *reaches(rule), any_of(named, through_glob), negate(matches("k", keys.excepted))
 
     wanted = bind(any_of_many(map(passes_on, rules)), marker=matches("k", rules[0].keys[target.name].markers))
     before, after = (f"{side}.metadata.?{target.name}" for side in ("oldObject", "object"))

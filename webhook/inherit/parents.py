@@ -28,6 +28,8 @@ class Child(NamedTuple):
     metadata: Metadata
     body: Callable[[], dict[str, Any]] | None = None
     """The whole object, if it is at hand. Only a link may need it."""
+    is_new: bool = False
+    """It is being created."""
 
     @staticmethod
     def of(resource: str, obj: dict[str, Any]) -> "Child":
@@ -91,12 +93,15 @@ def is_left_alone(child: Child, settings: Settings) -> bool:
     )
 
 
-def rules_for(child: Child, settings: Settings) -> list[InheritRule]:
+def rules_reaching(child: Child, settings: Settings) -> Sequence[InheritRule]:
     """In the policy's order. Their namespace selectors are still to be checked."""
     reaching = settings.policy.inheriting(child.resource, child.namespace)
-    if not reaching or is_left_alone(child, settings):
-        return []
-    return [rule for rule in reaching if _may_have_a_parent(rule, child)]
+    return reaching if reaching and not is_left_alone(child, settings) else ()
+
+
+def rules_for(child: Child, settings: Settings) -> list[InheritRule]:
+    """Of the `rules_reaching` it, those under which it may have a parent."""
+    return [rule for rule in rules_reaching(child, settings) if _may_have_a_parent(rule, child)]
 
 
 def _may_have_a_parent(rule: InheritRule, child: Child) -> bool:

@@ -8,9 +8,11 @@ On a built-in object the marks are in one entry of managedFields, spelled as ann
 
 But an entry names an API version, and once a custom resource drops that version, every apply of the object fails. So a
 custom resource has its marks in a real annotation, the note, and we put that back whenever a write drops it.
+
+Version 2 adds where each value came from, as `fieldguard.io/inherited-v2.KEY.SOURCE`. The marks of version 1 stay
+beside it, so a release that knows only those still reads them.
 """
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -21,18 +23,28 @@ from webhook.admission.review import Metadata
 from webhook.fields import sets
 from webhook.fields.entries import Entry
 from webhook.inherit.maps import ANNOTATIONS, HEADROOM, MAPS, MetadataMap
+from webhook.inherit.sources import Source, digest
 from webhook.policy.inherit import BACKFILL_MANAGER, RECORD_MANAGER
 from webhook.policy.resources import BUILT_IN_GROUPS
 
 NOTE = "fieldguard.io/inherited"
-"""It holds `v1`, and then a word `KEY.VALUE` for each mark."""
+"""It holds `v1`, a word `KEY.VALUE` for each mark, and a word `v2.KEY.SOURCE` for each source."""
 NOTES = (NOTE, f"{NOTE}-2", f"{NOTE}-3")
 """Some operators copy a parent's annotations, its note among them. The child's own note then takes the next name."""
 OUR_MANAGERS = (RECORD_MANAGER, BACKFILL_MANAGER)
 
-_PREFIX = f"{NOTE}-v1."
+_PREFIX = f"{NOTE}-"
 
-Marks = dict[str, str]
+
+class Mark(NamedTuple):
+    value_digest: str
+    source: Source | None = None
+
+
+Marks = dict[str, Mark]
+"""By the digest of the key."""
+Sources = Mapping[MetadataMap, Mapping[str, Source | None]]
+"""Keys to put on record, each with the source of its value."""
 
 
 class Rewrite(NamedTuple):
@@ -46,17 +58,26 @@ class Rewrite(NamedTuple):
 def marks_of(metadata: Metadata) -> Marks:
     entries = metadata.managed_fields or []
     notes = (note.split()[1:] for note in _own_notes(metadata).values() if note.startswith("v1 "))
-    marks = _parsed(word for words in notes for word in words) | _marks_in(entries)
+    marks = _parsed(word if word.startswith("v2.") else f"v1.{word}" for words in notes for word in words)
+    marks |= _marks_in(entries)
     # Between its two writes, `backfill` owns the values that it has set.
     if held := [entry for entry in entries if entry.manager == BACKFILL_MANAGER]:
-        marks |= _marks_for(metadata, {target: target.keys_owned_by(held) - set(NOTES) for target in MAPS})
+        keys: Sources = {target: dict.fromkeys(target.keys_owned_by(held) - set(NOTES)) for target in MAPS}
+        return _merged(marks, _marks_for(metadata, keys))
     return marks
+
+
+def sources_of(metadata: Metadata, target: MetadataMap, keys: Sequence[str]) -> dict[str, Source]:
+    """For those of the keys whose present value is on record with a source."""
+    marks, values = marks_of(metadata) if keys else {}, target.of(metadata)
+    marked = (key for key in keys if is_marked(marks, target, key, values[key]))
+    return {key: source for key in marked if (source := marks[_name(target, key)].source)}
 
 
 def is_marked(marks: Marks, target: MetadataMap, key: str, value: str) -> bool | None:
     """None if the key has no mark. False if it has one for another value."""
     mark = marks.get(_name(target, key))
-    return None if mark is None else mark == _digest(value)
+    return None if mark is None else mark.value_digest == digest(value)
 
 
 def has_record(metadata: Metadata) -> bool:
@@ -79,12 +100,10 @@ def is_lost(stored: Metadata, sent: Metadata) -> bool:
     return any(ANNOTATIONS.of(sent).get(name) != note for name, note in _own_notes(stored).items())
 
 
-def rewritten(
-    api_version: str, stored: Metadata, result: Metadata, ours: Mapping[MetadataMap, Iterable[str]]
-) -> Rewrite:
+def rewritten(api_version: str, stored: Metadata, result: Metadata, ours: Sources) -> Rewrite:
     """The record for `result`, the object after a write. `ours` are the keys that this write puts on record."""
     present = {_name(target, key) for target in MAPS for key in target.of(result)}
-    known = marks_of(stored) | marks_of(result) | _marks_for(result, ours)
+    known = _merged(_merged(marks_of(stored), marks_of(result)), _marks_for(result, ours))
     marks = {name: known[name] for name in sorted(known) if name in present}
     entries = [entry for entry in result.managed_fields or () if entry.manager != BACKFILL_MANAGER]
     # Someone has turned tracking off. An entry of ours would turn it on again, half filled.
@@ -98,7 +117,7 @@ def _with_entry(entries: list[Entry], api_version: str, marks: Marks) -> list[En
     others = [entry for entry in entries if entry.manager != RECORD_MANAGER]
     if not marks or marks == _marks_in(entries):
         return entries if marks else others
-    names: sets.FieldSet = {f"f:{_PREFIX}{name}.{digest}": {} for name, digest in marks.items()}
+    names: sets.FieldSet = {f"f:{_PREFIX}{word}": {} for word in _words(marks)}
     fields = msgspec.Raw(msgspec.json.encode({"f:metadata": {"f:annotations": names}}))
     # The API server never folds an Apply entry away, and sorts one without a time first. In any other place, the next
     # write would move it, and so would not be a no-op.
@@ -109,7 +128,7 @@ def _noted(metadata: Metadata, marks: Marks) -> dict[str, str | None]:
     own, annotations = _own_notes(metadata), ANNOTATIONS.of(metadata)
     changes: dict[str, str | None] = dict.fromkeys(own)
     name = next((name for name in NOTES if name in own or name not in annotations), None)
-    note = " ".join(["v1", *(f"{key}.{digest}" for key, digest in marks.items())])
+    note = " ".join(["v1", *(word.removeprefix("v1.") for word in _words(marks))])
     if marks and name and not ANNOTATIONS.overflowing(annotations, {name: note}, HEADROOM):
         changes[name] = note
     return {name: note for name, note in changes.items() if note != annotations.get(name)}
@@ -132,24 +151,46 @@ def _has_entry(metadata: Metadata, *managers: str) -> bool:
     return any(entry.manager in managers for entry in metadata.managed_fields or ())
 
 
-def _marks_for(metadata: Metadata, keys: Mapping[MetadataMap, Iterable[str]]) -> Marks:
-    values = ((target, key, target.of(metadata).get(key)) for target in keys for key in keys[target])
-    return {_name(target, key): _digest(value) for target, key, value in values if value is not None}
+def _marks_for(metadata: Metadata, sources: Sources) -> Marks:
+    return {
+        _name(target, key): Mark(digest(value), source)
+        for target, by_key in sources.items()
+        for key, source in by_key.items()
+        if (value := target.of(metadata).get(key)) is not None
+    }
+
+
+def _merged(earlier: Marks, later: Marks) -> Marks:
+    """A later mark for the same value that names no source leaves the earlier source in place."""
+    return earlier | {
+        name: mark
+        for name, mark in later.items()
+        if mark.source or name not in earlier or earlier[name].value_digest != mark.value_digest
+    }
 
 
 def _marks_in(entries: Sequence[Entry]) -> Marks:
-    names = ANNOTATIONS.keys_owned_by(entry for entry in entries if entry.manager == RECORD_MANAGER)
-    return _parsed(name.removeprefix(_PREFIX) for name in names if name.startswith(_PREFIX))
+    if not (ours := [entry for entry in entries if entry.manager == RECORD_MANAGER]):
+        return {}
+    return _parsed(name.removeprefix(_PREFIX) for name in ANNOTATIONS.keys_owned_by(ours) if name.startswith(_PREFIX))
+
+
+def _words(marks: Marks) -> list[str]:
+    """In the order in which the API server would store them."""
+    values = [f"v1.{name}.{mark.value_digest}" for name, mark in marks.items()]
+    return values + [f"v2.{name}.{mark.source.text}" for name, mark in marks.items() if mark.source]
 
 
 def _parsed(words: Iterable[str]) -> Marks:
-    return {word.partition(".")[0]: word.partition(".")[2] for word in words}
+    by_version: dict[str, dict[str, str]] = {"v1": {}, "v2": {}}
+    for word in words:
+        version, _, rest = word.partition(".")
+        name, _, text = rest.partition(".")
+        by_version.get(version, {})[name] = text
+    sources = by_version["v2"]
+    return {name: Mark(value, Source.parse(sources.get(name, ""))) for name, value in by_version["v1"].items()}
 
 
 @lru_cache(maxsize=256)
 def _name(target: MetadataMap, key: str) -> str:
-    return _digest(f"{target.name}/{key}")
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
+    return digest(f"{target.name}/{key}")

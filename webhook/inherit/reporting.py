@@ -1,13 +1,13 @@
 """The findings for what one rule found among a child's ancestors."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
 from webhook.admission.findings import Action, AddMetadata, Finding
 from webhook.admission.messages import listed, plain
 from webhook.admission.questions import Failed
 from webhook.admission.review import Review
 from webhook.fields.paths import render
-from webhook.inherit.copying import Inheritance
+from webhook.inherit.copying import Inheritance, LeftOut
 from webhook.inherit.maps import MetadataMap
 from webhook.inherit.parents import OPT_OUT
 from webhook.policy.inherit import InheritRule
@@ -15,20 +15,23 @@ from webhook.policy.presets import PEOPLES_TOOLS
 
 
 def findings_of(
-    inheritance: Inheritance, target: MetadataMap, current: Mapping[str, str], review: Review
+    inheritance: Inheritance, current: Mapping[str, str], review: Review, may_block: bool = False
 ) -> Iterator[Finding]:
-    rule, is_blocked = inheritance.rule, False
+    rule, target, is_blocked = inheritance.rule, inheritance.target, False
     for ancestor, failed in inheritance.failures.items():
-        blocks = rule.required and review.operation == "CREATE" and rule.depends_on(failed.forbidden)
+        blocks = may_block and rule.required and rule.depends_on(failed.forbidden)
         is_blocked |= blocks
         yield unreadable(rule, ancestor, failed, target, Action.DENY if blocks else Action.UNREADABLE)
     if is_blocked:
         return
-    for ancestor, keys in inheritance.too_large.items():
-        yield _left_out(rule, ancestor, target, keys)
-    for ancestor, supplied in inheritance.by_ancestor.items():
-        if values := {key: value for key, value in supplied.items() if current.get(key) != value}:
-            yield _copied(rule, ancestor, target, values, review)
+    if inheritance.left_out:
+        yield from left_out(inheritance.left_out.values(), review.operation == "UPDATE" and _is_by_program(review))
+    by_ancestor: dict[str, dict[str, str]] = {}
+    for key, supply in inheritance.supplied.items():
+        if current.get(key) != supply.value:
+            by_ancestor.setdefault(supply.ancestor, {})[key] = supply.value
+    for ancestor, values in by_ancestor.items():
+        yield _copied(rule, ancestor, target, values, review)
 
 
 def unreadable(
@@ -51,28 +54,37 @@ def unreadable(
     )
 
 
-def _left_out(rule: InheritRule, ancestor: str, target: MetadataMap, keys: Sequence[str]) -> Finding:
-    note = f"the object's {target.name} would pass the API server's size limit"
-    problem = f'left out the {target.noun} {listed(keys, 80)} (rule "{rule.name}"): {note}'
-    return Finding(
-        rule.name,
-        rule.mode,
-        Action.WARN,
-        ancestor,
-        [target.spelled(key) for key in keys],
-        notes=[note],
-        message=problem,
-        forecast=problem,
-        is_inheritance=True,
-    )
+def left_out(keys: Iterable[LeftOut], is_routine: bool = False) -> Iterator[Finding]:
+    """One for all the keys that are left out for the same reason."""
+    alike: dict[LeftOut, list[str]] = {}
+    for each in keys:
+        alike.setdefault(each._replace(key=""), []).append(each.key)
+    for (rule, target, _, ancestor, reason, failure), names in alike.items():
+        if rule is not None:
+            problem = f'left out the {target.noun} {listed(names, 80)} (rule "{rule.name}"): {reason}'
+            yield Finding(
+                rule.name,
+                rule.mode,
+                Action.UNREADABLE if failure else Action.WARN,
+                ancestor,
+                [target.spelled(key) for key in names],
+                notes=[reason],
+                message=problem,
+                forecast=problem,
+                is_inheritance=True,
+                is_routine=is_routine,
+            )
+
+
+def _is_by_program(review: Review) -> bool:
+    return review.is_by_service_account and review.field_manager not in PEOPLES_TOOLS
 
 
 def _copied(rule: InheritRule, ancestor: str, target: MetadataMap, values: dict[str, str], review: Review) -> Finding:
     stored = target.of(review.old)
     is_put_back = any(key in stored for key in values)
     # An operator that replaces its child drops the key at every reconcile, and nobody reads its warnings.
-    is_by_program = review.is_by_service_account and review.field_manager not in PEOPLES_TOOLS
-    is_routine = rule.mode == "enforce" and is_by_program and values.items() <= stored.items()
+    is_routine = rule.mode == "enforce" and values.items() <= stored.items() and _is_by_program(review)
     message = forecast = ""
     if (is_put_back and not is_routine) or rule.mode != "enforce":
         what = f'the {target.noun} {listed(list(values), 80)} from {plain(ancestor, 60)} (rule "{rule.name}")'

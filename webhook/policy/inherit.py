@@ -1,6 +1,6 @@
 """An inherit rule: as people write it, and compiled for matching."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, ConfigDict, model_validator
@@ -8,7 +8,7 @@ from pydantic import AfterValidator, ConfigDict, model_validator
 from webhook.fields.patterns import Item, Pattern, parse_pattern
 from webhook.policy import sections
 from webhook.policy.globs import Globs
-from webhook.policy.markers import ANNOTATION_MARKERS, MARKERS
+from webhook.policy.markers import ANNOTATION_MARKERS, MARKERS, POD_MARKERS
 from webhook.policy.scope import Mode, Rule, globs_or_all
 from webhook.policy.sections import AnnotationGlob, FieldPath, LabelGlob, Many, Resource
 
@@ -57,6 +57,8 @@ class Inherit(sections.Rule):
     """Create no child until its ancestors can be read."""
     follow: bool = False
     """Keep a child's keys right for its whole life. Changes of a parent need the follower."""
+    reselect: bool = False
+    """Let a label change which Services, NetworkPolicies and PodDisruptionBudgets select a Pod that exists."""
     links: Many[Link] = []
     """Parents that are no owners, and the fields that name them."""
 
@@ -113,6 +115,7 @@ class InheritRule(Rule):
             ),
         }
         """By the name of the map in an object's metadata."""
+        self._keys_for_pods = self.keys | {"labels": replace(self.keys["labels"], markers=POD_MARKERS)}
         self.links = tuple(map(ParentLink, written.links))
         named = globs_or_all(written.parents)
         self.parents = Globs([*named.patterns, *(link.parent for link in self.links)])
@@ -121,9 +124,15 @@ class InheritRule(Rule):
         self.only_from_namespace = named.patterns == ("namespaces",) and not self.links
         self.to_claims = "persistentvolumeclaims" in self.resources.exact
         self.required = written.required
+        self.blocks = written.required and self.mode == "enforce"
+        self.reselects = written.reselect
         self.follows = written.follow
         self.is_followed = written.follow and self.mode == "enforce"
         """The follower acts on it."""
+
+    def keys_for(self, resource: str) -> dict[str, Keys]:
+        """As `keys`, for children of this resource."""
+        return self._keys_for_pods if resource == "pods" else self.keys
 
     def depends_on(self, forbidden: str) -> bool:
         """Whether a failed read matters. `forbidden` is the ancestor's resource, if it was RBAC that refused.

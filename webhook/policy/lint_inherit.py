@@ -8,9 +8,6 @@ from webhook.policy.inherit import InheritRule, Keys
 from webhook.policy.markers import marker_reason
 from webhook.policy.problems import MATCHES_NOTHING, Remark
 
-# `app.kubernetes.io/instance` is as usual, and is a marker.
-_SELECTOR_KEYS = ("app", "app.kubernetes.io/name", "app.kubernetes.io/component", "component", "k8s-app", "release")
-
 
 def of_inherit(rule: InheritRule) -> Iterator[Remark]:
     if rule.resources.all_within(Globs(NEVER_CHILDREN)):
@@ -22,8 +19,6 @@ def of_inherit(rule: InheritRule) -> Iterator[Remark]:
     yield from _of_links(rule)
     for name, keys in rule.keys.items():
         yield from _of_keys(name, keys)
-    if rule.reaches_resource("pods"):
-        yield from _of_selector_keys(rule.keys["labels"])
 
 
 def _of_links(rule: InheritRule) -> Iterator[Remark]:
@@ -48,15 +43,3 @@ def _of_keys(name: str, keys: Keys) -> Iterator[Remark]:
             yield (name, index), f"{key!r} matches only markers, and a glob never copies those"
         elif reason and key in keys:
             yield (name, index), f"{key!r} is a marker and will be copied: {reason}"
-
-
-def _of_selector_keys(labels: Keys) -> Iterator[Remark]:
-    unnamed = [key for key in _SELECTOR_KEYS if key in labels and key not in labels.wanted.exact]
-    for index, pattern in enumerate(labels.wanted.patterns):
-        if covered := [key for key in unnamed if key in Globs([pattern])]:
-            harm = "a Job's Pods, for one, could get the traffic of the app's Service"
-            advice = "name the keys that you want, or list these in exceptLabels"
-            yield (
-                ("labels", index),
-                f"{pattern!r} covers the usual selector keys {', '.join(covered)}: {harm}; {advice}",
-            )

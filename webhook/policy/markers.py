@@ -105,6 +105,9 @@ _ANNOTATIONS = {
 _REASONS = {"labels": _LABELS, "annotations": _ANNOTATIONS}
 MARKERS = Globs(pattern for globs in _LABELS.values() for pattern in globs.patterns)
 ANNOTATION_MARKERS = Globs(pattern for globs in _ANNOTATIONS.values() for pattern in globs.patterns)
+APPLICATION_NAMES = ("app", "app.kubernetes.io/component", "app.kubernetes.io/name", "component", "k8s-app", "release")
+"""Markers for Pods alone. Through them a Job's Pods, for one, would get the traffic of the application's Service."""
+POD_MARKERS = Globs([*MARKERS.patterns, *APPLICATION_NAMES])
 
 
 def marker_reason(key: str, map_name: str = "labels") -> str | None:

@@ -14,7 +14,7 @@ from webhook.cli import terminal
 from webhook.cli.scan.lookups import Lookups
 from webhook.cli.scan.problems import Problem
 from webhook.cli.session import Session, as_arguments
-from webhook.inherit.gaps import Gap, covering, gaps, may_differ
+from webhook.inherit.drift import Drift, covering, drift_of, may_differ
 from webhook.inherit.maps import MAPS
 from webhook.inherit.origins import MANIFEST, manifest_metadata
 from webhook.inherit.parents import Child, is_left_alone
@@ -72,27 +72,30 @@ class Children:
     async def problems(self) -> AsyncIterator[tuple[ApiResource, Object, Problem]]:
         for resource, encoded in self._doubtful:
             obj = msgspec.json.decode(encoded)
-            asking = gaps(Child.of(resource.name, obj), resource.api_version, self._settings)
-            for gap in await self._lookups.run(asking, self._from_listing):
-                if gap.rule in self._rules:
-                    yield resource, obj, self._problem(resource, obj, gap)
+            asking = drift_of(Child.of(resource.name, obj), resource.api_version, self._settings)
+            for drift in await self._lookups.run(asking, self._from_listing):
+                if drift.rule in self._rules:
+                    yield resource, obj, self._problem(resource, obj, drift)
         for (rule, name), example in self._parentless.items():
             if example is not None:
                 terminal.warn(f'rule "{rule.name}": none of the {name} has an ancestor. {_link_for(example)}')
 
-    def _problem(self, resource: ApiResource, obj: Object, gap: Gap) -> Problem:
-        flags = ["--prune", "--apply"] if gap.kind == "unsupplied" else ["--apply"]
+    def _problem(self, resource: ApiResource, obj: Object, drift: Drift) -> Problem:
+        flags = ["--prune", "--apply"] if drift.kind == "unsupplied" else ["--apply"]
         command = self._session.command("backfill", *as_arguments(resource, obj), *flags)
-        if gap.kind in _STALE:
-            return Problem("stale", gap.rule.name, "", gap.fields, _STALE[gap.kind], command)
-        if gap.obstacle:
-            summary, command = f"backfill would not mend it, as {gap.obstacle}", ""
+        if drift.kind in _STALE and drift.obstacle:
+            summary = f"{_STALE[drift.kind]}, and it is left as it is, as {drift.obstacle}"
+            return Problem("stale", drift.rule.name, "", drift.fields, summary)
+        if drift.kind in _STALE:
+            return Problem("stale", drift.rule.name, "", drift.fields, _STALE[drift.kind], command)
+        if drift.obstacle:
+            summary, command = f"backfill would not mend it, as {drift.obstacle}", ""
         else:
-            summary = "backfill would mend it" + ("" if gap.rule.mode == "enforce" else " once the rule enforces")
-        return Problem("unlabelled", gap.rule.name, "", gap.fields, summary, command)
+            summary = "backfill would mend it" + ("" if drift.rule.mode == "enforce" else " once the rule enforces")
+        return Problem("unlabelled", drift.rule.name, "", drift.fields, summary, command)
 
     def _from_listing(self, owner: Question) -> Found | None:
-        if not isinstance(owner, ReadOwner):
+        if not isinstance(owner, ReadOwner) or owner.whole:
             return None
         for namespace in (owner.namespace, ""):
             if kept := self._listed.get((owner.api_version.rpartition("/")[0], owner.kind, namespace, owner.name)):

@@ -1,0 +1,167 @@
+"""A label moves no Pod: finds the label changes that would alter who controls an object, or what selects a Pod."""
+
+import re
+from collections.abc import Mapping, Sequence, Set
+from typing import NamedTuple
+
+from webhook.admission.messages import plain
+from webhook.admission.questions import Asking, Failed, Found, ListObjects, ReadObject, ReadOwner, together
+from webhook.inherit.maps import edited
+from webhook.inherit.parents import Child
+from webhook.inherit.selectors import ADOPTERS, POD_SELECTORS, keys_in, selectors_of
+from webhook.policy.resources import BUILT_IN_GROUPS, qualified
+from webhook.policy.scope import Selector
+
+_WORKLOAD_KINDS = ("DaemonSet", "Deployment", "Job", "ReplicaSet", "ReplicationController", "StatefulSet")
+# A workload that has this label selects on it too, so it can adopt no object that lacks it.
+_GENERATED_LABELS = {"replicasets.apps": "pod-template-hash", "jobs.batch": "batch.kubernetes.io/controller-uid"}
+_MEMBER_OF_A_SET = re.compile(r"(.+)-[0-9]+")
+
+Labels = Mapping[str, str]
+Changes = Mapping[str, str | None]
+"""None removes a label."""
+
+
+class Obstacle(NamedTuple):
+    """Why a key is left out."""
+
+    reason: str
+    failure: Failed | None = None
+
+
+class _Picker(NamedTuple):
+    name: str
+    selector: Selector
+
+
+class _Unknown(Exception):
+    def __init__(self, failure: Failed) -> None:
+        self.obstacle = Obstacle(f"what selects this object cannot be read: {plain(failure.reason, 300)}", failure)
+
+
+def controller_of(child: Child) -> ReadOwner | None:
+    """The read that brings the selector of the child's controller, if that may have one."""
+    if child.resource in ADOPTERS:
+        for owner in child.metadata.owner_references or ():
+            if owner.controller and (owner.kind in _WORKLOAD_KINDS or _is_custom(owner.api_version)):
+                return ReadOwner(owner.api_version, owner.kind, child.namespace, owner.name, whole=True)
+    return None
+
+
+def obstacles(child: Child, labels: Labels, changes: Changes, may_reselect: Set[str]) -> Asking[dict[str, Obstacle]]:
+    """The changes to leave out. The keys in `may_reselect` may alter all but who controls the object."""
+    if not changes or child.resource not in ADOPTERS:
+        return {}
+    try:
+        workloads = yield from _workloads(child, labels, changes)
+    except _Unknown as unknown:
+        return dict.fromkeys(changes, unknown.obstacle)
+    found: dict[str, Obstacle] = {}
+    others: list[_Picker] = []
+    if child.resource == "pods" and (guarded := [key for key in changes if key not in may_reselect]):
+        try:
+            others = yield from _pickers([_list_of(resource, child.namespace) for resource in POD_SELECTORS])
+        except _Unknown as unknown:
+            found = dict.fromkeys(guarded, unknown.obstacle)
+    # Leaving out one key can make another one matter, so this goes on until all that is left is harmless.
+    while True:
+        left = {key: value for key, value in changes.items() if key not in found}
+        if not (more := _moves_control(workloads, labels, left) or _reselects(others, labels, left, may_reselect)):
+            return found
+        found |= more
+
+
+def obstacles_to_restoring(
+    child: Child, labels: Labels, restored: Labels, stored: Labels
+) -> Asking[dict[str, Obstacle]]:
+    """Putting back stored labels moves nothing, unless the same write changes others to meet a workload's selector."""
+    if not restored or child.resource not in ADOPTERS or (result := edited(labels, restored)) == stored:
+        return {}
+    try:
+        workloads = yield from _workloads(child, labels, restored)
+    except _Unknown:
+        return {}
+    return _moves_control([each for each in workloads if _flips(each, stored, result)], labels, restored)
+
+
+def _moves_control(workloads: Sequence[_Picker], labels: Labels, changes: Changes) -> dict[str, Obstacle]:
+    return _flipping(workloads, labels, changes, "it would change whether {} controls this object")
+
+
+def _reselects(pickers: Sequence[_Picker], labels: Labels, changes: Changes, allowed: Set[str]) -> dict[str, Obstacle]:
+    before = edited(labels, {key: value for key, value in changes.items() if key in allowed})
+    guarded = {key: value for key, value in changes.items() if key not in allowed}
+    return _flipping(pickers, before, guarded, "it would change whether {} selects this Pod, and reselect is not set")
+
+
+def _flipping(pickers: Sequence[_Picker], labels: Labels, changes: Changes, reason: str) -> dict[str, Obstacle]:
+    after, names = edited(labels, changes), dict[str, dict[str, None]]()
+    for picker in pickers:
+        if _flips(picker, labels, after):
+            for key in sorted(keys_in(picker.selector) & changes.keys()):
+                names.setdefault(key, {})[picker.name] = None
+    return {key: Obstacle(reason.format(_either(list(each)))) for key, each in names.items()}
+
+
+def _flips(picker: _Picker, before: Labels, after: Labels) -> bool:
+    return picker.selector.matches(before) != picker.selector.matches(after)
+
+
+def _either(names: Sequence[str], most: int = 3) -> str:
+    return " or ".join(names[:most]) + (f" or {len(names) - most} more" if len(names) > most else "")
+
+
+def _workloads(child: Child, labels: Labels, changes: Changes) -> Asking[list[_Picker]]:
+    """The object's controller, or else the workloads that could adopt it."""
+    if controller := next((owner for owner in child.metadata.owner_references or () if owner.controller), None):
+        question = controller_of(child)
+        answer = (yield question) if question else None
+        # Most custom owners select nothing, and nobody has to let us read one that is no parent.
+        if isinstance(answer, Failed) and not (answer.forbidden and _is_custom(controller.api_version)):
+            raise _Unknown(answer)
+        if not isinstance(answer, Found) or answer.value["metadata"].get("uid") != controller.uid:
+            return []
+        own = _pickers_in(answer)
+        is_released = answer.resource in ADOPTERS[child.resource] and not all(p.selector.matches(labels) for p in own)
+        if not is_released:
+            return own
+        return own + (yield from _pickers(_adopters(child, {*labels, *changes})))
+    return (yield from _pickers(_adopters(child, {*labels, *changes})))
+
+
+def _adopters(child: Child, keys: Set[str]) -> list[ListObjects | ReadObject]:
+    questions: list[ListObjects | ReadObject] = []
+    for resource in ADOPTERS[child.resource]:
+        if (child.resource, resource) != ("pods", "statefulsets.apps"):
+            generated = _GENERATED_LABELS.get(resource)
+            without = f"!{generated}" if generated and generated not in keys else ""
+            questions.append(_list_of(resource, child.namespace, without))
+        elif member := _MEMBER_OF_A_SET.fullmatch(child.metadata.name):
+            questions.append(ReadObject("apps", "statefulsets", child.namespace, member[1], "v1", whole=True))
+    return questions
+
+
+def _list_of(resource: str, namespace: str, labels: str = "") -> ListObjects:
+    plural, _, group = resource.partition(".")
+    return ListObjects(group, plural, namespace, labels)
+
+
+def _pickers(questions: Sequence[ListObjects | ReadObject]) -> Asking[list[_Picker]]:
+    pickers = []
+    for question, answer in zip(questions, (yield from together(*questions)), strict=True):
+        if isinstance(answer, Failed):
+            raise _Unknown(answer)
+        if answer is not None:
+            objects = answer.value.get("items") or () if isinstance(question, ListObjects) else [answer.value]
+            resource = qualified(question.plural, question.group)
+            pickers += [picker for obj in objects for picker in _pickers_in(Found(obj, resource, answer.kind))]
+    return pickers
+
+
+def _pickers_in(found: Found) -> list[_Picker]:
+    name = f"{found.kind or found.resource}/{plain(found.value['metadata']['name'], 63)}"
+    return [_Picker(name, selector) for selector in selectors_of(found.resource, found.value)]
+
+
+def _is_custom(api_version: str) -> bool:
+    return api_version.rpartition("/")[0] not in BUILT_IN_GROUPS
