@@ -56,10 +56,14 @@ class Ancestry:
         """Reads that have not begun."""
         self._add_parents_of(child, Relation.OWNER)
 
-    def announce(self, needs_namespace: bool) -> Asking[None]:
-        """Asks for the first owner and the namespace at once, if it is known that both will be read."""
+    def announce(self, wants_all: bool) -> Asking[None]:
+        """Asks for the first owner and the namespace at once. `wants_all` says that no owner can end the search.
+
+        A new child's owner may yet supply every key, which wastes the second read. Pods are too many to risk that.
+        """
         child, owners = self._child, followed_owners(self._child.metadata)
-        if self._namespace and owners and needs_namespace and not self._skips_owners:
+        is_worth_it = wants_all or (child.is_new and child.resource != "pods")
+        if self._namespace and owners and is_worth_it and not self._skips_owners:
             yield Together((self._question_for(child, owners[0]), self._namespace))
 
     def next_parent(self) -> Asking[Ancestor | None]:

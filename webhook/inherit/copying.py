@@ -131,7 +131,7 @@ class _Search:
         if self.is_complete():
             return
         rule, ancestry = self.found.rule, Ancestry(self.found.rule, self.child)
-        yield from ancestry.announce(needs_namespace=self.only is None and bool(self.found.keys.wanted.wildcards))
+        yield from ancestry.announce(wants_all=self.only is None and bool(self.found.keys.wanted.wildcards))
         parents: list[Ancestor] = []
         while not (is_complete := self.is_complete()) and (parent := (yield from ancestry.next_parent())):
             parents.append(parent)

@@ -36,6 +36,8 @@ class Children:
     def __init__(self, session: Session, settings: Settings, lookups: Lookups, rules: Sequence[InheritRule]) -> None:
         self.covered: Counter[str] = Counter()
         """The children of each rule."""
+        self.unsure: set[str] = set()
+        """The UIDs of the children for which a look-up failed."""
         self._session = session
         self._settings = settings
         self._lookups = lookups
@@ -73,7 +75,11 @@ class Children:
         for resource, encoded in self._doubtful:
             obj = msgspec.json.decode(encoded)
             asking = drift_of(Child.of(resource.name, obj), resource.api_version, self._settings)
-            for drift in await self._lookups.run(asking, self._from_listing):
+            failures = self._lookups.failures
+            found = await self._lookups.run(asking, self._from_listing)
+            if self._lookups.failures > failures:
+                self.unsure.add(obj["metadata"]["uid"])
+            for drift in found:
                 if drift.rule in self._rules:
                     yield resource, obj, self._problem(resource, obj, drift)
         for (rule, name), example in self._parentless.items():
