@@ -10,11 +10,11 @@ from typing import Any
 
 from aiohttp import web
 
-from webhook.server.room import Room
+from webhook.server.memory_budget import MemoryBudget
 from webhook.server.transport import MAX_BODY, Refused, read_large_body
 
 BODY_BYTES = 12 * 1024 * 1024
-"""Six reviews of a 1 MB object. A body that is larger still has the room to itself."""
+"""Six reviews of a 1 MB object. A body that is larger still has the budget to itself."""
 PARSED_BYTES = 48 * 1024 * 1024
 BYTES_PER_VALUE = 100
 """Parsed, the three bytes of `{},` take about this many."""
@@ -27,14 +27,14 @@ _MANY_VALUES = re.compile(rb'(?:(?:[^"{\[,]++|"(?:[^"\\]++|\\.)*+")*+[{\[,]){%d}
 
 class LargeReviews:
     def __init__(self) -> None:
-        self._bodies = Room(BODY_BYTES)
-        self._parsed = Room(PARSED_BYTES)
+        self._bodies = MemoryBudget(BODY_BYTES)
+        self._parsed = MemoryBudget(PARSED_BYTES)
         self._thread = ThreadPoolExecutor(1, "large-review")
 
     async def read(
         self, request: web.BaseRequest, start: bytes, held: AsyncExitStack, patience: Callable[[], float]
     ) -> bytes:
-        """The body that begins with `start`, once there is room to read it and to parse it. `held` keeps that room."""
+        """The body that begins with `start`, once there is memory to read and to parse it. `held` keeps that reserved."""
         await held.enter_async_context(self._bodies.holding(request.content_length or MAX_BODY, patience()))
         body = await read_large_body(request, start)
         await held.enter_async_context(self._parsed.holding(await self.in_thread(_parsed_size, body), patience()))

@@ -92,6 +92,7 @@ async def _serve(client: Client, options: Options, log: Log, metrics: Metrics, s
     log.write("info", "listening", release=__version__, replica=replica, port=options.port, httpPort=options.http_port)
 
     chores = [telemetry.store_findings_forever(), heartbeat.send_forever(), telemetry.events.write_forever()]
+    chores.append(admission.refuse_slow_headers_forever())
     tasks = [asyncio.create_task(work) for work in (*reconciler.tasks(), *chores)]
     for task in tasks:
         task.add_done_callback(lambda _: stop.set())

@@ -22,15 +22,15 @@ from webhook.lookups.facts import Facts
 from webhook.registration.paths import jobs_of, split_path
 from webhook.registration.webhooks import NAME, PROBE_NAME, TIMEOUT_SECONDS
 from webhook.server.large import LargeReviews
+from webhook.server.memory_budget import OverBudget
 from webhook.server.metrics import ShedReason
 from webhook.server.policy_check import check_policy
 from webhook.server.reconciler import Reconciler
-from webhook.server.room import NoRoom
 from webhook.server.telemetry import Telemetry
 from webhook.server.transport import SMALL_BODY, Refused, in_one_piece, read_start, write_in_pieces
 
 WORK_SHARE = 0.25
-"""A review stops waiting for room when only this much of its caller's time is left."""
+"""A review stops waiting for memory when only this much of its caller's time is left."""
 
 _TIMEOUT = re.compile(r"[?&]timeout=([0-9]{1,6})(m?s)(?:&|$)")
 
@@ -92,7 +92,7 @@ class Reviews:
             raise
         except ConnectionError:
             return self._shed("caller-gone")
-        except NoRoom:
+        except OverBudget:
             return self._shed("no-room")
         except _TooLate:
             return self._shed("too-late")
@@ -114,7 +114,7 @@ class Reviews:
             return self._shed("too-late")
         self._telemetry.note((result, now - began, decided))
         if decided is not None and len(review.body) > SMALL_BODY:
-            self._telemetry.catch_up()  # Its room has been given back, so it must not be kept.
+            self._telemetry.catch_up()  # Its memory has been given back, so it must not be kept.
         return response
 
     def _is_own_probe(self, review: Review) -> bool:

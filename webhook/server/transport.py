@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import math
 import socket
 import time
 from collections.abc import Awaitable, Callable
@@ -23,6 +24,7 @@ _READ_AHEAD = 64 * 1024
 """Any less, and the largest TCP segments do not fit, which stalls the sender."""
 _READ_AHEAD_IN_TURN = 1024 * 1024
 _PIECE = 64 * 1024
+_SWEEP_SECONDS = 0.5
 
 _TOO_SLOW = f"the request did not arrive within {READ_SECONDS} seconds"
 _TOO_LARGE = f"the body is larger than {MAX_BODY >> 20} MiB"
@@ -114,7 +116,7 @@ def _limit_read_ahead(transport: asyncio.BaseTransport | None, size: int) -> Non
 class _Connection(asyncio.Protocol):
     """Passes all on to aiohttp, which limits neither the time that headers may take nor the buffers below its own."""
 
-    def __init__(self, http: asyncio.Protocol, busy: set["_Connection"]) -> None:
+    def __init__(self, http: asyncio.Protocol, busy: dict["_Connection", float]) -> None:
         self._http = http
         self._busy = busy
 
@@ -125,12 +127,10 @@ class _Connection(asyncio.Protocol):
         self._http.connection_made(transport)
 
     def data_received(self, data: bytes) -> None:
-        if self not in self._busy:
-            self._busy.add(self)
-            self.headers_timer = asyncio.get_running_loop().call_later(READ_SECONDS, self._refuse_slow_headers)
+        self._busy.setdefault(self, time.monotonic() + READ_SECONDS)
         self._http.data_received(data)
 
-    def _refuse_slow_headers(self) -> None:
+    def refuse_slow_headers(self) -> None:
         if not self._transport.is_closing():
             head = f"HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: {len(_TOO_SLOW)}\r\n\r\n"
             self._transport.write((head + _TOO_SLOW).encode())
@@ -143,7 +143,7 @@ class _Connection(asyncio.Protocol):
         self._http.resume_writing()
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._busy.discard(self)
+        self._busy.pop(self, None)
         self._http.connection_lost(error)
 
 
@@ -153,8 +153,8 @@ class AdmissionServer:
     def __init__(self, handler: Handler) -> None:
         self.is_draining = False
         self._handler = handler
-        self._busy: set[_Connection] = set()
-        """Those on which a request has begun to arrive, and has not been answered."""
+        self._busy: dict[_Connection, float] = {}
+        """Those with a request that has begun to arrive and is not answered, and when its headers are due."""
         self._server = web.Server(
             self._handle,
             handler_cancellation=True,
@@ -171,15 +171,22 @@ class AdmissionServer:
         connection = request.transport and request.transport.get_protocol()
         if not isinstance(connection, _Connection):  # The caller has gone, which the handler counts.
             return await self._handler(request)
-        connection.headers_timer.cancel()
-        self._busy.add(connection)  # A pipelined request may have arrived while the last one was answered.
+        self._busy[connection] = math.inf
         response = await self._handler(request)
         # While draining, this makes the API server dial again, and so reach another replica.
         if (self.is_draining and not response.prepared) or not request.content.is_eof():
             response.force_close()
         if request.content.is_eof():
-            self._busy.discard(connection)
+            self._busy.pop(connection, None)
         return response
+
+    async def refuse_slow_headers_forever(self) -> None:
+        """One loop costs less than a timer for each request."""
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            now = time.monotonic()
+            for connection in [connection for connection, due in self._busy.items() if due < now]:
+                connection.refuse_slow_headers()
 
     async def drain(self, seconds: float) -> None:
         """Finish the requests that have begun to arrive, then close every connection."""

@@ -1,26 +1,26 @@
 import asyncio
 
-from webhook.server.room import MAX_WAITING, NoRoom, Room
+from webhook.server.memory_budget import MAX_WAITING, MemoryBudget, OverBudget
 
 
 async def queue_up(sizes, cancelled=()):
-    """Claims that wait behind a full room. Returns the sizes in the order served, and those refused."""
-    room, served, refused = Room(10), [], []
+    """Claims that wait behind a full budget. Returns the sizes in the order served, and those refused."""
+    budget, served, refused = MemoryBudget(10), [], []
 
     async def claim(size):
         try:
-            async with room.holding(size, 30):
+            async with budget.holding(size, 30):
                 served.append(size)
-        except NoRoom:
+        except OverBudget:
             refused.append(size)
 
-    async with room.holding(10, 0):
+    async with budget.holding(10, 0):
         tasks = [asyncio.create_task(claim(size)) for size in sizes]
         await asyncio.sleep(0)
     for index in cancelled:
         tasks[index].cancel()
     await asyncio.wait(tasks)
-    async with room.holding(10, 0):  # All of it is free again.
+    async with budget.holding(10, 0):  # All of it is free again.
         return served, refused
 
 
