@@ -13,7 +13,7 @@ import msgspec
 from webhook.admission.verdict import Settings
 from webhook.registration.keyring import Keyring
 from webhook.registration.paths import Webhook, with_secret
-from webhook.registration.revision import REVISION as REVISION
+from webhook.registration.revision import REVISION
 
 STAMP = "fieldguard.io/registration"
 PAUSED = "fieldguard.io/paused"
@@ -29,11 +29,11 @@ Term = dict[str, Any]
 """One of the `matchExpressions` of a namespace selector."""
 
 
-class _Versioned(msgspec.Struct, frozen=True):
+class _StampVersion(msgspec.Struct, frozen=True):
     version: int
 
 
-class Stamp(_Versioned, frozen=True):
+class Stamp(_StampVersion, frozen=True):
     revision: int
     policy: str
     paused: bool
@@ -75,7 +75,7 @@ def keyring_in(configuration: dict[str, Any] | None) -> Keyring | None:
 def has_later_stamp(configuration: dict[str, Any]) -> bool:
     """Whether a later release wrote the stamp, in a format that this one cannot judge."""
     try:
-        return msgspec.json.decode(_annotation(configuration, STAMP), type=_Versioned).version > FORMAT
+        return msgspec.json.decode(_annotation(configuration, STAMP), type=_StampVersion).version > FORMAT
     except msgspec.DecodeError:
         return False
 

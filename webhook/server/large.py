@@ -34,7 +34,7 @@ class LargeReviews:
     async def read(
         self, request: web.BaseRequest, start: bytes, held: AsyncExitStack, patience: Callable[[], float]
     ) -> bytes:
-        """The body that begins with `start`, once there is memory to read and to parse it. `held` keeps that reserved."""
+        """The body that begins with `start`, once there is memory to read and parse it. `held` keeps that memory."""
         await held.enter_async_context(self._bodies.holding(request.content_length or MAX_BODY, patience()))
         body = await read_large_body(request, start)
         await held.enter_async_context(self._parsed.holding(await self.in_thread(_parsed_size, body), patience()))

@@ -30,7 +30,7 @@ class Metrics:
         self.dropped_log_lines = self._counter("log_lines_dropped", "Lines that standard output did not take.")
         self._look_ups = cache(self._counter("lookups", "Reads made to decide a review.", "result").labels)
         self.cluster_errors = self._counter("cluster_errors", "Failed background calls to the API server.", "task")
-        self.registration_writes = self._counter("registration_writes", "Writes to the webhook configuration.")
+        self.registration_writes = self._counter("registration_writes", "Writes of the webhooks or of their CA bundle.")
         self.ready = self._gauge("ready", "1 while this replica is ready.")
         self.paused = self._gauge("paused", "1 while the off switch is on.")
         self.policy_valid = self._gauge("policy_valid", "0 while the ConfigMap holds a policy that is not valid.")

@@ -5,6 +5,7 @@ because after each change of the registration every API server compiles all of i
 """
 
 import asyncio
+import itertools
 import time
 from collections.abc import Callable
 
@@ -14,9 +15,9 @@ from webhook.state.probe import send_probe
 from webhook.state.registration import Registration
 
 PROBE_SECONDS = 5
-RETRY_SECONDS = 1
+STEP_SECONDS = 1
 STALL_SECONDS = 4
-"""A probe that ends this much later than it was due shows that calls may have timed out."""
+"""If a step takes this long, this process or the API server has stalled, and calls may have timed out."""
 SETTLE_SECONDS = 4
 """After one API server has reached us, the others get this long to learn of the Service's endpoints."""
 MIN_AGE_SECONDS = 30
@@ -45,7 +46,7 @@ class SecretRotation:
 
     async def rotate_forever(self) -> None:
         while not self._is_ready():
-            await asyncio.sleep(RETRY_SECONDS)
+            await asyncio.sleep(STEP_SECONDS)
         # A replica that starts cannot know what happened before it, so it assumes an outage.
         if not (self._registration.was_filled_at_start or self._registration.fails_closed):
             await self._wait_for_outage()
@@ -53,17 +54,19 @@ class SecretRotation:
             await self._wait_for_recovery()
             self.has_lost_call = False
             while not await self._rotate():
-                await asyncio.sleep(RETRY_SECONDS)
+                await asyncio.sleep(STEP_SECONDS)
             await self._wait_for_outage()
 
     async def _wait_for_outage(self) -> None:
-        while True:
-            due = time.monotonic() + PROBE_SECONDS
-            await asyncio.sleep(PROBE_SECONDS)
+        for step in itertools.count(1):
+            began = time.monotonic()
+            await asyncio.sleep(STEP_SECONDS)
             # Under `Ignore` a writer sees no error, and so no path.
             if not self._registration.fails_closed:
                 continue
-            if not await self._is_reachable() or time.monotonic() > due + STALL_SECONDS:
+            if step % (PROBE_SECONDS // STEP_SECONDS) == 0 and not await self._is_reachable():
+                return
+            if time.monotonic() - began > STALL_SECONDS:
                 return
             if self._age() > (MIN_AGE_SECONDS if self.has_lost_call else MAX_AGE_SECONDS):
                 return
@@ -71,7 +74,7 @@ class SecretRotation:
     async def _wait_for_recovery(self) -> None:
         deadline = time.monotonic() + MAX_AGE_SECONDS
         while not await self._is_reachable() and time.monotonic() < deadline:
-            await asyncio.sleep(RETRY_SECONDS)
+            await asyncio.sleep(STEP_SECONDS)
         await asyncio.sleep(SETTLE_SECONDS)
 
     async def _is_reachable(self) -> bool:
@@ -93,6 +96,5 @@ class SecretRotation:
             if not (isinstance(error, ApiError) and error.code == 409):
                 self._on_error(error)
             return False
-        self._telemetry.metrics.registration_writes.inc()
         self._telemetry.log.write("info", "path secret replaced")
         return True

@@ -50,7 +50,7 @@ spec:
           for: 5m
           labels: {severity: warning}
           annotations:
-            summary: The policy in the ConfigMap fieldguard is refused, and the last good one holds.
+            summary: The policy in the ConfigMap fieldguard is refused. `fieldguard status` says what holds instead.
         - alert: FieldguardPoliciesDiffer
           expr: count(count by (digest) (fieldguard_policy_info)) > 1
           for: 10m

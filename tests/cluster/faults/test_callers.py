@@ -108,6 +108,17 @@ def test_an_outage_of_the_network_alone_replaces_the_secret_too(bare):
         wait_for("a new secret", lambda: secret_of(bare) not in shown)
 
 
+def test_a_replica_that_was_frozen_replaces_the_secret(bare):
+    replica = bare.start().wait_ready()
+    bare.policy(rule(), failurePolicy="Fail")
+    thing = bare.applied(config_map())
+    assert_registration_at_rest(bare)
+    replica.process.send(signal.SIGSTOP)
+    shown = path_shown_by(thing.patch(STEAL))
+    replica.process.send(signal.SIGCONT)
+    wait_for("a new secret", lambda: secret_of(bare) not in shown, 20)
+
+
 def test_a_replica_whose_watch_is_dead_accepts_every_later_secret(bare):
     port = free_port()
     with relay("127.0.0.1", port, lambda: ("127.0.0.1", bare.plane.port)) as link:
