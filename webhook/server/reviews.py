@@ -84,6 +84,7 @@ class Reviews:
         try:
             review, verdict, response = await self._answer(request, call, deadline)
             if call.route == "/policy" and self._is_own_probe(review):
+                self._reconciler.secret_rotation.probe_connection = request.transport
                 return response
             result = "denied" if verdict.denial is not None else "patched" if verdict.patch else "allowed"
             decided = (review, verdict) if verdict.findings else None

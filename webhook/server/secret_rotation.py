@@ -23,7 +23,7 @@ SETTLE_SECONDS = 4
 MIN_AGE_SECONDS = 30
 """A lost call replaces no secret that is younger, so that an overload is not made worse by constant rotation."""
 MAX_AGE_SECONDS = 15 * 60
-"""For an outage that was too short for a probe to see, or that only another API server had."""
+"""For an outage that left no trace here, such as one that only another API server had."""
 
 
 class SecretRotation:
@@ -37,6 +37,8 @@ class SecretRotation:
     ) -> None:
         self.has_lost_call = False
         """The API server has given up waiting for an answer."""
+        self.probe_connection: asyncio.BaseTransport | None = None
+        """The one on which the last probe arrived. Probes keep it open, so its end shows even a short outage."""
         self._client = client
         self._namespace = namespace
         self._registration = registration
@@ -52,18 +54,20 @@ class SecretRotation:
             await self._wait_for_outage()
         while True:
             await self._wait_for_recovery()
-            self.has_lost_call = False
             while not await self._rotate():
                 await asyncio.sleep(STEP_SECONDS)
+            self.has_lost_call, self.probe_connection = False, None
             await self._wait_for_outage()
 
     async def _wait_for_outage(self) -> None:
-        for step in itertools.count(1):
+        for step in itertools.count():
             began = time.monotonic()
             await asyncio.sleep(STEP_SECONDS)
             # Under `Ignore` a writer sees no error, and so no path.
             if not self._registration.fails_closed:
                 continue
+            if self.probe_connection is not None and self.probe_connection.is_closing():
+                return
             if step % (PROBE_SECONDS // STEP_SECONDS) == 0 and not await self._is_reachable():
                 return
             if time.monotonic() - began > STALL_SECONDS:

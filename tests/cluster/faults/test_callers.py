@@ -17,7 +17,7 @@ from webhook.registration.keyring import GRACE_SECONDS, new_keyring
 from webhook.registration.paths import NO_SECRET, hide_secrets, secrets_in
 from webhook.sandbox.installation import CONFIG_MAPS
 from webhook.sandbox.processes import free_port, wait_for
-from webhook.server.secret_rotation import PROBE_SECONDS, SETTLE_SECONDS
+from webhook.server.secret_rotation import SETTLE_SECONDS
 
 STEAL = {"data": {"a": "x"}}
 
@@ -96,14 +96,13 @@ def test_a_path_that_an_outage_has_shown_stops_working_once_the_api_server_reach
         assert set(thefts) == {403}
 
 
-def test_an_outage_of_the_network_alone_replaces_the_secret_too(bare):
+def test_even_a_short_outage_of_the_network_alone_replaces_the_secret(bare):
     replica = bare.start(behind_service=True).wait_ready()
     with service(bare.installation.address, [replica]):
         bare.policy(rule(), failurePolicy="Fail")
         thing = bare.applied(config_map())
         assert_registration_at_rest(bare)
     shown = path_shown_by(thing.patch(STEAL))
-    time.sleep(PROBE_SECONDS + 1)
     with service(bare.installation.address, [replica]):
         wait_for("a new secret", lambda: secret_of(bare) not in shown)
 
