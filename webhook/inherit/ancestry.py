@@ -8,7 +8,7 @@ from webhook.admission.review import Metadata, OwnerReference, followed_owners, 
 from webhook.inherit import links
 from webhook.inherit.parents import NAMESPACE, STATEFUL_SET, Child
 from webhook.inherit.selection import controller_of
-from webhook.inherit.sources import Relation, Source
+from webhook.inherit.sources import Relation, ValueSource
 from webhook.policy.inherit import InheritRule, ParentLink
 
 MAX_ANCESTORS = 32
@@ -21,12 +21,12 @@ class Ancestor(NamedTuple):
     resource: str
     namespace: str
     metadata: Metadata
-    source: Source
+    source: ValueSource
 
     @staticmethod
     def of(found: Found, relation: Relation) -> "Ancestor":
         metadata, namespace = metadata_of(found.value), found.value["metadata"].get("namespace", "")
-        source = Source.of(relation, metadata.uid)
+        source = ValueSource.of(relation, metadata.uid)
         return Ancestor(f"{found.kind}/{metadata.name}", found.resource, namespace, metadata, source)
 
 

@@ -17,14 +17,14 @@ from webhook.inherit.parents import Child, rules_for, rules_reaching
 from webhook.inherit.plan import SyncMode, plan_for
 from webhook.inherit.reporting import findings_of, left_out, unreadable
 from webhook.inherit.selection import obstacles
-from webhook.inherit.sources import Source
+from webhook.inherit.sources import ValueSource
 from webhook.inherit.updating import due_on_update
 from webhook.policy.globs import Globs
 from webhook.policy.inherit import InheritRule
 
 _SYNC_MODES = {mode.value: mode for mode in SyncMode}
 
-_Sources = dict[MetadataMap, dict[str, Source | None]]
+_Sources = dict[MetadataMap, dict[str, ValueSource | None]]
 
 
 def _fill_new_child(write: Write, rules: Collection[InheritRule]) -> Asking[list[Finding]]:

@@ -35,9 +35,11 @@ _COST_OF_A_RULE = 100
 _MANY_KEYS = 100
 
 SYSTEM_PRIORITY_CLASSES = ("system-cluster-critical", "system-node-critical")
+_IS_MAIN_RESOURCE = "!has(request.subResource)"
+_IS_NO_MIRROR_POD = f"!object.metadata.?annotations[?{literal(MIRROR_POD)}].hasValue()"
 _IS_CRITICAL_POD = all_of(
     "resource == 'pods'",
-    "!has(request.subResource)",
+    _IS_MAIN_RESOURCE,
     f"object.?spec.?priorityClassName.orValue('') in {literals(SYSTEM_PRIORITY_CLASSES)}",
 )
 
@@ -53,7 +55,7 @@ def critical_pod_lacks_a_key(rules: Sequence[InheritRule]) -> str:
 
 
 def _is_child_that_lacks(rules: Sequence[InheritRule]) -> str:
-    return _as_child(_lacking(rules), parents.condition(rules))
+    return _as_child(rules, _lacking(rules), parents.condition(rules))
 
 
 def may_get_an_owner(rules: Sequence[InheritRule]) -> str:
@@ -66,23 +68,27 @@ def may_get_an_owner(rules: Sequence[InheritRule]) -> str:
     )
     is_due = any_of_many((*reaches(rule), any_of(_lacks(rule), has_inherited)) for rule in rules)
     is_stored = negate(matches("resource", NEVER_SENT))
-    return _as_child(all_of(is_due, is_stored), "has(object.metadata)", negate(names_owners))
+    return _as_child(rules, all_of(is_due, is_stored), "has(object.metadata)", negate(names_owners))
 
 
 def needs_an_update(rules: Sequence[InheritRule]) -> str:
-    is_asked = all_of(f"{FIELD_MANAGER}.startsWith({literal(SyncMode.FILL)})", "!has(request.subResource)")
+    is_asked = f"{FIELD_MANAGER}.startsWith({literal(SyncMode.FILL)})"
     following = [rule for rule in rules if rule.follows]
-    lacks = all_of(parents.condition(following), _lacking(following))
+    lacks = all_of(parents.condition(following), _lacking(following), _IS_NO_MIRROR_POD)
     # These two need no parent, as an object that has outlived its own keeps its keys and its record.
     drops = (_drops_from(target, rules) for target in MAPS)
-    is_enforced = if_short(any_of_many(reaches(rule) for rule in rules if rule.mode == "enforce"))
-    return any_of(is_asked, _as_child(TRUE, any_of(*drops, lacks, all_of(_upsets_the_record(), is_enforced))))
+    enforcing = [rule for rule in rules if rule.mode == "enforce"]
+    upsets = all_of(_upsets_the_record(enforcing), if_short(any_of_many(map(reaches, enforcing))))
+    return all_of(any_of(is_asked, all_of(any_of(*drops, lacks, upsets), _may_inherit(rules))), _IS_MAIN_RESOURCE)
 
 
-def _upsets_the_record() -> str:
+def _upsets_the_record(rules: Sequence[InheritRule]) -> str:
     """As `record.is_lost` and `record.is_misplaced`."""
     is_record = f"{text_of('e', 'manager')} == {literal(RECORD_MANAGER)}"
+    names = [name for rule in rules for name in rule.resources.patterns]
     is_custom = f"!(request.resource.group in {literals(sorted(BUILT_IN_GROUPS))})"
+    if all("*" not in name and name.partition(".")[2] in BUILT_IN_GROUPS for name in names):
+        is_custom = FALSE
     is_amiss = any_of(
         all_of(is_record, any_of(is_custom, negate(exists(NEW_ENTRIES, "e", is_record)))),
         f"{text_of('e', 'manager')} == {literal(BACKFILL_MANAGER)}",
@@ -130,16 +136,11 @@ def _drops_from(target: MetadataMap, among: Sequence[InheritRule]) -> str:
     return all_of(changes_metadata(target.name), any_of(f"size({before}.orValue({{}})) > {most}", dropped))
 
 
-def _as_child(body: str, *quick_tests: str) -> str:
-    annotations = "object.metadata.annotations"
-    is_left_alone = any_of(
-        f"{annotations}[?{literal(OPT_OUT)}].orValue('').lowerAscii() == 'false'",
-        f"{literal(MIRROR_POD)} in {annotations}",
-    )
-    return all_of(
-        *quick_tests,
-        negate(all_of(f"has({annotations})", is_left_alone)),
-        "!has(request.subResource)",
-        negate(matches("resource", Globs(NEVER_CHILDREN))),
-        body,
-    )
+def _as_child(rules: Sequence[InheritRule], body: str, *quick_tests: str) -> str:
+    return all_of(*quick_tests, _may_inherit(rules), _IS_NO_MIRROR_POD, _IS_MAIN_RESOURCE, body)
+
+
+def _may_inherit(rules: Sequence[InheritRule]) -> str:
+    never = Globs(name for name in NEVER_CHILDREN if any(rule.reaches_resource(name) for rule in rules))
+    is_opted_out = f"object.metadata.?annotations[?{literal(OPT_OUT)}].orValue('').lowerAscii() == 'false'"
+    return all_of(negate(is_opted_out), negate(matches("resource", never)))

@@ -12,7 +12,7 @@ from webhook.inherit.maps import ANNOTATIONS, MetadataMap
 from webhook.inherit.origins import presumably_inherited
 from webhook.inherit.parents import Child
 from webhook.inherit.selection import Obstacle
-from webhook.inherit.sources import Relation, Source
+from webhook.inherit.sources import Relation, ValueSource
 from webhook.policy.inherit import InheritRule, Keys
 
 TOO_LARGE = Obstacle("it would pass the API server's size limit")
@@ -26,7 +26,7 @@ class Supply(NamedTuple):
     value: str
     ancestor: str
     """As `Kind/name`."""
-    source: Source | None = None
+    source: ValueSource | None = None
     """None for a stored value that is only put back."""
     is_past_gap: bool = False
     """A nearer parent is gone."""
@@ -156,7 +156,7 @@ class _Search:
         is_parent = ancestor.resource in self.found.rule.parents
         return list(filter(self._is_wanted, self.found.target.of(ancestor.metadata))) if is_parent else []
 
-    def _take(self, ancestor: Ancestor, sources: Mapping[str, Source], is_past_gap: bool = False) -> None:
+    def _take(self, ancestor: Ancestor, sources: Mapping[str, ValueSource], is_past_gap: bool = False) -> None:
         found, values = self.found, self.found.target.of(ancestor.metadata)
         too_large = []
         if found.target.max_bytes is not None:
@@ -169,7 +169,7 @@ class _Search:
     def _take_what_parents_kept(self, parents: Sequence[Ancestor]) -> None:
         """An orphaned ReplicaSet keeps its Deployment's values, and its new Pods get the same as its old ones."""
         present = {parent.source.uid_digest for parent in parents}
-        for parent in parents:
+        for parent in (parent for parent in parents if record.has_record(parent.metadata)):
             recorded = record.sources_of(parent.metadata, self.found.target, self._offered(parent))
             gone = {k: s for k, s in recorded.items() if s.relation is Relation.OWNER and s.uid_digest not in present}
             self._take(parent, gone)

@@ -7,7 +7,7 @@ from webhook.admission.review import Metadata
 from webhook.inherit.ancestry import Ancestor, Ancestry
 from webhook.inherit.copying import Supply
 from webhook.inherit.parents import STATEFUL_SET, Child
-from webhook.inherit.sources import Relation, Source
+from webhook.inherit.sources import Relation, ValueSource
 from webhook.policy.inherit import InheritRule
 
 _SET_BY_A_CONTROLLER = frozenset(
@@ -21,7 +21,7 @@ _SET_BY_A_CONTROLLER = frozenset(
 
 
 def has_outlived(
-    child: Child, rules: Sequence[InheritRule], recorded: Source | None, supply: Supply | None
+    child: Child, rules: Sequence[InheritRule], recorded: ValueSource | None, supply: Supply | None
 ) -> Asking[bool]:
     """`recorded` is where the stored value came from, and `supply` what the ancestors offer today."""
     if recorded and recorded.relation is Relation.NAMESPACE:

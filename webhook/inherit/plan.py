@@ -18,7 +18,7 @@ from webhook.inherit.origins import Origin
 from webhook.inherit.outliving import has_outlived
 from webhook.inherit.parents import Child, is_left_alone, rules_for
 from webhook.inherit.selection import obstacles
-from webhook.inherit.sources import Source
+from webhook.inherit.sources import ValueSource
 from webhook.policy.inherit import InheritRule
 
 
@@ -64,7 +64,7 @@ class MapPlan:
     outlived: list[str] = field(default_factory=list)
     """They differ from what is due, but the parent that gave them is gone. Only pruning changes them."""
     left_out: list[LeftOut] = field(default_factory=list)
-    sources: dict[str, Source | None] = field(default_factory=dict)
+    sources: dict[str, ValueSource | None] = field(default_factory=dict)
     """What to put on record."""
 
     @property
@@ -140,7 +140,7 @@ def plan_for(child: Child, api_version: str, settings: Settings, mode: SyncMode)
     ]
     maps = []
     for comparison in () if failures else comparisons:
-        maps.append((yield from _Planner(child, comparison, mode, acting).plan()))
+        maps.append((yield from _MapPlanner(child, comparison, mode, acting).plan()))
     return SyncPlan(comparisons, maps, failures, moves_record, follows and any(each.sources for each in maps))
 
 
@@ -154,7 +154,7 @@ def _acting(child: Child, settings: Settings, mode: SyncMode) -> Asking[list[Inh
     return rules
 
 
-class _Planner:
+class _MapPlanner:
     def __init__(self, child: Child, comparison: Comparison, mode: SyncMode, acting: Sequence[InheritRule]) -> None:
         self._child = child
         self._comparison = comparison
@@ -179,7 +179,7 @@ class _Planner:
             yield from self._move_nothing()
         return self._plan
 
-    def _revise(self, key: str, recorded: Source | None) -> Asking[None]:
+    def _revise(self, key: str, recorded: ValueSource | None) -> Asking[None]:
         supply, plan = self._due.get(key), self._plan
         is_stale = self._is_stale(key)
         if not is_stale and (supply is None or supply.source == recorded):

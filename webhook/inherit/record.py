@@ -23,7 +23,7 @@ from webhook.admission.review import Metadata
 from webhook.fields import sets
 from webhook.fields.entries import Entry
 from webhook.inherit.maps import ANNOTATIONS, HEADROOM, MAPS, MetadataMap
-from webhook.inherit.sources import Source, digest
+from webhook.inherit.sources import ValueSource, digest
 from webhook.policy.inherit import BACKFILL_MANAGER, RECORD_MANAGER
 from webhook.policy.resources import BUILT_IN_GROUPS
 
@@ -38,12 +38,12 @@ _PREFIX = f"{NOTE}-"
 
 class Mark(NamedTuple):
     value_digest: str
-    source: Source | None = None
+    source: ValueSource | None = None
 
 
 Marks = dict[str, Mark]
 """By the digest of the key."""
-Sources = Mapping[MetadataMap, Mapping[str, Source | None]]
+Sources = Mapping[MetadataMap, Mapping[str, ValueSource | None]]
 """Keys to put on record, each with the source of its value."""
 
 
@@ -56,6 +56,8 @@ class Rewrite(NamedTuple):
 
 
 def marks_of(metadata: Metadata) -> Marks:
+    if not has_record(metadata):
+        return {}
     entries = metadata.managed_fields or []
     notes = (note.split()[1:] for note in _own_notes(metadata).values() if note.startswith("v1 "))
     marks = _parsed(word if word.startswith("v2.") else f"v1.{word}" for words in notes for word in words)
@@ -67,7 +69,7 @@ def marks_of(metadata: Metadata) -> Marks:
     return marks
 
 
-def sources_of(metadata: Metadata, target: MetadataMap, keys: Sequence[str]) -> dict[str, Source]:
+def sources_of(metadata: Metadata, target: MetadataMap, keys: Sequence[str]) -> dict[str, ValueSource]:
     """For those of the keys whose present value is on record with a source."""
     marks, values = marks_of(metadata) if keys else {}, target.of(metadata)
     marked = (key for key in keys if is_marked(marks, target, key, values[key]))
@@ -126,6 +128,8 @@ def _with_entry(entries: list[Entry], api_version: str, marks: Marks) -> list[En
 
 def _noted(metadata: Metadata, marks: Marks) -> dict[str, str | None]:
     own, annotations = _own_notes(metadata), ANNOTATIONS.of(metadata)
+    if not (own or marks):
+        return {}
     changes: dict[str, str | None] = dict.fromkeys(own)
     name = next((name for name in NOTES if name in own or name not in annotations), None)
     note = " ".join(["v1", *(word.removeprefix("v1.") for word in _words(marks))])
@@ -188,7 +192,7 @@ def _parsed(words: Iterable[str]) -> Marks:
         name, _, text = rest.partition(".")
         by_version.get(version, {})[name] = text
     sources = by_version["v2"]
-    return {name: Mark(value, Source.parse(sources.get(name, ""))) for name, value in by_version["v1"].items()}
+    return {name: Mark(value, ValueSource.parse(sources.get(name, ""))) for name, value in by_version["v1"].items()}
 
 
 @lru_cache(maxsize=256)

@@ -29,12 +29,12 @@ class Obstacle(NamedTuple):
     failure: Failed | None = None
 
 
-class _Picker(NamedTuple):
+class _NamedSelector(NamedTuple):
     name: str
     selector: Selector
 
 
-class _Unknown(Exception):
+class _Unreadable(Exception):
     def __init__(self, failure: Failed) -> None:
         self.obstacle = Obstacle(f"what selects this object cannot be read: {plain(failure.reason, 300)}", failure)
 
@@ -54,15 +54,15 @@ def obstacles(child: Child, labels: Labels, changes: Changes, may_reselect: Set[
         return {}
     try:
         workloads = yield from _workloads(child, labels, changes)
-    except _Unknown as unknown:
-        return dict.fromkeys(changes, unknown.obstacle)
+    except _Unreadable as error:
+        return dict.fromkeys(changes, error.obstacle)
     found: dict[str, Obstacle] = {}
-    others: list[_Picker] = []
+    others: list[_NamedSelector] = []
     if child.resource == "pods" and (guarded := [key for key in changes if key not in may_reselect]):
         try:
-            others = yield from _pickers([_list_of(resource, child.namespace) for resource in POD_SELECTORS])
-        except _Unknown as unknown:
-            found = dict.fromkeys(guarded, unknown.obstacle)
+            others = yield from _read_selectors([_list_of(resource, child.namespace) for resource in POD_SELECTORS])
+        except _Unreadable as error:
+            found = dict.fromkeys(guarded, error.obstacle)
     # Leaving out one key can make another one matter, so this goes on until all that is left is harmless.
     while True:
         left = {key: value for key, value in changes.items() if key not in found}
@@ -79,54 +79,58 @@ def obstacles_to_restoring(
         return {}
     try:
         workloads = yield from _workloads(child, labels, restored)
-    except _Unknown:
+    except _Unreadable:
         return {}
     return _moves_control([each for each in workloads if _flips(each, stored, result)], labels, restored)
 
 
-def _moves_control(workloads: Sequence[_Picker], labels: Labels, changes: Changes) -> dict[str, Obstacle]:
+def _moves_control(workloads: Sequence[_NamedSelector], labels: Labels, changes: Changes) -> dict[str, Obstacle]:
     return _flipping(workloads, labels, changes, "it would change whether {} controls this object")
 
 
-def _reselects(pickers: Sequence[_Picker], labels: Labels, changes: Changes, allowed: Set[str]) -> dict[str, Obstacle]:
+def _reselects(
+    selectors: Sequence[_NamedSelector], labels: Labels, changes: Changes, allowed: Set[str]
+) -> dict[str, Obstacle]:
     before = edited(labels, {key: value for key, value in changes.items() if key in allowed})
     guarded = {key: value for key, value in changes.items() if key not in allowed}
-    return _flipping(pickers, before, guarded, "it would change whether {} selects this Pod, and reselect is not set")
+    return _flipping(selectors, before, guarded, "it would change whether {} selects this Pod, and reselect is not set")
 
 
-def _flipping(pickers: Sequence[_Picker], labels: Labels, changes: Changes, reason: str) -> dict[str, Obstacle]:
+def _flipping(
+    selectors: Sequence[_NamedSelector], labels: Labels, changes: Changes, reason: str
+) -> dict[str, Obstacle]:
     after, names = edited(labels, changes), dict[str, dict[str, None]]()
-    for picker in pickers:
-        if _flips(picker, labels, after):
-            for key in sorted(keys_in(picker.selector) & changes.keys()):
-                names.setdefault(key, {})[picker.name] = None
+    for named in selectors:
+        if _flips(named, labels, after):
+            for key in sorted(keys_in(named.selector) & changes.keys()):
+                names.setdefault(key, {})[named.name] = None
     return {key: Obstacle(reason.format(_either(list(each)))) for key, each in names.items()}
 
 
-def _flips(picker: _Picker, before: Labels, after: Labels) -> bool:
-    return picker.selector.matches(before) != picker.selector.matches(after)
+def _flips(named: _NamedSelector, before: Labels, after: Labels) -> bool:
+    return named.selector.matches(before) != named.selector.matches(after)
 
 
 def _either(names: Sequence[str], most: int = 3) -> str:
     return " or ".join(names[:most]) + (f" or {len(names) - most} more" if len(names) > most else "")
 
 
-def _workloads(child: Child, labels: Labels, changes: Changes) -> Asking[list[_Picker]]:
+def _workloads(child: Child, labels: Labels, changes: Changes) -> Asking[list[_NamedSelector]]:
     """The object's controller, or else the workloads that could adopt it."""
     if controller := next((owner for owner in child.metadata.owner_references or () if owner.controller), None):
         question = controller_of(child)
         answer = (yield question) if question else None
         # Most custom owners select nothing, and nobody has to let us read one that is no parent.
         if isinstance(answer, Failed) and not (answer.forbidden and _is_custom(controller.api_version)):
-            raise _Unknown(answer)
+            raise _Unreadable(answer)
         if not isinstance(answer, Found) or answer.value["metadata"].get("uid") != controller.uid:
             return []
-        own = _pickers_in(answer)
+        own = _selectors_in(answer)
         is_released = answer.resource in ADOPTERS[child.resource] and not all(p.selector.matches(labels) for p in own)
         if not is_released:
             return own
-        return own + (yield from _pickers(_adopters(child, {*labels, *changes})))
-    return (yield from _pickers(_adopters(child, {*labels, *changes})))
+        return own + (yield from _read_selectors(_adopters(child, {*labels, *changes})))
+    return (yield from _read_selectors(_adopters(child, {*labels, *changes})))
 
 
 def _adopters(child: Child, keys: Set[str]) -> list[ListObjects | ReadObject]:
@@ -146,21 +150,21 @@ def _list_of(resource: str, namespace: str, labels: str = "") -> ListObjects:
     return ListObjects(group, plural, namespace, labels)
 
 
-def _pickers(questions: Sequence[ListObjects | ReadObject]) -> Asking[list[_Picker]]:
-    pickers = []
+def _read_selectors(questions: Sequence[ListObjects | ReadObject]) -> Asking[list[_NamedSelector]]:
+    selectors = []
     for question, answer in zip(questions, (yield from together(*questions)), strict=True):
         if isinstance(answer, Failed):
-            raise _Unknown(answer)
+            raise _Unreadable(answer)
         if answer is not None:
             objects = answer.value.get("items") or () if isinstance(question, ListObjects) else [answer.value]
             resource = qualified(question.plural, question.group)
-            pickers += [picker for obj in objects for picker in _pickers_in(Found(obj, resource, answer.kind))]
-    return pickers
+            selectors += [named for obj in objects for named in _selectors_in(Found(obj, resource, answer.kind))]
+    return selectors
 
 
-def _pickers_in(found: Found) -> list[_Picker]:
+def _selectors_in(found: Found) -> list[_NamedSelector]:
     name = f"{found.kind or found.resource}/{plain(found.value['metadata']['name'], 63)}"
-    return [_Picker(name, selector) for selector in selectors_of(found.resource, found.value)]
+    return [_NamedSelector(name, selector) for selector in selectors_of(found.resource, found.value)]
 
 
 def _is_custom(api_version: str) -> bool:

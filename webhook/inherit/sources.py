@@ -14,18 +14,18 @@ class Relation(IntEnum):
     NAMESPACE = 3
 
 
-class Source(NamedTuple):
+class ValueSource(NamedTuple):
     relation: Relation
     uid_digest: str = ""
     """Empty for the namespace, which no object outlives."""
 
     @staticmethod
-    def of(relation: Relation, uid: str) -> "Source":
-        return Source(relation, "" if relation is Relation.NAMESPACE else digest(uid))
+    def of(relation: Relation, uid: str) -> "ValueSource":
+        return ValueSource(relation, "" if relation is Relation.NAMESPACE else digest(uid))
 
     @staticmethod
-    def parse(text: str) -> "Source | None":
-        return next((Source(each, text[1:]) for each in Relation if text[:1] == str(each.value)), None)
+    def parse(text: str) -> "ValueSource | None":
+        return next((ValueSource(each, text[1:]) for each in Relation if text[:1] == str(each.value)), None)
 
     @property
     def text(self) -> str:

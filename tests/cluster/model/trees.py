@@ -35,6 +35,8 @@ class Forest:
         self.nodes = []
         self.history = []
         self._count = 0
+        self._givers = {}
+        """For each value, the node whose own it is or was."""
 
     def rule(self):
         name, place = f'.metadata.annotations["{LINK}"]', f'.metadata.annotations["{LINK}-in"]'
@@ -50,18 +52,27 @@ class Forest:
 
     def due(self, node):
         """Its own values, then those of its ancestors, breadth first, then its namespace's."""
-        line = [node]
-        for each in line:
-            linked = (other for other in self._linkable() if other.name == each.link)
-            line += [parent for parent in dict.fromkeys((each.owner, *linked)) if parent and parent not in line]
         labels = dict(self.namespaces[node.namespace])
-        for each in reversed(line):
+        for each in reversed(self._line(node)):
             labels |= each.own
         return labels
 
     def differences(self):
         found = {node: self._thing(node).labels() for node in self.nodes}
-        return {node.name: (labels, self.due(node)) for node, labels in found.items() if labels != self.due(node)}
+        due = {node: self.due(node) | self._kept(node, labels) for node, labels in found.items()}
+        return {node.name: (labels, due[node]) for node, labels in found.items() if labels != due[node]}
+
+    def _line(self, node):
+        line = [node]
+        for each in line:
+            linked = (other for other in self._linkable() if other.name == each.link)
+            line += [parent for parent in dict.fromkeys((each.owner, *linked)) if parent and parent not in line]
+        return line
+
+    def _kept(self, node, labels):
+        """A value from a former ancestor may stay, unless the node or its owner has one of its own."""
+        line, settled = self._line(node), node.own | (node.owner.own if node.owner else {})
+        return {k: v for k, v in labels.items() if k not in settled and self._givers.get(v, node) not in line}
 
     def changed_own_values(self):
         return [node.name for node in self.nodes if not node.own.items() <= self._thing(node).labels().items()]
@@ -72,6 +83,7 @@ class Forest:
         is_growing = len(self.nodes) < MOST_NODES and self.chance.random() < (0.2 if len(self.nodes) > 8 else 1)
         move, node = (self._create, None) if is_growing else (self.chance.choice(moves), self.chance.choice(self.nodes))
         node = move(node) or node
+        self._givers |= dict.fromkeys(node.own.values(), node)
         self.history.append(
             f"{move.__name__[1:]} {node.name}: {node.own}, {node.owner and node.owner.name}, {node.link}"
         )
