@@ -126,16 +126,19 @@ def test_a_parents_changes_reach_the_whole_tree_in_one_write_each(lab, follower)
     assert "c@example.com" not in follower.process.log.read_text()
 
 
-def test_claims_follow_their_stateful_set_and_then_the_namespace(lab, follower):
+def test_claims_follow_their_stateful_set_and_keep_its_values_when_it_is_gone(lab, follower):
     lab.namespace = lab.new_namespace(labels={"team": "shop"})
     adopt(lab, follower, following(lab, parents=["*", "namespaces"], children=["persistentvolumeclaims"]))
     data = lab.created(claim("data-db-0", {"app": "db"}))
     database = lab.created(stateful_set(labels={"team": "data"}))
     until_team("data", data)
     lab.api.call("DELETE", database.path).ok()
-    until_team("shop", data)
-    relabel(lab.thing(make("v1", "Namespace", lab.namespace)), team=None)
-    until_team(None, data)
+    other = lab.created(claim("scratch", {}))
+    for team in ("mall", None):
+        relabel(lab.thing(make("v1", "Namespace", lab.namespace)), team=team)
+        until_team(team, other)
+        settle(follower)
+        assert data.labels()["team"] == "data"
 
 
 def test_a_linked_parent_in_another_namespace_comes_changes_and_goes(lab, follower):
@@ -151,7 +154,8 @@ def test_a_linked_parent_in_another_namespace_comes_changes_and_goes(lab, follow
     child.patch({"data": {"name": "second"}}).ok()
     until_team("c", child)
     lab.api.call("DELETE", second.path).ok()
-    until_team(None, child)
+    settle(follower)
+    assert child.labels() == {"team": "c"}
 
 
 def test_it_acts_only_for_a_rule_that_follows_and_enforces(lab, follower):
@@ -178,9 +182,9 @@ def test_not_knowing_removes_nothing_and_nor_does_an_owner_that_is_gone(lab, fol
     lab.api.call("DELETE", doomed.path).ok()
     moved.patch(owned_by({"metadata": {}}, unreadable.get())).ok()
     orphaned.remove("/metadata/ownerReferences").ok()
-    until_team(None, orphaned)
+    settle(follower)
     adopt(lab, follower, following(lab, name="again", children=["pods"]))
-    assert moved.labels() == garbage.labels() == {"team": "a"}
+    assert moved.labels() == garbage.labels() == orphaned.labels() == {"team": "a"}
     answer = wait_for("the report", lambda: "leaves out" in str(found := status_of(lab)) and found)
     assert "leaves out gadgets.example.com" in str(answer["warnings"]) and answer["grant"] is None
 
@@ -234,6 +238,20 @@ def test_it_makes_no_write_of_which_another_webhook_would_make_a_rollout(lab, fo
         assert child.get() == before
     until_team("b", child)
     assert child.get()["spec"] == before["spec"]
+
+
+def test_a_key_that_would_move_a_pod_is_reported_once_and_never_asked_for(lab, follower):
+    adopt(lab, follower, following(lab, labels=["team", "tier"], children=["pods"]))
+    parent = lab.created(widget(labels={"team": "a"}))
+    child, before = lab.created(owned_by(pod(), parent.get())), follower.metric(WRITES)
+    lab.created(make("v1", "Service", "front", spec={"clusterIP": "None", "selector": {"team": "a"}}))
+    for tier in ("1", "2"):
+        relabel(parent, team="b", tier=tier)
+        wait_for("the other key", lambda tier=tier: child.labels().get("tier") == tier)
+    settle(follower)
+    assert child.labels()["team"] == "a" and follower.metric(WRITES) - before == 2
+    assert "Service/front selects this Pod" in told(lab, "LeftOut")
+    assert [line["object"]["namespace"] for line in follower.logged(message="left out")].count(lab.namespace) == 1
 
 
 def test_refused_writes_are_tried_until_they_pass_and_the_event_names_who_refuses(lab, follower):

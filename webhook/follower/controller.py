@@ -20,9 +20,9 @@ from webhook.follower.reading import DEFINITIONS, ObjectKey, ObjectMeta, Place, 
 from webhook.follower.rights import Right, Rights
 from webhook.follower.telemetry import FollowerTelemetry
 from webhook.follower.watches import Listeners, Watches
-from webhook.inherit.mending import Wish, plan_for
+from webhook.inherit.followed_types import FollowedTypes
 from webhook.inherit.parents import Child
-from webhook.inherit.reach import Reach
+from webhook.inherit.plan import SyncMode, plan_for
 from webhook.kube.client import Client, ClusterError
 from webhook.kube.discovery import ApiResource
 from webhook.lookups.facts import Facts
@@ -42,7 +42,7 @@ class Controller:
     def __init__(self, client: Client, settings: Settings, telemetry: FollowerTelemetry) -> None:
         self._settings = settings
         self._telemetry = telemetry
-        self._reach = Reach(settings.policy)
+        self._followed = FollowedTypes(settings.policy)
         facts = Facts(client, telemetry.metrics.count_look_up)
         self._discovery = facts.discovery
         self._reader = Reader(client, facts.discovery, settings.policy)
@@ -75,7 +75,7 @@ class Controller:
         async with self._group:
             for chore in (self._rights.check_forever(), *(queue.run() for queue in self.queues)):
                 self._group.create_task(chore)
-            while self._reach.rules:
+            while self._followed.rules:
                 self._discoveries.add(None)
                 await asyncio.sleep(SWEEP_SECONDS)
                 self._mender.attempts.allow_one_more()
@@ -83,13 +83,13 @@ class Controller:
                 self._sweep_all()
 
     def _is_expected(self, name: str) -> bool:
-        return name == DEFINITIONS or self._reach.names(name) or name in self._watches.ever_open
+        return name == DEFINITIONS or self._followed.names(name) or name in self._watches.ever_open
 
     async def _find_types(self, _key: None) -> None:
         await self._watches.watch(DEFINITIONS)
         served = [each for each in await self._discovery.everything() if {"list", "watch"} <= set(each.verbs)]
-        await asyncio.gather(*(self._watches.watch(each.name) for each in served if each.name in self._reach.linked))
-        children = [each.name for each in served if "patch" in each.verbs and self._reach.is_child(each.name)]
+        await asyncio.gather(*(self._watches.watch(each.name) for each in served if each.name in self._followed.linked))
+        children = [each.name for each in served if "patch" in each.verbs and self._followed.is_child(each.name)]
         await asyncio.gather(*map(self._watches.watch, children))
         for name in self._child_types.keys() - children:
             del self._child_types[name]
@@ -106,7 +106,7 @@ class Controller:
             self._sweeps.add(name)
 
     def _on_start(self, name: str, follows_a_gap: bool) -> None:
-        if name in self._reach.linked or (follows_a_gap and name in self._ancestors.types):
+        if name in self._followed.linked or (follows_a_gap and name in self._ancestors.types):
             self._sweep_all()
         elif name in self._child_types:
             self._sweeps.add(name)
@@ -115,12 +115,12 @@ class Controller:
 
     def _on_event(self, resource: str, meta: ObjectMeta, is_deleted: bool) -> None:
         key = ObjectKey(resource, meta.namespace, meta.name)
-        if resource == DEFINITIONS and (self._reach.is_child(meta.name) or meta.name in self._reach.linked):
+        if resource == DEFINITIONS and (self._followed.is_child(meta.name) or meta.name in self._followed.linked):
             asyncio.get_running_loop().call_later(DISCOVERY_LAG_SECONDS, self._discoveries.add, None)
         with self._surviving_bugs():
             affected = self._ancestors.affected_by(key, None if is_deleted else meta)
             # The children of a deleted owner are the garbage collector's.
-            if not is_deleted or self._reach.is_no_owner(resource):
+            if not is_deleted or self._followed.is_no_owner(resource):
                 self._queue_all(affected)
             if is_deleted:
                 self._index.forget(self._index.child(key))
@@ -207,8 +207,9 @@ class Controller:
                 if (meta := await self._read(resource, child) if failures or not meta else meta) is None:
                     return
                 stored = Child(resource.name, meta.namespace, meta)
-                planning = plan_for(stored, resource.api_version, self._settings, Wish.FOLLOW)
+                planning = plan_for(stored, resource.api_version, self._settings, SyncMode.FOLLOW)
                 plan, lacked = await self._ancestors.run(planning, child, is_fresh=failures > 0)
+                self._telemetry.note_left_out(resource, meta, plan.left_out)
                 if plan.is_needed:
                     await self._mender.mend(resource, meta, plan, failures)
         except ClusterError as error:

@@ -14,7 +14,7 @@ from webhook.follower.gate import Gate
 from webhook.follower.reading import ObjectMeta, is_gone, meta_of
 from webhook.follower.rights import Right
 from webhook.follower.telemetry import FollowerTelemetry
-from webhook.inherit.mending import Plan, Wish
+from webhook.inherit.plan import SyncMode, SyncPlan
 from webhook.kube.client import JSON, MERGE_PATCH, METADATA, ApiError, Client, ClusterError, Object
 from webhook.kube.discovery import ApiResource
 
@@ -32,10 +32,10 @@ class Mender:
         self._telemetry = telemetry
         self._gate = Gate(client, settings, self._on_closed_gate)
 
-    async def mend(self, resource: ApiResource, meta: ObjectMeta, plan: Plan, failures: int) -> None:
+    async def mend(self, resource: ApiResource, meta: ObjectMeta, plan: SyncPlan, failures: int) -> None:
         """Raises ClusterError if the child is to be tried again. `failures` is how often in a row that has happened."""
         await self._gate.wait()
-        tally = self.attempts.at(meta.uid, hash(frozenset(_changes(plan).items())))
+        tally = self.attempts.at(meta.uid, hash(frozenset(plan.changes.items())))
         if tally.made >= MAX_UNDONE:
             undone = f"a program has undone the change {MAX_UNDONE} times, so the follower tries only once a sweep"
             self._report(resource, meta, plan, f"{undone}. Stop it, or {_way_out(resource)}")
@@ -60,9 +60,10 @@ class Mender:
             refuser = found[0] if (found := _REFUSER.search(str(error))) else "the API server"
             cause = f"{plain(refuser, 300)} refuses the follower's patch of {resource.name} with status {error.code}"
             raise self._failure(resource, meta, plan, failures, cause, error) from None
-        if all((getattr(stored, name) or {}).get(key) == value for (name, key), value in _changes(plan).items()):
-            tally.made += 1
-            self._telemetry.note_mended(resource, meta, _fields(plan))
+        if all((getattr(stored, name) or {}).get(key) == value for (name, key), value in plan.changes.items()):
+            if stored.resource_version != meta.resource_version:
+                tally.made += bool(plan.changes)  # With none, only the record was brought up to date.
+                self._telemetry.note_mended(resource, meta, plan.fields)
             return
         tally.ineffective += 1
         self._telemetry.metrics.writes.labels("ineffective").inc()
@@ -75,7 +76,7 @@ class Mender:
     async def _ask(
         self, path: str, accept: str = METADATA, warnings: list[str] | None = None, **options: str
     ) -> Object:
-        options["fieldManager"] = Wish.FOLLOW.value
+        options["fieldManager"] = SyncMode.FOLLOW.value
         return await self._client.send(
             "PATCH", path, {}, params=options, content_type=MERGE_PATCH, accept=accept, warnings=warnings
         )
@@ -96,7 +97,7 @@ class Mender:
         self,
         resource: ApiResource,
         meta: ObjectMeta,
-        plan: Plan,
+        plan: SyncPlan,
         failures: int,
         cause: str,
         error: ApiError | None = None,
@@ -107,19 +108,11 @@ class Mender:
         failure.retry_after = error.retry_after if error else 0
         return failure
 
-    def _report(self, resource: ApiResource, meta: ObjectMeta, plan: Plan, note: str) -> None:
+    def _report(self, resource: ApiResource, meta: ObjectMeta, plan: SyncPlan, note: str) -> None:
         rules = [rule for rule in self._settings.policy.inheriting(resource.name, meta.namespace) if rule.is_followed]
-        naming = (rule for rule in rules if any(key in rule.keys[name] for name, key in _changes(plan)))
-        self._telemetry.note_backed_off(resource, meta, next(naming, rules[0]), _fields(plan), note)
+        naming = (rule for rule in rules if any(key in rule.keys[name] for name, key in plan.changes))
+        self._telemetry.note_backed_off(resource, meta, next(naming, rules[0]), plan.fields, note)
 
 
 def _way_out(resource: ApiResource) -> str:
     return f"put {resource.name} in the rule's exceptChildren"
-
-
-def _changes(plan: Plan) -> dict[tuple[str, str], str | None]:
-    return {(each.standing.target.name, key): each.values.get(key) for each in plan.mendings for key in each.keys}
-
-
-def _fields(plan: Plan) -> list[str]:
-    return [each.standing.target.spelled(key) for each in plan.mendings for key in each.keys]

@@ -1,5 +1,7 @@
 """The follower's log lines, metrics, Events and findings. They name keys, and never values."""
 
+from collections.abc import Iterable
+
 import msgspec
 from cachetools import TTLCache
 
@@ -8,6 +10,8 @@ from webhook.admission.messages import listed
 from webhook.admission.review import Review
 from webhook.follower.metrics import FollowerMetrics
 from webhook.follower.reading import ObjectMeta
+from webhook.inherit.copying import LeftOut
+from webhook.inherit.reporting import left_out
 from webhook.kube.client import Client
 from webhook.kube.discovery import ApiResource
 from webhook.policy.inherit import InheritRule
@@ -36,27 +40,32 @@ class FollowerTelemetry(BaseTelemetry):
         self.metrics.writes.labels("mended").inc()
         self.log.write("info", "mended", object=_named(resource, meta), fields=fields[:50])
 
+    def note_left_out(self, resource: ApiResource, meta: ObjectMeta, keys: Iterable[LeftOut]) -> None:
+        """The webhook is never asked for these keys, so it cannot record them."""
+        for finding in left_out(keys):
+            self._record("left out", resource, meta, finding)
+
     def note_backed_off(
         self, resource: ApiResource, meta: ObjectMeta, rule: InheritRule, fields: list[str], note: str
     ) -> None:
-        if self._warn("BackedOff", resource, meta, rule, fields, note):
+        fields = fields or [".metadata.managedFields"]
+        finding = Finding(rule.name, rule.mode, Action.WARN, "follower", fields, notes=[note], is_inheritance=True)
+        if self._record("backed off", resource, meta, finding):
             self.metrics.backed_off.inc()
-            details = {"rule": rule.name, "object": _named(resource, meta), "fields": fields[:50], "cause": note}
-            self.log.write("warning", "backed off", **details)
 
-    def _warn(
-        self, reason: str, resource: ApiResource, meta: ObjectMeta, rule: InheritRule, fields: list[str], note: str
-    ) -> bool:
-        """Records a finding and an Event. False if it has done so lately."""
-        if (topic := hash((meta.uid, rule.name, note, *fields))) in self._said:
+    def _record(self, what: str, resource: ApiResource, meta: ObjectMeta, finding: Finding) -> bool:
+        """As a log line, a row of the report and an Event. False if that was done lately."""
+        rule, fields, cause = finding.rule, finding.fields[:50], finding.detail
+        if (topic := hash((meta.uid, rule, cause, *fields))) in self._said:
             return False
         self._said[topic] = None
-        finding = Finding(rule.name, rule.mode, Action.WARN, "follower", fields, notes=[note], is_inheritance=True)
+        self.log.write("warning", what, rule=rule, object=_named(resource, meta), fields=fields, cause=cause)
         self.findings.add(self._as_review(resource, meta), finding, self._clock.now())
         if self.events.admits(self._user, topic):
             involved = {"apiVersion": resource.api_version, "kind": resource.kind, "uid": meta.uid}
-            message = f'{listed(fields, 400)} (rule "{rule.name}"): {note}'
-            self.events.send(involved | {"namespace": meta.namespace, "name": meta.name}, reason, message, True)
+            involved |= {"namespace": meta.namespace, "name": meta.name}
+            message = f'{listed(fields, 400)} (rule "{rule}"): {cause}'
+            self.events.send(involved, what.title().replace(" ", ""), message, is_warning=True)
         return True
 
     def _as_review(self, resource: ApiResource, meta: ObjectMeta) -> Review:

@@ -35,6 +35,7 @@ CONNECT_SECONDS = 5
 CHECK_SECONDS = 1.0
 """How often, at most, a request first looks whether the CA, the token or the client certificate has changed."""
 
+_NO_READ_LIMIT = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS)
 _NETWORK_ERRORS = (aiohttp.ClientError, OSError)
 
 
@@ -75,9 +76,12 @@ class Client:
         return await self.send("GET", path, params=params, accept=accept)
 
     async def look_up(self, path: str, accept: str) -> Object:
-        """As `get`, but the object's `managedFields` may stay bytes, for the checks to parse if they need them."""
+        """As `get`, but the object's `managedFields` may stay bytes, for the checks to parse if they need them.
+
+        The caller sets the time limit, which spares each read the timers of a second one.
+        """
         try:
-            response = await self._request("GET", path, accept)
+            response = await self._request("GET", path, accept, timeout=_NO_READ_LIMIT)
             return self.decoded(await response.read(), keep_entries_raw=True)
         except _NETWORK_ERRORS as failure:
             raise self._unreachable(failure) from None

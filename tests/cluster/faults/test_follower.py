@@ -191,13 +191,17 @@ def test_it_notices_that_its_idle_watches_have_gone_dead(bare):
 
 
 def test_it_stops_asking_for_a_change_that_the_webhook_does_not_make(bare):
+    """Only the follower may read this parent."""
     bare.start().wait_ready()
-    parent, [child] = family(bare)
-    with bare.paused(), follower_of(bare, with_constants("follower.attempts", MAX_INEFFECTIVE=2)) as follower:
-        relabel(parent, team="b")
-        wait_for("its tries", lambda: follower.metric(WRITES, result="ineffective") == 2)
+    grant(bare, "example.com", "gadgets")
+    bare.policy(inherit=[following(bare, children=["pods"])])
+    parent = bare.created(make("example.com/v1", "Gadget", "gadget", {"team": "a"}))
+    child = bare.created(owned_by(make("v1", "Pod", "pod", spec=pod_spec()), parent.get()))
+    with follower_of(bare, with_constants("follower.attempts", MAX_INEFFECTIVE=2)) as follower:
+        [failure] = wait_for("its first try", lambda: follower.logged(message="child failed"))
         settle(follower)
-        assert follower.metric(WRITES) == 2 and child.labels() == {"team": "a"}
+        assert follower.metric(WRITES) == 2 and child.labels() == {}
+        assert "fieldguard may not get gadgets.example.com" in failure["error"]
 
 
 def test_it_waits_as_long_as_a_busy_api_server_asks(bare):

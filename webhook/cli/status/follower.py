@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from webhook.cli.session import Session
-from webhook.inherit.reach import Reach
+from webhook.inherit.followed_types import FollowedTypes
 from webhook.kube import urls
 from webhook.policy.rules import Policy
 from webhook.state.followers import FOLLOWERS, FollowerReport
@@ -23,8 +23,8 @@ class Followers:
 
 
 async def check_followers(session: Session, namespace: str, policy: Policy) -> Followers:
-    reach = Reach(policy)
-    if not reach.rules:
+    followed = FollowedTypes(policy)
+    if not followed.rules:
         return Followers()
     entries = await session.client.find(f"{urls.config_maps(namespace)}/{FOLLOWERS.name}")
     found = Followers(FOLLOWERS.running(entries, session.client.clock.datetime()))
@@ -32,7 +32,7 @@ async def check_followers(session: Session, namespace: str, policy: Policy) -> F
         found.warnings.append("the follower is of a newer release; this command cannot tell its state")
     elif not found.running:
         found.reasons.append(
-            f'rule "{reach.rules[0].name}" follows, and no follower is running, so a parent\'s changes reach no child: '
+            f'rule "{followed.rules[0].name}" follows, and no follower is running, so a parent\'s changes reach no child: '
             "add the component manifests/components/follower, or set the chart's follower.enabled"
         )
     current = [report for report in found.running.values() if report.policy == policy.digest]
@@ -40,18 +40,18 @@ async def check_followers(session: Session, namespace: str, policy: Policy) -> F
         found.reasons.append(f"no follower goes by policy {policy.digest} yet")
     # One that was killed stays listed for a while.
     for report in sorted(current, key=lambda report: report.time)[-1:]:
-        _check_types(report.closed_types, reach, found)
+        _check_types(report.closed_types, followed, found)
     return found
 
 
-def _check_types(closed: dict[str, int], reach: Reach, found: Followers) -> None:
+def _check_types(closed: dict[str, int], followed: FollowedTypes, found: Followers) -> None:
     """As for the webhook's parents, only the policy decides what is granted."""
     unnamed = []
     for name, code in sorted(closed.items()):
-        verbs = ["get", "list", "watch", *["patch"] * reach.is_child(name)]
+        verbs = ["get", "list", "watch", *["patch"] * followed.is_child(name)]
         if code != 403:
             found.warnings.append(f"the follower cannot watch {name}: the API server answers {code}")
-        elif not reach.names(name):
+        elif not followed.names(name):
             unnamed.append(name)
         elif name in NEVER_GRANTED:
             found.warnings.append(f"the follower has no rights on {name}, so their keys do not follow: use `backfill`")
