@@ -32,8 +32,8 @@ async def check_followers(session: Session, namespace: str, policy: Policy) -> F
         found.warnings.append("the follower is of a newer release; this command cannot tell its state")
     elif not found.running:
         found.reasons.append(
-            f'rule "{followed.rules[0].name}" follows, and no follower is running, so a parent\'s changes reach no child: '
-            "add the component manifests/components/follower, or set the chart's follower.enabled"
+            f'rule "{followed.rules[0].name}" follows, and no follower is running, so a parent\'s changes reach '
+            "no child: add the component manifests/components/follower, or set the chart's follower.enabled"
         )
     current = [report for report in found.running.values() if report.policy == policy.digest]
     if found.running and not current:
