@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+import pytest
 import yaml
 
 from tests.cli.test_report import FINDINGS, report
@@ -71,6 +72,7 @@ def test_a_long_fight_floods_nothing_and_every_round_is_counted(bare):
     assert bare.findings(3)[-1]["outcome"] == "undone"
 
 
+@pytest.mark.slow
 def test_earlier_releases_read_a_store_with_the_new_outcomes(lab, tmp_path_factory):
     lab.policy(observe=[{"name": "all"}])
     _, child = widget_and_child(lab, config_map())

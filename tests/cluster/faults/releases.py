@@ -4,10 +4,13 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
-from tests.support.lab import ROOT
+ROOT = Path(__file__).parents[3]
+FIRST_RELEASE, SECOND_RELEASE, THIRD_RELEASE = "e980407", "d5922fa", "22cc7d3"
 
-FIRST_RELEASE, SECOND_RELEASE = "e980407", "d5922fa"
+is_history_allowed = True
+"""`tiers.py` turns this off for the tests of `make test`, which must pass from a source archive."""
 
 
 def running_from(folder):
@@ -20,9 +23,12 @@ def first_release(folder):
 
 
 def released(commit, folder):
-    """Its code comes from Git, so a shallow clone needs `git fetch --unshallow` first."""
+    assert is_history_allowed, "a test that runs an earlier release needs Git's history: add @pytest.mark.slow"
     archive = subprocess.run(["git", "archive", commit, "webhook"], cwd=ROOT, capture_output=True)
-    assert archive.returncode == 0, f"this test needs the commit {commit}: {archive.stderr.decode()}"
+    assert archive.returncode == 0, (
+        f"this test needs the commit {commit}, and so a clone with its history (git fetch --unshallow): "
+        + archive.stderr.decode()
+    )
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     return running_from(folder)
 
@@ -40,6 +46,7 @@ import datetime, time
 from webhook.cli.main import main
 import webhook.cli.report.command, webhook.cli.serve.command, webhook.cli.status.command, webhook.server.lifecycle
 import sys
+from pathlib import Path
 
 real_time, real_datetime = time.time, datetime.datetime
 time.time = lambda: real_time() + {seconds}

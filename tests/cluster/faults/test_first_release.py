@@ -1,93 +1,26 @@
-"""What the first release stored opens whole in this one, and the two can run side by side."""
+"""The first release and this one can run side by side."""
 
 import json
 import signal
 import subprocess
-from datetime import datetime
-from pathlib import Path
 
-import msgspec
-import pytest
-
-from tests.cluster.faults.releases import first_release
+from tests.cluster.faults.releases import FIRST_RELEASE, first_release
 from tests.cluster.faults.waiting import assert_registration_at_rest, stamp_of
-from tests.support.lab import assert_denied, rule
-from tests.support.objects import config_map
+from tests.released.files import captured
+from tests.support.lab import rule
 from tests.support.reviews import dial, post, published_trust, theft
-from webhook.registration.stamp import REVISION, STAMP, intact_stamp
-from webhook.sandbox.installation import CONFIG_MAPS
+from webhook.registration.stamp import REVISION
 from webhook.sandbox.processes import wait_for
-from webhook.server.metrics import Metrics
-from webhook.state.findings import encode_findings, read_findings
-from webhook.state.registration import PATH as REGISTRATION
 from webhook.state.registration import published_in
-from webhook.state.replicas import running_replicas
 
 OWN = "fieldguard-system"
 SECRET = f"/api/v1/namespaces/{OWN}/secrets/fieldguard-ca"
-STEAL = {"data": {"a": "x"}}
-
-
-def captured(name):
-    return json.loads(Path(__file__).with_name("e980407").joinpath(f"{name}.json").read_text())
 
 
 def findings_of(lab):
     """With the keys that the first release had."""
-    rows = json.loads(lab.cli("report", "-o", "json").stdout)["findings"]
-    return [{key: row[key] for key in captured("report")["findings"][0]} for row in rows]
-
-
-def test_its_findings_are_read_and_written_back_whole():
-    stored = captured("fieldguard-findings")
-    before, after = json.loads(stored["findings.json"]), json.loads(encode_findings(read_findings({"data": stored})))
-    for document in (before, after):
-        document["rows"].sort(key=str)
-    assert after == before and len(before["rows"]) == 4
-
-
-def test_its_replica_entry_and_its_stamp_are_read_whole():
-    [(name, text)] = captured("fieldguard-replicas").items()
-    entry = json.loads(text)
-    report = running_replicas({"data": {name: text}}, datetime.fromisoformat(entry["time"]))[name]
-    assert json.loads(msgspec.json.encode(report)).items() >= entry.items()
-
-    registration = captured("registration")
-    stamp = json.loads(registration["metadata"]["annotations"][STAMP])
-    assert msgspec.to_builtins(intact_stamp(registration)).items() >= stamp.items()
-
-
-def test_its_metrics_are_still_exported():
-    exported = {each.name + ("_total" if each.type == "counter" else "") for each in Metrics().registry.collect()}
-    assert exported >= set(captured("metrics"))
-
-
-@pytest.mark.smoke
-def test_a_cluster_that_it_left_behind(bare):
-    for name in ("fieldguard-last-good-policy", "fieldguard-findings", "fieldguard-replicas"):
-        bare.created(config_map(name, **captured(name)), OWN)
-    bare.api.call("PATCH", REGISTRATION, captured("registration"), patch="merge").ok()
-    bare.installation.write_policy("not: valid").ok()
-    assert findings_of(bare) == captured("report")["findings"]
-
-    replica = bare.start().wait_ready()
-    policy = captured("fieldguard")["policy.yaml"]
-    bare.installation.wait_for_policy(policy)
-    for hook in captured("registration")["webhooks"][:-1]:
-        assert (
-            '"allowed":false'
-            in post(replica, published_trust(bare), theft(), hook["clientConfig"]["service"]["path"])[1]
-        )
-
-    assert_denied(bare.applied(config_map()).patch(STEAL))
-    total = sum(row["count"] for row in captured("report")["findings"])
-    wait_for("one more finding", lambda: sum(row["count"] for row in findings_of(bare)) == total + 1)
-
-    bare.api.call("PATCH", f"{CONFIG_MAPS}/fieldguard-replicas", {"data": None}, patch="merge").ok()
-    bare.installation.set_policy(policy)
-    status, then = json.loads(bare.cli("status", "--wait", "-o", "json").stdout), captured("status")
-    assert status["ready"] and status["policy"] == then["policy"] and "gadgets.example.com" in str(status["warnings"])
-    assert status.keys() >= then.keys() and status["replicas"][0].keys() >= then["replicas"][0].keys()
+    keys = captured(FIRST_RELEASE, "report")["findings"][0]
+    return [{key: row[key] for key in keys} for row in json.loads(lab.cli("report", "-o", "json").stdout)["findings"]]
 
 
 def test_an_upgrade_keeps_its_ca_and_the_two_share_their_state(bare, tmp_path):
@@ -105,7 +38,7 @@ def test_an_upgrade_keeps_its_ca_and_the_two_share_their_state(bare, tmp_path):
     review = theft()
     review["request"]["dryRun"] = False
     for count, replica in enumerate((new, old, new), 1):
-        post(replica, trust, review)
+        post(replica, trust, review, "/mutate/advise/enforce")
         wait_for("the sum", lambda count=count: [row["count"] for row in findings_of(bare)] == [count])
 
     def old_cli(*arguments):
