@@ -15,6 +15,8 @@ settings.load_profile("seeded")
 
 # The control plane and kubectl are Go programs. Collecting garbage less often saves them processor time.
 os.environ.setdefault("GOGC", "300")
+# No test's cluster has to survive a power cut.
+os.environ.setdefault("ETCD_UNSAFE_NO_FSYNC", "true")
 
 AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",

@@ -1,12 +1,11 @@
 import json
-import subprocess
 
 import jsonschema
 import pytest
 import yaml
 
+from tests.support.forking import run_cli
 from tests.support.lab import ROOT
-from webhook.sandbox.installation import FIELDGUARD
 
 GOOD = "protect:\n  - name: flux\n    preset: flux\n"
 IN_CONFIG_MAP = """\
@@ -27,7 +26,7 @@ data:
 
 
 def run(*arguments, stdin=b""):
-    done = subprocess.run([*FIELDGUARD, *map(str, arguments)], input=stdin, capture_output=True, env={"HOME": "/none"})
+    done = run_cli(*arguments, stdin=stdin, env={"HOME": "/none"})
     assert b"Traceback" not in done.stderr
     return done.returncode, done.stdout.decode(), done.stderr.decode()
 

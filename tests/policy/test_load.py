@@ -154,9 +154,9 @@ def accepted_or_refused(text):
         assert json.dumps(build_webhooks(Settings(policy)), ensure_ascii=False).encode().isascii()
 
 
-@given(st.data())
-def test_fuzzed_structure(data):
-    accepted_or_refused(json.dumps(data.draw(damaged(yaml.safe_load(EVERY_KEY)))))
+@given(st.just(json.dumps(yaml.safe_load(EVERY_KEY))).map(json.loads).flatmap(damaged))
+def test_fuzzed_structure(document):
+    accepted_or_refused(json.dumps(document))
 
 
 @given(

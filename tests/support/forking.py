@@ -1,7 +1,7 @@
-"""Runs the command line in a fork of a process that has already imported its libraries, which saves a second a run.
+"""Runs the command line in a fork of a process that has already imported most of it, which saves a second a run.
 
-Each run has its own process, environment, streams and exit code, and imports the project's modules afresh. A test of
-what happens at start-up, or with a terminal, should start a real process instead.
+Each run has its own process, environment, streams and exit code. It imports `webhook.cli` afresh, as that looks at the
+terminal while it loads. A test of what happens at start-up, or with a terminal, should start a real process instead.
 """
 
 import atexit
@@ -9,6 +9,7 @@ import gc
 import importlib
 import json
 import os
+import pkgutil
 import runpy
 import signal
 import subprocess
@@ -64,6 +65,9 @@ def _next_order():
 def _serve():
     for library in LIBRARIES:
         importlib.import_module(library)
+    for module in pkgutil.walk_packages(importlib.import_module("webhook").__path__, "webhook."):
+        if module.name.split(".")[1] not in ("cli", "__main__"):
+            importlib.import_module(module.name)
     # Without this, each fork spends a tenth of a second at its exit on collecting the libraries' objects.
     gc.freeze()
     arguments, environment, folder, streams = _next_order()

@@ -5,10 +5,12 @@ A test that starts a cluster in some other way says so with `@pytest.mark.cluste
 """
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
+from tests.cluster.faults import releases
 from webhook.sandbox.binaries import ASSETS, CONTROLLER_MANAGER
 from webhook.sandbox.control_plane import ControlPlane
 
@@ -51,6 +53,11 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group(group))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    releases.is_history_allowed = item.get_closest_marker("slow") is not None
+
+
 def pytest_report_header():
     if folder := os.environ.get(ASSETS):
         borrowed = "" if Path(folder, CONTROLLER_MANAGER).exists() else f", with a downloaded {CONTROLLER_MANAGER}"
@@ -59,5 +66,8 @@ def pytest_report_header():
 
 
 def pytest_configure(config):
+    # Many images turn the bytecode cache off. Each worker, server and command would then compile all that it imports.
+    sys.dont_write_bytecode = False
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if "not cluster" in config.getoption("markexpr"):
         ControlPlane.start = lambda *_, **__: pytest.fail("this test starts a cluster: add @pytest.mark.cluster")
