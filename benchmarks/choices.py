@@ -9,9 +9,9 @@ import jsonpatch
 from benchmarks.figures import heading, ratio
 from benchmarks.rig import Rig, deployment, new_image
 from webhook.admission import patches
+from webhook.admission.ownership import Ownership
 from webhook.admission.review import Review
 from webhook.fields import outlines
-from webhook.protect.ownership import Ownership
 from webhook.protect.revert.values import Rollback
 
 
@@ -26,8 +26,8 @@ def run(rig: Rig, rounds: int) -> None:
     old, new = (json.loads(review.body)["request"][side] for side in ("oldObject", "object"))
     [(identity, before)] = review.old_entries.items()
     after = review.new_entries[identity]
-    [take] = Ownership(review).taken_from(before, name_may_be_borrowed=False)
-    reverted = Rollback(old, new, [take.path], lambda _path: True, review.locator).result
+    [conflict] = Ownership(review).taken_from(before, name_may_be_borrowed=False)
+    reverted = Rollback(old, new, [conflict.path], lambda _path: True, review.locator).result
     assert jsonpatch.apply_patch(new, patches.between(new, reverted)) == reverted
     # The library gets the same sharing of untouched parts as ours does.
     _compare(

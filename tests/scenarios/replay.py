@@ -40,7 +40,7 @@ class Store:
             case Together():
                 return None
             case MayOverride():
-                return Found({"allowed": question.user.username == ON_CALL})
+                return Found({"allowed": question.verb == "get" or question.user.username == ON_CALL})
             case ListObjects():
                 return self._list(_qualified(question.plural, question.group), question.namespace)
             case ListAutoscalers():

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, Literal, ParamSpec, TypeVar
+from typing import Generic, Literal, NamedTuple, ParamSpec, TypeVar
 
 import msgspec
 
 from webhook.admission.findings import Finding
+from webhook.admission.ownership import Ownership
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.verdict import Job, Settings
@@ -18,6 +19,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R", bound=Rule)
 
+Operation = Literal["CREATE", "UPDATE", "DELETE"]
 Watched = Iterable[tuple[Globs, str]]
 """Resources, each with a subresource or the empty string."""
 
@@ -26,6 +28,7 @@ class Write(msgspec.Struct, frozen=True):
     """A review, with the parts of its object that earlier checks may have edited."""
 
     review: Review
+    ownership: Ownership
     settings: Settings
     now: float
     entries: list[Entry]
@@ -33,6 +36,17 @@ class Write(msgspec.Struct, frozen=True):
     """The maps `labels` and `annotations`."""
     earlier: Sequence[Finding] = ()
     """What the earlier checks found."""
+
+
+class Signal(NamedTuple):
+    """A sign, in CEL, that an update may matter to a check. It may be true too often, but never too seldom."""
+
+    test: str
+    """Worked out once for a write, however many checks and rules give it."""
+    also: str = "true"
+    """Asked only for a rule under which the requester is an outsider."""
+    needs_entry: bool = True
+    """It matters only on an object with an entry that the rule protects. `also` then knows that as `entry`."""
 
 
 def asks_nothing(function: Callable[P, T]) -> Callable[P, Asking[T]]:
@@ -57,11 +71,11 @@ def advisory(_settings: Settings, _rule: Rule) -> Job:
 class Check(Generic[R]):
     name: str
     """Its findings carry this, and the log shows it."""
-    operation: Literal["CREATE", "UPDATE", "DELETE"]
+    operation: Operation
     rules: Callable[[Settings], Sequence[R]]
     """The rules under which it works."""
     run: Callable[[Write, Collection[R]], Asking[Sequence[Finding]]]
-    condition: Callable[[Sequence[R]], str]
+    condition: Callable[[Sequence[R]], str] | None
     """CEL that is true for every write in which `run` could find something. It may be true for others too."""
     job: Callable[[Settings, R], Job] = advisory
     """Decides which webhook is called for a rule, and so whether an outage blocks the write."""
@@ -70,9 +84,7 @@ class Check(Generic[R]):
     """Exempt users and namespaces pass it."""
     may_revert: bool = False
     """Such checks run first and are acted on together, as a write can be reverted only once."""
-    needs_protected_entry: bool = False
-    """It finds nothing unless the object has an entry that a rule protects, and the requester is no writer of it."""
     yields_to_denial: bool = False
     """It needs a look-up, and would add nothing to a write that an earlier check denies."""
-    simplified: Callable[[R], R] = lambda rule: rule
-    """A rule for which the condition is shorter, and true more often. It is used if the exact one does not fit."""
+    signals: Callable[[R], Sequence[Signal]] | None = None
+    """Where an update fails open, these stand in for `condition`."""

@@ -76,7 +76,7 @@ ROUTINE_OUTCOMES = frozenset({*_OUTCOMES[Action.INHERIT], *_OUTCOMES[Action.PRES
 """Those that stand in nobody's way."""
 
 
-class Take(NamedTuple):
+class Conflict(NamedTuple):
     """One field that a write takes from the manager of `entry`."""
 
     entry: Entry
@@ -88,7 +88,7 @@ class Take(NamedTuple):
 class GiveBack(NamedTuple):
     """Put back the values and the ownership of these fields."""
 
-    takes: Sequence[Take]
+    conflicts: Sequence[Conflict]
 
 
 class SetOwners(NamedTuple):

@@ -1,5 +1,6 @@
 """An AdmissionReview, parsed as far as it is needed. Most decisions need only metadata."""
 
+import shlex
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -19,6 +20,14 @@ Name = Annotated[str, msgspec.Meta(max_length=512)]
 
 PREVIEW = "fieldguard.io/preview"
 """On a dry run, `bypass` asks for the write as it would be without us, and `exact` for no leniency to dry runs."""
+
+
+SIMULATED = "simulated"
+"""The UID of a review that the command line makes for itself."""
+
+_SENT_METADATA = ("labels", "annotations", "owner_references")
+_DISCARDED_BY_STATUS = {"deployments.apps": ("labels",), "pods": ("owner_references",)}
+"""A write to `/status` shows these changes, which are then dropped. A custom resource drops all of its metadata."""
 
 
 class BadReview(ValueError):
@@ -136,7 +145,7 @@ def _beyond(entry: Entry | None, other: Entry | None) -> list[sets.Member]:
 
 
 class Review:
-    def __init__(self, body: bytes, check_depth: bool = False) -> None:
+    def __init__(self, body: bytes) -> None:
         if not body:
             raise BadReview("the body is empty")
         if not body.isascii():
@@ -144,12 +153,8 @@ class Review:
                 body.decode()
             except UnicodeDecodeError as error:
                 raise BadReview(f"the body is not UTF-8 (byte {error.start})") from None
-        flat = nesting.flattened(body, _DEEPEST) if check_depth or nesting.looks_deep(body) else body
-        try:
-            envelope = _decode(_ENVELOPE, flat)
-        except RecursionError:
-            flat = nesting.flattened(body, _DEEPEST)
-            envelope = _decode(_ENVELOPE, flat)
+        flat = nesting.flattened(body, _DEEPEST)
+        envelope = _decode(_ENVELOPE, flat)
         self.is_flattened = flat is not body
         """What lies past the nesting limit has been replaced by a digest, so the object cannot be written back."""
         if envelope.api_version != "admission.k8s.io/v1" or envelope.kind != "AdmissionReview":
@@ -180,6 +185,9 @@ class Review:
         self.old = old or Metadata()
         self.new_entries = by_identity(self.new.managed_fields)
         self.old_entries = by_identity(self.old.managed_fields)
+        if self.subresource == "status":
+            discarded = _SENT_METADATA if self.is_custom else _DISCARDED_BY_STATUS.get(self.resource, ())
+            self.new = msgspec.structs.replace(self.new, **{name: getattr(self.old, name) for name in discarded})
         if self.subresource == "scale":
             # Our webhook that fails open may already have given entries their parent's version; see `scale`.
             shown = [msgspec.structs.replace(each, api_version="autoscaling/v1") for each in self.new_entries.values()]
@@ -205,8 +213,17 @@ class Review:
 
     @property
     def as_arguments(self) -> str:
-        """The object, as the command line names it."""
-        return f"{self.resource}/{self.name}" + (f" -n {self.namespace}" if self.namespace else "")
+        """The object, as the command line names it. A Role's name, for one, can hold what a shell would run."""
+        return shlex.join([f"{self.resource}/{self.name}", *(["-n", self.namespace] if self.namespace else [])])
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.uid == SIMULATED
+
+    @property
+    def shows_the_object(self) -> bool:
+        """A Scale or an Eviction only names the object that it is for."""
+        return self.subresource not in ("scale", "eviction")
 
     @property
     def is_by_service_account(self) -> bool:

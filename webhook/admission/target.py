@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from webhook.admission.findings import Take
-from webhook.admission.questions import Asking, Failed, Found, ReadObject
+from webhook.admission.findings import Conflict
+from webhook.admission.questions import Asking, Failed, Found, ReadObject, together
 from webhook.admission.review import Metadata, Review, metadata_of
 from webhook.fields.lazy import lazy
 from webhook.fields.paths import REPLICAS, Path
@@ -13,7 +13,7 @@ from webhook.policy.scope import Rule
 
 @dataclass
 class Target:
-    """The object written. For `/scale` that is the scaled object, which the request does not show."""
+    """The object written. For a scale or an eviction, the request does not show it."""
 
     review: Review
     kind: str
@@ -33,9 +33,9 @@ class Target:
         )
         return before, after
 
-    def path_of(self, take: Take) -> Path:
+    def path_of(self, conflict: Conflict) -> Path:
         """Where the taken value is in `objects`."""
-        return self.replicas or take.value_path or take.path
+        return self.replicas or conflict.value_path or conflict.path
 
     def values(self, path: Path) -> tuple[Any, Any]:
         if self.replicas is None:
@@ -49,10 +49,11 @@ def _nested(path: Path, value: Any) -> Any:
 
 
 def read_target(review: Review) -> Asking[Target]:
-    if review.subresource != "scale":
+    if review.shows_the_object:
         return Target(review, review.kind, review.old, review.new)
-    replicas = yield from read_replicas_path(review)
-    answer = yield ReadObject(review.group, review.plural, review.namespace, review.name, review.version)
+    stored = ReadObject(review.group, review.plural, review.namespace, review.name, review.version)
+    answer, *_ = yield from together(stored, *([definition_of(review)] if review.is_custom else []))
+    replicas = (yield from read_replicas_path(review)) if review.subresource == "scale" else None
     if isinstance(answer, Found):
         metadata = metadata_of(answer.value)
         return Target(review, answer.kind, metadata, metadata, replicas)
@@ -61,11 +62,15 @@ def read_target(review: Review) -> Asking[Target]:
     )
 
 
+def definition_of(review: Review) -> ReadObject:
+    return ReadObject("apiextensions.k8s.io", "customresourcedefinitions", "", review.resource, "v1", whole=True)
+
+
 def read_replicas_path(review: Review) -> Asking[Path]:
     """Where a custom resource keeps what its Scale calls `.spec.replicas`."""
     if not review.is_custom:
         return REPLICAS
-    answer = yield ReadObject("apiextensions.k8s.io", "customresourcedefinitions", "", review.resource, "v1", True)
+    answer = yield definition_of(review)
     versions = answer.value["spec"]["versions"] if isinstance(answer, Found) else []
     for version in versions:
         if version["name"] == review.version and (scale := version.get("subresources", {}).get("scale")):

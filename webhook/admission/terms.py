@@ -25,6 +25,17 @@ def changes_metadata(name: str) -> str:
     return f"oldObject.metadata.?{name} != object.metadata.?{name}"
 
 
+def is_updater(entry: str) -> str:
+    return f"{text_of(entry, 'operation')} == 'Update'"
+
+
+def is_latest(entry: str) -> str:
+    return f"new.all(other, {text_of('other', 'time')} <= {text_of(entry, 'time')})"
+
+
+IS_FRESH = negate(exists("old", "other", agree("mine", "other", "manager", "time")))
+"""The entry `mine` is new, or has a new time."""
+
 _HOLDS_ONLY_METADATA = "has(mine.fieldsV1) && size(mine.fieldsV1) == 1 && 'f:metadata' in mine.fieldsV1"
 MAY_WRITE_MORE = any_of(
     "option == ''",
@@ -38,8 +49,7 @@ MAY_BE_A_CHILD = any_of(HAS_OWNERS, "subresource == 'scale'")
 """A Scale does not show the owners of the scaled object."""
 HAND_EDIT = "handEdit"
 """A name: the object `MAY_BE_A_CHILD`, and the write is as in `Review.is_by_hand`."""
-_IS_FRESH = negate(exists("old", "other", agree("mine", "other", "manager", "time")))
-_NAMES_USED = f"(option == '' ? new.filter(mine, {_IS_FRESH}).map(mine, {text_of('mine', 'manager')}) : [option])"
+_NAMES_USED = f"(option == '' ? new.filter(mine, {IS_FRESH}).map(mine, {text_of('mine', 'manager')}) : [option])"
 _IS_BY_HAND = any_of(
     "!user.startsWith('system:serviceaccount:')", exists(_NAMES_USED, "tool", matches("tool", PEOPLES_TOOLS))
 )

@@ -25,6 +25,9 @@ class Job(StrEnum):
     INHERIT = "inherit"
     REQUIRE = "require"
     """Creating a child under an enforcing inherit rule with `required`."""
+    RELABEL = "relabel"
+    """A namespace leaves a rule's selector. The other webhooks go by its new labels, and so are not called."""
+    EVICT = "evict"
 
 
 ALL_JOBS = frozenset(Job)
@@ -49,4 +52,4 @@ class Verdict(msgspec.Struct, frozen=True):
     warnings: Sequence[str] = ()
     findings: Sequence[Finding] = ()
     subject: tuple[str, str] | None = None
-    """For `/scale`, the kind and UID of the scaled object."""
+    """For a scale or an eviction, the kind and UID of the object."""

@@ -31,7 +31,8 @@ from webhook.registration.webhooks import NAME, accept_policy
 from webhook.state import registration
 from webhook.state.objects import LAST_GOOD_POLICY, REPLICAS, data_of
 from webhook.state.replicas import running_replicas
-from webhook.tools.operators.home import Home, read_home
+from webhook.tools.operators.source_of_truth import SourceOfTruth
+from webhook.tools.registry import read_source_of_truth
 
 T = TypeVar("T")
 
@@ -138,13 +139,15 @@ class Session:
             raise
         return any(report.paused for report in running_replicas(entries, self.client.clock.datetime()).values())
 
-    async def home_of(self, resource: ApiResource, obj: Object) -> Home | None:
+    async def home_of(self, resource: ApiResource, obj: Object) -> SourceOfTruth | None:
         """The object's ancestors, as far as this user may read them."""
         if TOO_DEEP in obj or not obj["metadata"].get("ownerReferences"):
             return None
 
-        def asking() -> Asking[list[Home | None]]:
-            return [(yield from read_home(resource.kind, metadata_of(obj), obj["metadata"].get("namespace", "")))]
+        def asking() -> Asking[list[SourceOfTruth | None]]:
+            return [
+                (yield from read_source_of_truth(resource.kind, metadata_of(obj), obj["metadata"].get("namespace", "")))
+            ]
 
         return (await self.facts.run(asking()))[0]
 

@@ -10,13 +10,14 @@ from webhook.admission.findings import (
     AT_THE_PARENT,
     Action,
     AddMetadata,
+    Conflict,
     Finding,
     GiveBack,
     Outcome,
     RemoveMetadata,
     SetOwners,
-    Take,
 )
+from webhook.admission.ownership import Ownership
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.target import read_target
@@ -25,16 +26,15 @@ from webhook.decision import wording
 from webhook.fields.paths import pointer_token
 from webhook.protect.revert.entries import Reverted, revert
 from webhook.protect.revert.values import Irreversible
-from webhook.tools.operators.home import home_of
+from webhook.tools.registry import read_source_of_truth
 
 _GIVING_BACK = (Action.REVERT, Action.REPAIR)
 
 
 def as_sent(review: Review, settings: Settings, now: float) -> Write:
     new = review.new
-    return Write(
-        review, settings, now, new.managed_fields or [], {"labels": new.labels, "annotations": new.annotations}
-    )
+    metadata = {"labels": new.labels, "annotations": new.annotations}
+    return Write(review, Ownership(review), settings, now, new.managed_fields or [], metadata)
 
 
 class Answer:
@@ -89,7 +89,7 @@ class Answer:
     def verdict(self) -> Asking[Verdict]:
         review = self.write.review
         records = [finding for finding in self.write.earlier if finding.action is not Action.REPAIR]
-        if records and (review.old.owner_references or review.subresource == "scale"):
+        if records and (review.old.owner_references or not review.shows_the_object):
             records = yield from _with_ancestors(review, records)
         messages = self.write.settings.policy.messages
         reverts: list[str] = []
@@ -99,29 +99,30 @@ class Answer:
                 (reverts if outcome is Outcome.REVERTED else others).extend(wording.warnings(finding, messages))
         # Only so many warnings reach the client, and what was reverted must be among them.
         warnings = list(dict.fromkeys(reverts + others))
-        scaled = None
-        if records and review.subresource == "scale":
+        subject = None
+        if records and not review.shows_the_object:
             target = yield from read_target(review)
-            scaled = (target.kind, target.stored.uid)
+            subject = (target.kind, target.stored.uid)
         if self.denied:
             denied = [finding for finding in records if finding.outcome is Outcome.DENIED]
-            return Verdict(wording.denial(review, denied, messages), [], warnings, records, scaled)
+            return Verdict(wording.denial(review, denied, messages), [], warnings, records, subject)
         patch = self._patch
         if self.write.entries is not self._sent_entries:
             patch = patch + patches.of_entries(self._sent_entries, self.write.entries)
-        return Verdict(None, patch, warnings, records, scaled)
+        return Verdict(None, patch, warnings, records, subject)
 
 
 def _with_ancestors(review: Review, findings: list[Finding]) -> Asking[list[Finding]]:
     """Whatever someone will read about an owned object says where the change belongs."""
     completed = []
     for finding in findings:
-        home = None
+        truth = None
         if wording.is_read_by_someone(finding):
-            home = yield from home_of((yield from read_target(review)), finding.parent)
-        if home is not None:
-            ways = [home.advice if way == AT_THE_PARENT else way for way in finding.ways]
-            sentence = home.sentence if finding.outcome is Outcome.DENIED else home.short_sentence
+            target = yield from read_target(review)
+            truth = yield from read_source_of_truth(target.kind, target.stored, review.namespace, finding.parent)
+        if truth is not None:
+            ways = [truth.advice if way == AT_THE_PARENT else way for way in finding.ways]
+            sentence = truth.sentence if finding.outcome is Outcome.DENIED else truth.short_sentence
             finding = replace(finding, ways=ways, belonging=sentence)
         completed.append(finding)
     return completed
@@ -133,16 +134,16 @@ def _try_reverts(
     """Reverts are made together. They become denials beside a denial, or if they cannot be made safely."""
     giving_back = _GIVING_BACK if enforcing else (Action.REVERT,)
     actions = [each.action if (each.mode == "enforce") == enforcing else None for each in findings]
-    takes: list[Take] = []
+    conflicts: list[Conflict] = []
     for finding, action in zip(findings, actions, strict=True):
         if action in giving_back and isinstance(finding.edit, GiveBack):
-            takes += finding.edit.takes
-    if not takes:
+            conflicts += finding.edit.conflicts
+    if not conflicts:
         return None, findings
     notes = []
     if Action.DENY not in actions:
         try:
-            return (yield from revert(review, takes)), findings
+            return (yield from revert(review, conflicts)), findings
         except Irreversible as why:
             notes = [f"it cannot be reverted, because {why}"]
     return None, [

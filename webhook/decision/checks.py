@@ -8,24 +8,40 @@ from webhook.admission.check import Check
 from webhook.admission.verdict import Job, Settings
 from webhook.inherit import check as inherit
 from webhook.observe import check as observe
-from webhook.protect import additions, cascades, deletes, depth, disowning, folding, forgery, leaving, scale, theft
-from webhook.protect.requester import with_companions_failing_open
-from webhook.tools.registry import TOOLS
+from webhook.policy.protect import ProtectRule
+from webhook.protect.check import ProtectCheck
+from webhook.protect.checks import (
+    additions,
+    container_delete,
+    deletes,
+    eviction,
+    forgery,
+    namespace_exit,
+    nesting,
+    new_owner,
+    protection_lost,
+    selector_exit,
+    theft,
+)
+from webhook.protect.pipeline.run import as_check
+from webhook.protect.repairs import folding, same_scale
+from webhook.tools.registry import TOOL_CHECKS, TOOLS
 
-THEFT = theft.check(TOOLS)
+
+def _piped(*checks: ProtectCheck, tool: str | None = None) -> list[Check[ProtectRule]]:
+    return [as_check(check, TOOLS, tool) for check in checks]
+
+
 CHECKS: tuple[Check[Any], ...] = (
-    *with_companions_failing_open(THEFT),
-    *with_companions_failing_open(additions.check(TOOLS)),
-    forgery.check(TOOLS),
-    deletes.check(TOOLS),
-    *cascades.checks(TOOLS),
-    *(check for tool in TOOLS.values() for check in tool.checks),
-    depth.CHECK,
-    leaving.CHECK,
+    *_piped(theft.CHECK, additions.CHECK, forgery.CHECK, new_owner.CHECK),
+    *_piped(deletes.CHECK, container_delete.CHECK, eviction.CHECK),
+    *(check for tool, checks in TOOL_CHECKS.items() for check in _piped(*checks, tool=tool)),
+    *_piped(nesting.CHECK, selector_exit.CHECK, namespace_exit.CHECK),
     folding.CHECK,
-    disowning.check(TOOLS),  # After folding, which may give a manager its entry back.
-    scale.KEEP_UPDATERS,
+    *_piped(protection_lost.CHECK),  # After folding, which may give a manager its entry back.
+    same_scale.CHECK,
     inherit.ON_CREATE,
+    inherit.ON_CRITICAL_POD,
     inherit.ON_UPDATE,
     observe.CHECK,
 )

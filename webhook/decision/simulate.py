@@ -7,25 +7,28 @@ from typing import Any
 
 import msgspec
 
-from webhook.admission.findings import Action, GiveBack, Take
+from webhook.admission.findings import Action, Conflict, GiveBack
+from webhook.admission.ownership import Ownership
 from webhook.admission.questions import Asking
-from webhook.admission.review import Metadata, Review, UserInfo
+from webhook.admission.review import SIMULATED, Metadata, Review, UserInfo
 from webhook.admission.target import Target
 from webhook.admission.verdict import Settings
 from webhook.decision.answer import as_sent
-from webhook.decision.checks import THEFT
 from webhook.fields.entries import Entry, Identity
 from webhook.fields.paths import REPLICAS, Path, is_item
+from webhook.policy.presets import Protects
 from webhook.policy.protect import ProtectRule
+from webhook.protect.checks import theft
 from webhook.protect.exemptions import is_exempt
-from webhook.protect.judging import by_its_tool, judged
-from webhook.protect.objection import Objection
 from webhook.protect.override import REASON, UNTIL
-from webhook.protect.ownership import Ownership
+from webhook.protect.pipeline import pause, verdict
+from webhook.protect.pipeline.run import as_check, judged
+from webhook.protect.violation import Violation
 from webhook.tools.registry import TOOLS
 
 _GUARDING = (Action.DENY, Action.REVERT, Action.OVERRIDE)
 _STRANGER = UserInfo("fieldguard:stranger")
+_THEFT = as_check(theft.CHECK, TOOLS)
 
 
 def review_of(
@@ -34,7 +37,7 @@ def review_of(
     group, _, version = new["apiVersion"].rpartition("/")
     metadata = new["metadata"]
     request = {
-        "uid": "simulated",
+        "uid": SIMULATED,
         "operation": "CREATE" if old is None else "UPDATE",
         "resource": {"group": group, "version": version, "resource": plural},
         "kind": {"kind": new["kind"]},
@@ -58,9 +61,11 @@ def protected_fields(
     if is_exempt(review, settings):
         return {}
     guarded: dict[tuple[Identity, Path], list[str]] = {}
-    for finding in (yield from THEFT.run(as_sent(review, settings, now), THEFT.rules(settings))):
-        for take in finding.edit.takes if isinstance(finding.edit, GiveBack) and finding.action in _GUARDING else ():
-            guarded.setdefault((take.entry.identity, take.path), []).append(finding.rule)
+    for finding in (yield from _THEFT.run(as_sent(review, settings, now), _THEFT.rules(settings))):
+        for conflict in (
+            finding.edit.conflicts if isinstance(finding.edit, GiveBack) and finding.action in _GUARDING else ()
+        ):
+            guarded.setdefault((conflict.entry.identity, conflict.path), []).append(finding.rule)
     return guarded
 
 
@@ -79,15 +84,17 @@ def _stranger_in(plural: str, api_version: str, kind: str, place: str) -> Review
     return review_of(plural, named, named, _STRANGER, _STRANGER.username)
 
 
-def stance(
-    review: Review, stored: Metadata, rule: ProtectRule, entry: Entry, settings: Settings
-) -> Asking[list[Objection]]:
+def stance(review: Review, stored: Metadata, rule: ProtectRule, entry: Entry) -> Asking[list[Violation]]:
     """What the rule's tool makes of the object as a whole: nothing if it disowns it, a waiver if it stands down."""
+    target = Target(review, review.kind, stored, stored)
     # A delete concerns no field in particular, so no rule about single fields gets in the way.
-    objection = Objection.of(rule, [Take(entry, REPLICAS, None)], settings, "deletes")
+    violation = Violation.of(rule, [Conflict(entry, REPLICAS, None)], "deletes")
     # What an operator makes of a delete says nothing about edits.
-    tools = {} if rule.covers_operators else TOOLS
-    return (yield from by_its_tool(Target(review, review.kind, stored, stored), objection, tools))
+    tools = {} if rule.protects is Protects.OPERATORS else TOOLS
+    left = []
+    for each in (yield from verdict.of_the_tool(violation, target, Ownership(review), tools)):
+        left.append((yield from pause.unless_paused(each, target)))
+    return left
 
 
 def guarded_if_owned(
@@ -105,10 +112,9 @@ def guarded_if_owned(
     for path in paths:
         _put_a_value(new, path)
     review = review_of(plural, old, new, _STRANGER, _STRANGER.username)
-    objection = Objection.of(rule, [Take(entry, path, path) for path in paths], settings)
-    findings = yield from judged(as_sent(review, settings, 0), Ownership(review), [objection], TOOLS)
+    findings = yield from judged(theft.CHECK, TOOLS, as_sent(review, settings, 0), [Violation.at(rule, entry, paths)])
     edits = [finding.edit for finding in findings if finding.action in (*_GUARDING, Action.WAIVE)]
-    return [take.path for edit in edits if isinstance(edit, GiveBack) for take in edit.takes]
+    return [conflict.path for edit in edits if isinstance(edit, GiveBack) for conflict in edit.conflicts]
 
 
 def _put_a_value(obj: dict[str, Any], path: Path) -> None:

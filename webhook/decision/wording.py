@@ -8,6 +8,7 @@ from webhook.admission.review import Review
 
 MAX_DENIED_FIELDS = 20
 MAX_WARNED_FIELDS = 5
+MAX_WAY = 1000
 
 _HEADINGS = {
     "changes": "this write would take fields from the manager that owns them:",
@@ -41,8 +42,10 @@ def denial(review: Review, denied: Sequence[Finding], messages: Mapping[str, str
     lines += belonging
     lines += [f"Note: {plain(note, 400)}" for note in list(dict.fromkeys(notes))[:3]]
     lines.append("Ways forward:")
-    lines += [f"  - {plain(way, 700)}" for way in list(dict.fromkeys(ways))[:3]]
-    lines.append(f"  - in an emergency: fieldguard override {plain(review.as_arguments, 400)} --reason WHY --for 1h")
+    emergency = f"in an emergency: fieldguard override {review.as_arguments} --reason WHY --for 1h"
+    # A command or a policy entry that had to be cut or escaped would no longer do what it says.
+    whole = [way for way in dict.fromkeys(ways) if plain(way, MAX_WAY) == way][:3]
+    lines += [f"  - {way}" for way in (*whole, emergency) if plain(way, MAX_WAY) == way]
     return "\n".join([*lines, *closing])
 
 

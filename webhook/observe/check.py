@@ -6,29 +6,30 @@ from datetime import datetime
 from webhook.admission.cel import all_of, any_of, any_of_many, exists, matches, negate
 from webhook.admission.check import Check, Watched, Write, main_resource
 from webhook.admission.findings import Action, Finding, Observation
+from webhook.admission.ownership import Ownership
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.target import Target, read_target, selects_namespace
 from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, SUBRESOURCE, USER, reaches, text_of
 from webhook.fields.entries import Entry
-from webhook.fields.paths import Path, render_all
+from webhook.fields.paths import render_all
 from webhook.observe.losses import Loss, losses
 from webhook.observe.routine import BOOKKEEPERS, is_routine
 from webhook.policy.exemptions import CONTROL_PLANE_USERS, SYSTEM_NAMESPACES, UNPROTECTED_RESOURCES
 from webhook.policy.globs import Globs
 from webhook.policy.observe import ObserveRule
 from webhook.policy.presets import PEOPLES_TOOLS
-from webhook.policy.resources import BUILT_IN, SCALABLE, qualified
-from webhook.protect.ownership import Ownership
+from webhook.policy.resources import qualified
+from webhook.protect.parents import REFERENCES
+from webhook.protect.scale import scalable
 
-_REFERENCES: Path = ("f:metadata", "f:ownerReferences")
 _SYSTEM_USER = "system:"
 
 
-def _run(write: Write, rules: Collection[ObserveRule]) -> Asking[list[Finding]]:
+def _undone_fields(write: Write, rules: Collection[ObserveRule]) -> Asking[list[Finding]]:
     review = write.review
     reaching = [rule for rule in rules if rule.reaches(review.resource, review.namespace)]
-    ownership = Ownership(review)
+    ownership = write.ownership
     if not reaching or not _is_watched(write) or not _is_by_a_program(review, ownership):
         return []
     holders = [entry for entry in review.old_entries.values() if _may_have_lost(entry, review, ownership)]
@@ -96,7 +97,7 @@ def _first_selecting(rules: Sequence[ObserveRule], namespace: str) -> Asking[Obs
 def _observation(write: Write, target: Target, entry: Entry, loss: Loss) -> Observation:
     references = target.stored.owner_references or []
     parents = [qualified(each.kind, each.api_version.rpartition("/")[0]) for each in references]
-    makers = [each.manager for each in target.stored.managed_fields or () if each.reaches(_REFERENCES)]
+    makers = [each.manager for each in target.stored.managed_fields or () if each.reaches(REFERENCES)]
     return Observation(loss.taker, _age(entry, write.now), tuple(parents), tuple(makers))
 
 
@@ -135,8 +136,7 @@ def _condition(rules: Sequence[ObserveRule]) -> str:
 
 
 def _watches(rule: ObserveRule) -> Watched:
-    scalable = Globs(name for name in rule.resources.patterns if name not in BUILT_IN - SCALABLE)
-    return [*main_resource(rule), (scalable, "scale")]
+    return [*main_resource(rule), (scalable(rule.resources), "scale")]
 
 
 # It is no protection, so it also sees the writes of the control plane, which undoes hand edits too.
@@ -144,7 +144,7 @@ CHECK = Check(
     "observe",
     "UPDATE",
     lambda settings: settings.policy.observe,
-    _run,
+    _undone_fields,
     _condition,
     watches=_watches,
     is_protection=False,

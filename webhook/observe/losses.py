@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from webhook.admission.check import Write
-from webhook.admission.findings import Take
+from webhook.admission.findings import Conflict
+from webhook.admission.ownership import Ownership
 from webhook.admission.questions import Asking, Found
 from webhook.admission.review import Review
 from webhook.admission.target import Target
@@ -14,7 +15,6 @@ from webhook.fields.lazy import lazy
 from webhook.fields.paths import LAST_APPLIED, Path, is_item
 from webhook.fields.round_trips import is_round_trip
 from webhook.fields.values import ABSENT, is_empty, same
-from webhook.protect.ownership import Ownership
 from webhook.tools.flux.ignore import ignored_by
 from webhook.tools.flux.objects import KUSTOMIZATION, KUSTOMIZE_MANAGER
 from webhook.tools.services import outlasts_removal
@@ -42,20 +42,24 @@ class _Emptied(Target):
 
 def losses(write: Write, target: Target, ownership: Ownership, entry: Entry) -> Asking[Loss]:
     review = write.review
-    takes = [take for take in ownership.taken_from(entry, name_may_be_borrowed=False) if take.value_path]
+    conflicts = [
+        conflict for conflict in ownership.taken_from(entry, name_may_be_borrowed=False) if conflict.value_path
+    ]
     # A protect rule may have put some back. Through `/scale` it does so under another API version.
     kept = [each.fields for each in write.entries if each.identity[:3] == entry.identity[:3]]
-    takes = [take for take in takes if not any(sets.contains(fields, take.path) for fields in kept)]
-    changed = [_removed_item(target, entry, target.path_of(take)) for take in takes if _changes(target, take)]
+    conflicts = [conflict for conflict in conflicts if not any(sets.contains(fields, conflict.path) for fields in kept)]
+    changed = [
+        _removed_item(target, entry, target.path_of(conflict)) for conflict in conflicts if _changes(target, conflict)
+    ]
     if not changed and (adopter := _adopter(review, entry)):
-        return Loss(adopter.manager, (yield from _doomed(target, entry, adopter, takes)), [_ADOPTED])
+        return Loss(adopter.manager, (yield from _doomed(target, entry, adopter, conflicts)), [_ADOPTED])
     return Loss(next(iter(ownership.claimed_names), ""), changed)
 
 
-def _changes(target: Target, take: Take) -> bool:
-    before, after = target.values(target.path_of(take))
+def _changes(target: Target, conflict: Conflict) -> bool:
+    before, after = target.values(target.path_of(conflict))
     # Flux drops this annotation in its clean-up patch, which changes nothing else.
-    if take.path == LAST_APPLIED or same(before, after):
+    if conflict.path == LAST_APPLIED or same(before, after):
         return False
     if (is_empty(before) or before == "") and not is_empty(after):
         return False  # It was left blank for the program to fill in.
@@ -91,12 +95,12 @@ def _adopter(review: Review, entry: Entry) -> Entry | None:
     return None
 
 
-def _doomed(target: Target, entry: Entry, adopter: Entry, takes: list[Take]) -> Asking[list[Path]]:
+def _doomed(target: Target, entry: Entry, adopter: Entry, conflicts: list[Conflict]) -> Asking[list[Path]]:
     """What the adopter also held is in its manifest already, with the same value."""
     paths = [
-        next((item for item in _own_items(entry, take.path) if not adopter.reaches(item)), target.path_of(take))
-        for take in takes
-        if not adopter.reaches(take.path) and not outlasts_removal(target.review.resource, take.path)
+        next((item for item in _own_items(entry, conflict.path) if not adopter.reaches(item)), target.path_of(conflict))
+        for conflict in conflicts
+        if not adopter.reaches(conflict.path) and not outlasts_removal(target.review.resource, conflict.path)
     ]
     owner = KUSTOMIZATION.named_by(target.stored) if paths and adopter.manager == KUSTOMIZE_MANAGER else None
     answer = (yield owner) if owner else None

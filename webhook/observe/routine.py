@@ -1,7 +1,7 @@
 """Fields that change hands by design. To record them would bury the real cases, and suggest harmful rules."""
 
 from webhook.admission.review import Review
-from webhook.fields.paths import LAST_APPLIED, REPLICAS, Path
+from webhook.fields.paths import ANNOTATIONS, LAST_APPLIED, REPLICAS, Path
 from webhook.fields.patterns import parse_pattern
 from webhook.policy.globs import Globs
 from webhook.policy.presets import PRESETS
@@ -18,8 +18,6 @@ _BOOKKEEPING = tuple(
             ".metadata.finalizers",
             '.metadata.annotations["control-plane.alpha.kubernetes.io/leader"]',
             '.metadata.annotations["deployment.kubernetes.io/revision"]',
-            '.metadata.annotations["fieldguard.io/override-reason"]',
-            '.metadata.annotations["fieldguard.io/override-until"]',
             # Orders to Argo CD, which it removes once it has carried them out.
             ".operation",
             '.metadata.annotations["argocd.argoproj.io/refresh"]',
@@ -37,7 +35,8 @@ _COMPANIONS = tuple(
 
 def is_routine(review: Review, path: Path, is_by_hand: bool) -> bool:
     """A companion such as KEDA or Argo Rollouts is meant to overwrite a deploy tool, but it can still undo a person."""
-    if path == LAST_APPLIED or any(pattern.covers(path) for pattern in _BOOKKEEPING):
+    is_override = path[:2] == ANNOTATIONS and path[-1].startswith("f:fieldguard.io/override-")
+    if path == LAST_APPLIED or is_override or any(pattern.covers(path) for pattern in _BOOKKEEPING):
         return True
     return not is_by_hand and any(
         review.user in each.subjects.users

@@ -16,8 +16,9 @@ from webhook.policy.exemptions import (
 from webhook.policy.globs import Globs
 from webhook.policy.inherit import Inherit
 from webhook.policy.lint_inherit import of_inherit
+from webhook.policy.presets import Protects
 from webhook.policy.problems import MATCHES_NOTHING, Location, Problem, Remark
-from webhook.policy.protect import Protect, ProtectRule
+from webhook.policy.protect import Protect, ProtectRule, Trusts
 from webhook.policy.resources import BUILT_IN, SCALABLE
 from webhook.policy.rules import Policy
 from webhook.policy.scope import Rule, Selector
@@ -120,16 +121,16 @@ def _never_acts(written: Protect, rule: ProtectRule, policy: Policy) -> Iterator
     for location, subjects in everyone:
         if subjects.users.matches_all or "system:authenticated" in subjects.groups:
             yield location, f"it lets everyone through, {MATCHES_NOTHING}"
-    if rule.trusts_name and rule.managers.matches_all:
+    if rule.trusts is Trusts.NAME and rule.managers.matches_all:
         yield ("managers",), f"without writers every name is trusted, {MATCHES_NOTHING}"
     if rule.fields and all(field.steps[:2] in _NEVER_OWNED for field in rule.fields):
         yield ("fields",), f"no manager ever owns these, {MATCHES_NOTHING}"
     if not rule.fields and any(not pattern.steps for pattern in rule.except_fields):
         yield ("exceptFields",), f"it takes away every field, {MATCHES_NOTHING}"
-    if rule.only_through:
+    if rule.protects is Protects.REPLICAS:
         if rule.resources.all_within(Globs(BUILT_IN - SCALABLE)):
             yield ("resources",), f"none of these can be scaled, {MATCHES_NOTHING}"
-        elif rule.resources.all_within(Globs(BUILT_IN)) and not rule.protects((REPLICAS,), True):
+        elif rule.resources.all_within(Globs(BUILT_IN)) and not rule.guards_field((REPLICAS,), True):
             yield ("fields",), f"this preset guards only .spec.replicas, {MATCHES_NOTHING}"
         if set(written.guards) - rule.guards:
             yield ("guards",), "an autoscaler deploys nothing, so only changes can be guarded"
@@ -142,12 +143,12 @@ def _of_protect(rule: ProtectRule) -> Iterator[Remark]:
         yield ("exceptFields",), f"it takes away all of fields, {MATCHES_NOTHING}"
     if rule.writers.users.matches_all or rule.writers.groups.any_of(["system:authenticated"]):
         yield ("writers",), f"everyone is a writer, {MATCHES_NOTHING}"
-    if rule.trusts_name and not rule.preset and "changes" in rule.guards and not rule.managers.matches_all:
+    if rule.trusts is Trusts.NAME and not rule.preset and "changes" in rule.guards and not rule.managers.matches_all:
         yield (
             ("managers",),
             "a removal names no manager, so without writers another controller can remove fields unseen",
         )
-    if not (rule.trusts_name or rule.trusts_programs or rule.writers.users or rule.writers.groups):
+    if rule.trusts is Trusts.WRITERS and not (rule.writers.users or rule.writers.groups):
         yield ("writers",), "nobody is a writer, so the manager itself is blocked"
     for key, patterns in (("fields", rule.fields or ()), ("exceptFields", rule.except_fields)):
         for index, pattern in enumerate(patterns):
@@ -167,7 +168,7 @@ def _meet(left: Globs, right: Globs) -> bool:
 
 def _blocked_writer(rule: ProtectRule, other: ProtectRule, policy: Policy) -> str | None:
     """A writer of `other` whom `rule` would stop from changing that writer's own fields."""
-    if rule.trusts_name or rule.trusts_programs or not _meet(rule.resources, other.resources):
+    if rule.trusts is not Trusts.WRITERS or not _meet(rule.resources, other.resources):
         return None
     if rule.parents and other.parents and not _meet(rule.parents, other.parents):
         return None

@@ -35,15 +35,10 @@ class _Data(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="cam
     pass
 
 
-class PauseMark(_Data, frozen=True):
+class FieldTest(_Data, frozen=True):
     field: str
     equals: str | bool | int | None = None
     """None if the field only has to exist."""
-    resources: Globs | None = None
-    """Where the mark counts. Default: on the entry's parents."""
-    operator: str = ""
-    is_general: bool = False
-    """It counts on kinds of any name, so it does not show that this operator is in the cluster at all."""
 
     @property
     def is_in_metadata(self) -> bool:
@@ -55,6 +50,14 @@ class PauseMark(_Data, frozen=True):
         if self.equals is None:
             return any(value is not None for value in values)
         return _as_text(self.equals) in (_as_text(value) for value in values if isinstance(value, str | int))
+
+
+class PauseMark(FieldTest, frozen=True):
+    resources: Globs | None = None
+    """Where the mark counts. Default: on the entry's parents."""
+    operator: str = ""
+    is_general: bool = False
+    """It counts on kinds of any name, so it does not show that this operator is in the cluster at all."""
 
     def command(self, parent: str) -> str:
         """Sets the mark. `parent` is the object as kubectl names it, such as `kafkas.kafka.strimzi.io/main -n shop`."""
@@ -88,6 +91,10 @@ class Edits(_Data, frozen=True):
     """How the operator wrote the child. Some leave additions alone only under server-side apply."""
     same_annotation: str = ""
     """Only for a child on which this annotation is as on its parent, such as a Deployment's newest ReplicaSet."""
+    when_parent: tuple[FieldTest, ...] = ()
+    """Only while all of these hold on the parent."""
+    when_labels: dict[str, str] = {}
+    """Only for a child with these labels."""
 
     def covers(self, guard: str, path: Path, operation: str) -> bool:
         is_named = self.fields is None or any(_pattern(field).covers(path) for field in self.fields)
@@ -116,6 +123,12 @@ def described_edits(parent: str, child: str, manager: str) -> Iterator[tuple[Ope
             for edits in operator.edits:
                 if parent in (edits.parents or operator.parents) and (not edits.resources or child in edits.resources):
                     yield operator, edits
+
+
+@lru_cache(maxsize=256)
+def is_read_whole(parent: str) -> bool:
+    """Whether the fate of an edit depends on more than this parent's metadata."""
+    return any(each.when_parent and parent in (each.parents or one.parents) for one in OPERATORS for each in one.edits)
 
 
 @cache

@@ -1,5 +1,6 @@
 """The presets, read from `presets.yaml`."""
 
+from enum import StrEnum, auto
 from importlib.resources import files
 from typing import Literal
 
@@ -7,6 +8,27 @@ import msgspec
 import yaml
 
 from webhook.policy.globs import Globs
+
+
+class Protects(StrEnum):
+    """Which of an object's managedFields entries a rule protects."""
+
+    MANAGERS = auto()
+    """Those of the managers that it names."""
+    OWNER = auto()
+    """That of whoever set the owner reference to one of its `parents`."""
+    OPERATORS = auto()
+    """On an operator's child, every program's but a deploy tool's."""
+    REPLICAS = auto()
+    """What an autoscaler sets through `/scale`."""
+
+    @property
+    def is_about_children(self) -> bool:
+        return self in (Protects.OWNER, Protects.OPERATORS)
+
+    def counts(self, subresource: str) -> bool:
+        """Whether an entry that was made through this subresource can be protected."""
+        return self is not Protects.REPLICAS or subresource == "scale"
 
 
 class Companion(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -31,8 +53,7 @@ class Preset(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="ca
     always_named: bool = False
     """The tool sends its manager name with every request, so a write with no name is never the tool's."""
     action: Literal["deny", "revert"] = "deny"
-    only_through: str | None = None
-    """Protect only what was set through this subresource."""
+    protects: Protects = Protects.MANAGERS
     tool: str = ""
     """The module in `webhook.tools` that makes its look-ups, if it needs any."""
     routine: tuple[str, ...] = ()
@@ -44,6 +65,8 @@ class Preset(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="ca
 
 _DATA = yaml.safe_load((files(__package__) / "presets.yaml").read_text())
 PEOPLES_TOOLS = Globs(_DATA.pop("people"))
-OPERATOR_ENTRIES = _DATA["operators"].pop("entries")
+OPERATOR_ENTRIES = [entry for preset in _DATA.values() for entry in preset.pop("entries", ())]
 PRESETS = msgspec.convert(_DATA, dict[str, Preset])
-DEPLOY_TOOLS = Globs(name for preset in PRESETS.values() if not preset.only_through for name in preset.managers)
+DEPLOY_TOOLS = Globs(
+    name for preset in PRESETS.values() if preset.protects is Protects.MANAGERS for name in preset.managers
+)

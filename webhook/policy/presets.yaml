@@ -156,13 +156,14 @@ hpa:
     - system:vpa-recommender
     - system:serviceaccount:keda:keda-operator
   action: revert
-  onlyThrough: scale
+  protects: replicas
   advice: drop replicas from the manifest, and set the autoscaler's minimum and maximum instead
   afterOverride: "The autoscaler will set replicas again: change its minimum or maximum."
   tool: hpa
   companions: *companions
 
 operators:
+  protects: operators
   managers: [] # It goes by owner references.
   advice: make the change at its parent
   afterOverride: "Its operator may undo a hand edit: pause it, or make the change at the parent too."
@@ -197,12 +198,24 @@ operators:
           resources: [replicasets.apps]
           fields: [.metadata.annotations]
           guards: [changes]
+        # It keeps only the slices that are labelled as its own, of a Service that selects Pods.
+        - fate: lasts
+          parents: [services]
+          resources: [endpointslices.discovery.k8s.io]
+          whenParent: [{field: .spec.type, equals: ExternalName}]
         - fate: undone
           parents: [services]
           resources: [endpointslices.discovery.k8s.io]
           fields: [.endpoints, .ports]
+          whenParent: &selects [{field: .spec.selector}]
+          whenLabels: &managed {endpointslice.kubernetes.io/managed-by: endpointslice-controller.k8s.io}
         # It copies the Service's labels again, unless the edit took the slice out of its hands.
-        - {fate: unsure, parents: [services], resources: [endpointslices.discovery.k8s.io], fields: [.metadata.labels]}
+        - fate: unsure
+          parents: [services]
+          resources: [endpointslices.discovery.k8s.io]
+          fields: [.metadata.labels]
+          whenParent: *selects
+          whenLabels: *managed
 
     - name: Strimzi
       parents: ["*.kafka.strimzi.io", strimzipodsets.core.strimzi.io]

@@ -1,7 +1,7 @@
 """A protect rule: as people write it, and compiled for matching."""
 
-from copy import copy
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
@@ -12,7 +12,7 @@ from webhook.fields.patterns import Pattern
 from webhook.policy import sections
 from webhook.policy.globs import Globs
 from webhook.policy.operators import PauseMark
-from webhook.policy.presets import PRESETS, Companion
+from webhook.policy.presets import PEOPLES_TOOLS, PRESETS, Companion, Protects
 from webhook.policy.scope import Mode, Rule, Selector, Subjects, globs_or_all, parsed_paths
 from webhook.policy.sections import FieldPath, Guard, LabelSelector, Many, Name, Namespace, Resource, any_case
 
@@ -20,6 +20,16 @@ if TYPE_CHECKING:
     PresetName = str
 else:
     PresetName = Literal[tuple(PRESETS)]
+
+
+class Trusts(Enum):
+    """Who counts as a rule's manager. Everyone else is an outsider."""
+
+    WRITERS = auto()
+    NAME = auto()
+    """Whoever writes under a protected name."""
+    PROGRAMS = auto()
+    """All but those who write by hand, so an operator passes under any name and any service account."""
 
 
 class Allow(sections.Subjects):
@@ -89,15 +99,23 @@ class Protect(sections.Rule):
     """Others who may take these fields."""
 
     @property
-    def trusts_programs(self) -> bool:
-        return self.writers is None and (self.preset == "operators" or (not self.preset and self.managers is None))
+    def protects(self) -> Protects:
+        if self.preset and self.managers != []:
+            return PRESETS[self.preset].protects
+        return Protects.OWNER if self.managers is None else Protects.MANAGERS
+
+    @property
+    def trusts(self) -> Trusts:
+        if self.writers is not None or (self.preset and PRESETS[self.preset].writers is not None):
+            return Trusts.WRITERS
+        protects = PRESETS[self.preset].protects if self.preset else self.protects
+        return Trusts.PROGRAMS if protects.is_about_children else Trusts.NAME
 
     @model_validator(mode="after")
     def _protects_someone(self) -> Self:
         if self.preset is None and self.managers is None and self.parents is None:
             raise ValueError("a protect rule needs managers, parents or a preset")
-        has_writers = self.writers is not None or (self.preset and PRESETS[self.preset].writers)
-        if "deletes" in self.guards and not (has_writers or self.trusts_programs):
+        if "deletes" in self.guards and self.trusts is Trusts.NAME:
             raise ValueError("guarding deletes needs writers, as a delete names no manager")
         return self
 
@@ -140,20 +158,20 @@ def _companions(companions: tuple[Companion, ...]) -> tuple[Allowance, ...]:
 
 
 class ProtectRule(Rule):
-    def __init__(self, written: Protect, default_mode: Mode, fails_closed: bool) -> None:
+    def __init__(self, written: Protect, default_mode: Mode) -> None:
         super().__init__(written, default_mode, written.resources, written.except_resources)
         preset = PRESETS[written.preset] if written.preset else None
         self.preset = preset
         self.tool = preset.tool if preset else ""
+        self.protects = written.protects
+        self.trusts = written.trusts
         self.managers = Globs(preset.managers if preset and written.managers is None else written.managers or ())
-        self.covers_operators = written.preset == "operators"
-        self.parents = None if written.parents is None else Globs(written.parents)
-        self.needs_parent = self.covers_operators or self.parents is not None
-        self.goes_by_owner = written.managers is None and (self.covers_operators or preset is None)
-        """It names no managers. An object's owner references say whose fields it protects."""
+        """Empty for a rule that goes by owner references alone."""
+        parents = ["*"] if written.parents is None and self.protects is Protects.OPERATORS else written.parents
+        self.parents = None if parents is None else Globs(parents)
+        """None for a rule that also covers objects with no owner."""
         self.paused_when = tuple(PauseMark(each.field, each.equals) for each in written.paused_when)
         self.action = written.action or (preset.action if preset else "deny")
-        self.only_through = preset.only_through if preset else None
         self.advice = preset.advice if preset else None
         self.selector = Selector.compile(written.selector)
         self.fields = parsed_paths(written.fields)
@@ -162,31 +180,27 @@ class ProtectRule(Rule):
         self.message = written.message
         guards = frozenset(preset.guards if preset and "guards" not in written.model_fields_set else written.guards)
         # An autoscaler deploys nothing, so there is nothing of its to add to or to delete.
-        self.guards = guards & {"changes"} if self.only_through else guards
+        self.guards = guards & {"changes"} if self.protects is Protects.REPLICAS else guards
+        names_metadata = any(pattern.steps[:1] == ("f:metadata",) for pattern in self.fields or ())
+        # Some operators remove a label that was added to their child.
+        may_count = names_metadata or (self.protects is Protects.OPERATORS and self.fields is None)
+        self.guards_added_metadata = may_count and "additions" in self.guards
         self.routine = parsed_paths(preset.routine if preset else ()) or ()
         self.allow = tuple(map(Allowance.compile, written.allow))
         self.companions = _companions(preset.companions if preset else ())
         self.companion_users = Globs(user for each in self.companions for user in each.subjects.users.patterns)
-        self.companions_fail_open = bool(self.companions) and fails_closed and self.mode == "enforce"
 
         preset_writers = preset.writers if preset else None
         added = written.writers or sections.Subjects()
         self.writers = Subjects(Globs([*(preset_writers or ()), *added.users]), Globs(added.groups))
-        self.trusts_programs = written.trusts_programs
-        """Only a write by hand is an outsider's, so an operator passes under any name and any service account."""
-        self.trusts_name = preset_writers is None and written.writers is None and not self.trusts_programs
-        self.always_named = preset is not None and preset.always_named
 
-    def widened(self) -> "ProtectRule":
-        """With the same managers and writers, for every object and field, and with no exceptions."""
-        wide = copy(self)
-        wide.resources = wide.namespaces = globs_or_all(None)
-        wide.except_resources = wide.except_namespaces = Globs()
-        wide.selector, wide.fields, wide.allow, wide.companions = None, None, (), ()
-        wide.skips_cluster_scope = False
-        return wide
+    def may_protect(self, manager: str, subresource: str) -> bool:
+        """As far as an entry alone can tell. `protect/protected.py` also asks about the object's owners."""
+        if self.protects.is_about_children and not self.managers:
+            return manager not in PEOPLES_TOOLS
+        return manager in self.managers and self.protects.counts(subresource)
 
-    def protects(self, paths: tuple[Path, ...], is_leaf: bool) -> bool:
+    def guards_field(self, paths: tuple[Path, ...], is_leaf: bool) -> bool:
         """Whether the rule covers a field, known by any of these paths.
 
         A leaf may be an atomic map or list, which is taken whole: a pattern that reaches into it protects it.

@@ -6,7 +6,6 @@ from webhook.policy import model
 from webhook.policy.globs import Globs
 from webhook.policy.inherit import BACKFILL_MANAGER, RECORD_MANAGER, InheritRule
 from webhook.policy.observe import ObserveRule
-from webhook.policy.presets import PEOPLES_TOOLS
 from webhook.policy.protect import ProtectRule
 from webhook.policy.scope import Rule, Subjects
 from webhook.policy.source import Source
@@ -21,19 +20,17 @@ class Policy:
         self.fails_closed = document.failure_policy == "Fail"
         self.exempt = Subjects(Globs(document.exempt.users), Globs(document.exempt.groups))
         self.exempt_namespaces = Globs(document.exempt.namespaces)
-        self.protect = tuple(ProtectRule(rule, document.mode, self.fails_closed) for rule in document.protect)
+        self.protect = tuple(ProtectRule(rule, document.mode) for rule in document.protect)
         self.inherit = tuple(InheritRule(rule, document.mode) for rule in document.inherit)
         self.observe = tuple(map(ObserveRule, document.observe))
         self.rules: tuple[Rule, ...] = (*self.protect, *self.inherit, *self.observe)
-        self.companion_users = Globs(user for rule in self.protect for user in rule.companion_users.patterns)
-        self.needs_parents = any(rule.needs_parent for rule in self.protect)
         self.messages = {rule.name: rule.message for rule in self.protect if rule.message}
         # With these caches, the number of rules does not show in the time that a review takes.
         self.naming = lru_cache(maxsize=4096)(self._naming)
         self.inheriting = lru_cache(maxsize=4096)(self._inheriting)
 
-    def guarding(self, guard: str, tool: str | None = None) -> list[ProtectRule]:
-        return [rule for rule in self.protect if guard in rule.guards and tool in (None, rule.tool)]
+    def guarding(self, guard: str) -> list[ProtectRule]:
+        return [rule for rule in self.protect if guard in rule.guards]
 
     def _naming(self, manager: str, subresource: str, resource: str, namespace: str) -> tuple[ProtectRule, ...]:
         """The rules that may protect what `manager` set through `subresource`. `protect/protected.py` decides."""
@@ -41,8 +38,7 @@ class Policy:
             rule
             for rule in self.protect
             if manager not in ("", RECORD_MANAGER, BACKFILL_MANAGER)
-            and (manager not in PEOPLES_TOOLS if rule.goes_by_owner else manager in rule.managers)
-            and rule.only_through in (None, subresource)
+            and rule.may_protect(manager, subresource)
             and rule.reaches(resource, namespace)
         )
 

@@ -8,6 +8,7 @@ from webhook.fields.paths import Path
 from webhook.policy.globs import Globs
 from webhook.policy.operators import built_in_children, parents_minding_metadata
 from webhook.policy.parents import certain_parts, group_of, is_custom_group, resources_of
+from webhook.policy.presets import Protects
 from webhook.policy.protect import ProtectRule
 from webhook.policy.resources import BUILT_IN
 
@@ -16,15 +17,16 @@ _STORED = "oldObject.metadata.?ownerReferences.orValue([])"
 
 
 def covering_references(rule: ProtectRule, resource: str, stored: Metadata) -> list[OwnerReference]:
-    return [reference for reference in stored.owner_references or () if _covers(rule, resource, reference)]
+    return [each for each in stored.owner_references or () if _covers(rule, resource, each)]
 
 
 def _covers(rule: ProtectRule, resource: str, reference: OwnerReference) -> bool:
     group = group_of(reference.api_version)
     names = resources_of(reference.kind, group)
-    if rule.parents is not None and not rule.parents.any_of(names):
+    if rule.parents is None or not rule.parents.any_of(names):
         return False
-    return not rule.covers_operators or is_custom_group(group) or resource in built_in_children().get(names[0], ())
+    is_operators = is_custom_group(group) or resource in built_in_children().get(names[0], ())
+    return is_operators or rule.protects is not Protects.OPERATORS
 
 
 def holds(entry: Entry, reference: OwnerReference) -> bool:
@@ -43,9 +45,9 @@ def parent_under(rule: ProtectRule, resource: str, stored: Metadata, manager: st
 
 def has_parent(rule: ProtectRule) -> str:
     """CEL: true if `covering_references` could find one."""
-    if not rule.needs_parent:
-        return TRUE
     if rule.parents is None:
+        return TRUE
+    if rule.protects is Protects.OPERATORS and rule.parents.matches_all:
         children = Globs(name for names in built_in_children().values() for name in names)
         is_covered = any_of("ref.apiVersion.contains('.')", matches("resource", children))
     else:

@@ -5,29 +5,33 @@ from collections.abc import Callable, Sequence
 from webhook.admission.cel import FALSE, TRUE, Terms, all_of, any_of, exists, matches, negate
 from webhook.admission.check import Write
 from webhook.admission.review import Metadata
-from webhook.admission.terms import HAND_EDIT, MAY_BE_A_CHILD, OLD_ENTRIES, agree
+from webhook.admission.terms import HAND_EDIT, MAY_BE_A_CHILD, agree, text_of
 from webhook.fields.entries import Entry
 from webhook.policy.globs import Globs
-from webhook.policy.presets import DEPLOY_TOOLS, PEOPLES_TOOLS
-from webhook.policy.protect import ProtectRule
+from webhook.policy.presets import DEPLOY_TOOLS, PEOPLES_TOOLS, Protects
+from webhook.policy.protect import ProtectRule, Trusts
 from webhook.policy.rules import Policy
 from webhook.protect.parents import covering_references, has_parent, has_set, held_references
+
+_THROUGH = {Protects.REPLICAS: f"{text_of('entry', 'subresource')} == 'scale'"}
 
 
 def rules_for(policy: Policy, resource: str, namespace: str, stored: Metadata, entry: Entry) -> Sequence[ProtectRule]:
     """The rules that protect the entry, on an object with this metadata."""
     rules = policy.naming(entry.manager, entry.subresource, resource, namespace)
-    return [rule for rule in rules if fits_owners(rule, resource, stored, entry)] if policy.needs_parents else rules
+    return [rule for rule in rules if fits_owners(rule, resource, stored, entry)]
 
 
 def fits_owners(rule: ProtectRule, resource: str, stored: Metadata, entry: Entry) -> bool:
     """The part of `rules_for` that depends on the object's owner references."""
-    if not rule.needs_parent:
+    if rule.parents is None:
         return True
     references = covering_references(rule, resource, stored)
     # An operator may write under a second name, which does not hold the reference.
-    may_be_operator = rule.covers_operators and not entry.subresource and entry.manager not in DEPLOY_TOOLS
-    if may_be_operator or not rule.goes_by_owner:
+    may_be_operator = (
+        rule.protects is Protects.OPERATORS and not entry.subresource and entry.manager not in DEPLOY_TOOLS
+    )
+    if rule.managers or may_be_operator:
         return bool(references)
     return any(has_set(entry.manager, reference, stored) for reference in references)
 
@@ -44,33 +48,36 @@ def protecting(write: Write, entry: Entry, stored: Metadata | None = None) -> Se
         )
     else:
         rules = rules_for(policy, review.resource, review.namespace, stored or review.old, entry)
-    return [rule for rule in rules if not rule.trusts_programs or review.is_by_hand] if policy.needs_parents else rules
+    return [rule for rule in rules if rule.trusts is not Trusts.PROGRAMS or review.is_by_hand]
 
 
 def is_protected(rule: ProtectRule) -> Terms:
     """CEL about `entry`, which has a manager."""
-    if not rule.needs_parent:
-        return (matches("entry.manager", rule.managers),)
-    if not rule.goes_by_owner:
-        return matches("entry.manager", rule.managers), is_child_under([rule]), has_parent(rule)
+    is_child = (is_child_under([rule]), has_parent(rule)) if rule.parents is not None else ()
+    if rule.managers or not rule.protects.is_about_children:
+        return matches("entry.manager", rule.managers), _THROUGH.get(rule.protects, TRUE), *is_child
     has_set_one = exists(
-        OLD_ENTRIES, "other", all_of(agree("other", "entry", "manager"), f"{held_references('other')}.hasValue()")
+        "old", "other", all_of(agree("other", "entry", "manager"), f"{held_references('other')}.hasValue()")
     )
     return (
-        is_child_under([rule]),
-        has_parent(rule),
+        *is_child,
         negate(matches("entry.manager", PEOPLES_TOOLS)),
-        TRUE if rule.covers_operators else any_of("subresource == 'scale'", has_set_one),
+        any_of("subresource == 'scale'", has_set_one) if rule.protects is Protects.OWNER else TRUE,
     )
 
 
 def is_child_under(rules: Sequence[ProtectRule]) -> str:
-    """CEL: a cheap first test for rules that need a parent. An operator's own write ends here."""
-    return FALSE if not rules else HAND_EDIT if all(rule.trusts_programs for rule in rules) else MAY_BE_A_CHILD
+    """CEL: a cheap first test for rules about children. An operator's own write ends here."""
+    if not rules:
+        return FALSE
+    return HAND_EDIT if all(rule.trusts is Trusts.PROGRAMS for rule in rules) else MAY_BE_A_CHILD
 
 
 def is_managed_by(rules: Sequence[ProtectRule], test: Callable[[str, Globs], str] = matches) -> str:
     """CEL about `entry`. It is true wherever `is_protected` is for one of the rules, and shorter."""
-    managers = Globs(pattern for rule in rules if not rule.goes_by_owner for pattern in rule.managers.patterns)
-    by_owner = is_child_under([rule for rule in rules if rule.goes_by_owner])
-    return all_of("has(entry.manager)", any_of(test("entry.manager", managers), by_owner))
+    names: dict[str, list[str]] = {}
+    for rule in rules:
+        names.setdefault(_THROUGH.get(rule.protects, TRUE), []).extend(rule.managers.patterns)
+    by_name = (all_of(through, test("entry.manager", Globs(managers))) for through, managers in names.items())
+    by_owner = is_child_under([rule for rule in rules if rule.protects.is_about_children and not rule.managers])
+    return all_of("has(entry.manager)", any_of(*by_name, by_owner))

@@ -1,68 +1,100 @@
-"""Joins the checks' CEL into the condition under which the API server calls a webhook.
+"""The conditions under which the API server calls a webhook.
 
-It may call too often, never too seldom; the model-based test holds it to that. Under `Fail` each needless call is a
-write that an outage blocks, so it also leaves out all that it can tell is exempt.
+One may call too often, never too seldom; the model-based test holds it to that. Under `Fail` each needless call is a
+write that an outage blocks, so only there does each check have an exact condition of its own.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
-from webhook.admission.cel import FALSE, all_of, any_of, if_short, negate
-from webhook.admission.check import Check
-from webhook.admission.terms import OLD_ENTRIES, in_request
+from webhook.admission.cel import FALSE, TRUE, all_of, any_of, if_short, negate
+from webhook.admission.check import Signal
+from webhook.admission.terms import in_request
 from webhook.decision.checks import Duties
+from webhook.policy.protect import ProtectRule
 from webhook.policy.rules import Policy
 from webhook.protect import exemptions
+from webhook.protect.conditions import fail_open, status, too_large
 from webhook.protect.requester import is_outsider_to_an_entry
-
-_Due = dict[Check[Any], list[Any]]
 
 MAX_EXPRESSION = 100_000
 """The API server refuses a longer one."""
 
 # Past this the condition could run out of budget, which is a denial under Fail. It calls us instead.
-_MANY_ENTRIES = 100
-
+_HAS_MANY_ENTRIES = "size(old) > 100"
 _IS_GOING = "oldObject.metadata.?deletionTimestamp.orValue(null) != null"
 # A version that starts with a zero may equal the stored one as a number.
 _IS_STALE = all_of(
     "object.metadata.?resourceVersion != oldObject.metadata.?resourceVersion",
     "object.metadata.?resourceVersion.orValue('') >= '1'",
 )
+# Leases are the commonest update in a cluster, so they leave before any name is bound.
+_IS_NO_LEASE = "request.resource.group != 'coordination.k8s.io'"
 
 
-def condition(policy: Policy, duties: Duties, operation: str, created_elsewhere: str = FALSE) -> str:
-    """For one operation. `created_elsewhere` is true for the creates that another of our webhooks deals with."""
-    due = {check: list(rules) for check, rules in duties.items() if rules and check.operation == operation}
-    if operation == "CREATE":
-        return in_request(all_of(_shares(due, False), negate(created_elsewhere)))
-    if operation == "DELETE":
-        return in_request(all_of(_shares(due, True), negate(_IS_GOING), negate(exemptions.condition(policy))))
-    for suspected in _suspicions(due):
-        expression = _on_update(policy, suspected, _shares(due, False))
+def on_create(policy: Policy, duties: Duties, elsewhere: str = FALSE) -> str:
+    """`elsewhere` is true for the creates that another of our webhooks deals with."""
+    protection = all_of(_own_conditions(duties, is_protection=True), negate(exemptions.condition(policy)))
+    return in_request(any_of(protection, all_of(_own_conditions(duties, is_protection=False), negate(elsewhere))))
+
+
+def on_delete(policy: Policy, duties: Duties) -> str:
+    protection = _own_conditions(duties, is_protection=True)
+    return in_request(all_of(protection, negate(_IS_GOING), negate(exemptions.condition(policy))))
+
+
+def on_open_update(policy: Policy, duties: Duties, only_if: str = TRUE) -> str:
+    """The one condition for all that fails open."""
+    signals: dict[ProtectRule, dict[Signal, None]] = {}
+    for check, rules in duties.items():
+        for rule in rules if check.is_protection else ():
+            signals.setdefault(rule, {}).update(dict.fromkeys(check.signals(rule) if check.signals else ()))
+    repairs = _own_conditions({check: rules for check, rules in duties.items() if not check.signals}, True)
+    suspicions = fail_open.conditions({rule: list(each) for rule, each in signals.items()}, repairs)
+    others = _own_conditions(duties, is_protection=False)
+    return _first_that_fits(
+        _on_update(policy, all_of(only_if, any_of(_HAS_MANY_ENTRIES, each)) if signals else FALSE, others)
+        for each in suspicions
+    )
+
+
+def on_exact_update(policy: Policy, duties: Duties) -> str:
+    """Each check's own condition. It may be too long."""
+    is_outsider = if_short(is_outsider_to_an_entry(_rules_in(duties)))
+    # The first test ends the matter for a tool's own write, and for an object that no rule protects.
+    return _on_update(policy, all_of(is_outsider, any_of(_HAS_MANY_ENTRIES, _own_conditions(duties, True))))
+
+
+def on_closed_update_if_too_large(policy: Policy, duties: Duties) -> str:
+    return _first_that_fits(_on_update(policy, each) for each in too_large.conditions(_rules_in(duties)))
+
+
+def on_relabel(policy: Policy, duties: Duties) -> str:
+    return _on_update(policy, _own_conditions(duties, is_protection=True))
+
+
+def on_status(policy: Policy, rules: Sequence[ProtectRule]) -> str:
+    return _on_update(policy, status.condition(rules))
+
+
+def _rules_in(duties: Duties) -> list[Any]:
+    return list(dict.fromkeys(chain(*duties.values())))
+
+
+def _own_conditions(duties: Duties, is_protection: bool) -> str:
+    due = ((check.condition, rules) for check, rules in duties.items() if check.is_protection == is_protection)
+    return any_of(*(condition(list(rules)) for condition, rules in due if condition and rules))
+
+
+def _on_update(policy: Policy, suspected: str, beside_protection: str = FALSE) -> str:
+    could_matter = any_of(all_of(suspected, negate(exemptions.condition(policy))), beside_protection)
+    return all_of(_IS_NO_LEASE, in_request(all_of(could_matter, negate(any_of(_IS_GOING, _IS_STALE)))))
+
+
+def _first_that_fits(expressions: Iterable[str]) -> str:
+    """Or else the last, which `accept_policy` then refuses."""
+    for expression in expressions:
         if len(expression) <= MAX_EXPRESSION:
             break
     return expression
-
-
-def _shares(due: _Due, is_protection: bool) -> str:
-    return any_of(*(check.condition(rules) for check, rules in due.items() if check.is_protection == is_protection))
-
-
-def _suspicions(due: _Due) -> Iterator[str]:
-    """The exact test for a write that protection may act on. Then shorter ones that call more, for large policies."""
-    gated = {check: rules for check, rules in due.items() if check.needs_protected_entry}
-    is_outsider = is_outsider_to_an_entry(list(dict.fromkeys(chain(*gated.values()))))
-    others = {check: rules for check, rules in due.items() if check not in gated}
-    # The first test ends the matter for a tool's own write, and for an object that no rule protects.
-    yield any_of(all_of(if_short(is_outsider), _shares(gated, True)), _shares(others, True))
-    yield _shares({check: list(map(check.simplified, rules)) for check, rules in due.items()}, True)
-    yield any_of(is_outsider, _shares(others, True))
-
-
-def _on_update(policy: Policy, suspected: str, beside_protection: str) -> str:
-    if suspected != FALSE:
-        suspected = any_of(f"size({OLD_ENTRIES}) > {_MANY_ENTRIES}", suspected)
-    could_matter = any_of(all_of(suspected, negate(exemptions.condition(policy))), beside_protection)
-    return in_request(all_of(could_matter, negate(any_of(_IS_GOING, _IS_STALE))))

@@ -6,17 +6,19 @@ from typing import Any
 from webhook.admission import cel
 from webhook.admission.terms import in_request
 from webhook.admission.verdict import Job, Settings
-from webhook.decision.checks import CHECKS, Duties, duties_of
+from webhook.decision.checks import Duties, duties_of
 from webhook.inherit.check import ON_CREATE
 from webhook.inherit.conditions import may_get_an_owner
 from webhook.policy.exemptions import SYSTEM_NAMESPACES
+from webhook.policy.globs import Globs
 from webhook.policy.inherit import InheritRule
 from webhook.policy.load import load_policy
+from webhook.policy.presets import Protects
 from webhook.policy.problems import PolicyError, Problem
 from webhook.policy.resources import BUILT_IN_GROUPS
 from webhook.policy.rules import Policy
-from webhook.policy.scope import Rule, Selector
-from webhook.registration.condition import MAX_EXPRESSION, condition
+from webhook.policy.scope import Rule
+from webhook.registration import condition
 from webhook.registration.paths import Webhook
 
 NAME = "fieldguard"
@@ -25,45 +27,49 @@ PROBE_NAME = "fieldguard-probe"
 SERVICE_PORT = 8443
 TIMEOUT_SECONDS = 5
 
+_Term = tuple[str, str, Sequence[str]]
+"""Of a namespace selector: a key, an operator and values."""
+_Watch = tuple[str, Rule, Globs, str]
+"""An operation that a rule needs to see, on some resources, with a subresource or the empty string."""
+
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
-_OPERATIONS = ("UPDATE", "CREATE", "DELETE")
+_SHARING = (Job.ADVISE, Job.ENFORCE, Job.INHERIT, Job.REQUIRE)
 
 
 def accept_policy(text: str) -> Policy:
     """Load a policy, and refuse one that the API server could not run."""
     policy = load_policy(text)
-    late = may_get_an_owner([rule for rule in policy.inherit if rule.required])
-    duties = {check: check.rules(Settings(policy)) for check in CHECKS}
-    size = max(len(condition(policy, duties, operation, late)) for operation in _OPERATIONS)
-    if size > MAX_EXPRESSION:
+    size = max(len(hook["matchConditions"][0]["expression"]) for hook in build_webhooks(Settings(policy)))
+    if size > condition.MAX_EXPRESSION:
         advice = "merge rules, or use globs in place of long lists"
         raise PolicyError(
-            Problem(None, "", f"its filter takes {size} characters of the {MAX_EXPRESSION} allowed: {advice}")
+            Problem(None, "", f"its filter takes {size} characters of the {condition.MAX_EXPRESSION} allowed: {advice}")
         )
     return policy
 
 
 def build_webhooks(settings: Settings) -> list[Webhook]:
     """Rules that fail open share their webhooks, as each one that matches makes the API server convert both objects."""
-    closing = (Job.ENFORCE, Job.REQUIRE) if settings.policy.fails_closed else (Job.REQUIRE,)
+    policy = settings.policy
+    closing = (Job.ENFORCE, Job.REQUIRE) if policy.fails_closed else (Job.REQUIRE,)
     closed = {job: duties for job in closing if (duties := duties_of(settings, frozenset({job})))}
-    open_jobs = [job for job in Job if job not in closed]
-    open_duties = duties_of(settings, frozenset(open_jobs))
-    required = [rule for rule in settings.policy.inherit if rule.required]
-    everywhere = [rule for rule in required if not rule.namespace_selector]
+    required = [rule for rule in policy.inherit if rule.required]
+    open_jobs = [job for job in _SHARING if job not in closed]
+    duties = duties_of(settings, frozenset(open_jobs))
+    elsewhere = may_get_an_owner([rule for rule in required if not rule.namespace_selector])
+    on_update = condition.on_open_update(policy, _for(duties, "UPDATE"))
     webhooks = [
         _late_owners(settings, required),
-        *_by_operation(settings, "guard", "Ignore", open_jobs, open_duties, may_get_an_owner(everywhere)),
+        *_by_operation(settings, "guard", "Ignore", open_jobs, duties, on_update, elsewhere),
     ]
-    # A condition cannot see a namespace's labels, and an outage must not reach namespaces that a rule leaves out.
     for job, duties in closed.items():
-        for suffix, selector in _selectors(_rules_in(duties)):
-            share = {
-                check: [rule for rule in rules if rule.namespace_selector == selector]
-                for check, rules in duties.items()
-            }
-            webhooks += _by_operation(settings, f"{job}{suffix}", "Fail", [job], share)
+        webhooks += _failing_closed(settings, job, duties)
+    webhooks += [_status(settings), _relabels(settings), _evictions(settings)]
     return [*filter(None, webhooks), _policy_check(settings)]
+
+
+def _for(duties: Duties, operation: str) -> Duties:
+    return {check: rules for check, rules in duties.items() if check.operation == operation and rules}
 
 
 def _by_operation(
@@ -72,17 +78,64 @@ def _by_operation(
     failure_policy: str,
     jobs: list[Job],
     duties: Duties,
-    created_elsewhere: str = cel.FALSE,
+    on_update: str,
+    elsewhere: str = cel.FALSE,
 ) -> list[Webhook]:
     """Before Kubernetes 1.34 a write pays for the whole length of a condition, so each operation has its own."""
+    expressions = {
+        "UPDATE": on_update,
+        "CREATE": condition.on_create(settings.policy, _for(duties, "CREATE"), elsewhere),
+        "DELETE": condition.on_delete(settings.policy, _for(duties, "DELETE")),
+    }
     webhooks: list[Webhook] = []
-    for operation in _OPERATIONS:
-        share = {check: rules for check, rules in duties.items() if check.operation == operation}
-        expression = condition(settings.policy, share, operation, created_elsewhere)
+    for operation, expression in expressions.items():
         own_name = f"{name}-{operation.lower()}" if webhooks else name
-        if hook := _guard(settings, own_name, failure_policy, jobs, share, expression):
+        if hook := _guard(settings, own_name, failure_policy, jobs, _for(duties, operation), expression):
             webhooks.append(hook)
     return webhooks
+
+
+def _failing_closed(settings: Settings, job: Job, duties: Duties) -> list[Webhook | None]:
+    """With one more that fails open, for the updates that an outage must not block."""
+    policy, is_exact = settings.policy, True
+    webhooks: list[Webhook | None] = []
+    # A condition cannot see a namespace's labels, and an outage must not reach namespaces that a rule leaves out.
+    for index, selector in enumerate(dict.fromkeys(rule.namespace_selector for rule in _rules_in(duties))):
+        share = {
+            check: [rule for rule in rules if rule.namespace_selector == selector] for check, rules in duties.items()
+        }
+        on_update = condition.on_exact_update(policy, _for(share, "UPDATE"))
+        if len(on_update) > condition.MAX_EXPRESSION:
+            on_update, is_exact = condition.on_closed_update_if_too_large(policy, _for(share, "UPDATE")), False
+        webhooks += _by_operation(settings, f"{job}-{index + 1}" if index else job, "Fail", [job], share, on_update)
+    rest, only_if = _for(duties, "UPDATE"), cel.TRUE
+    if is_exact:
+        rest = _for({check: [rule for rule in rules if rule.companions] for check, rules in rest.items()}, "UPDATE")
+        only_if = cel.matches("user", Globs(user for rule in _rules_in(rest) for user in rule.companion_users.patterns))
+    return [
+        *webhooks,
+        _guard(settings, "unblocked", "Ignore", [job], rest, condition.on_open_update(policy, rest, only_if)),
+    ]
+
+
+def _status(settings: Settings) -> Webhook | None:
+    """Every status update pays for this one's condition, which is why it stands apart."""
+    rules = [rule for rule in settings.policy.protect if rule.protects is not Protects.REPLICAS]
+    watched = [("UPDATE", rule, rule.resources, "status") for rule in rules]
+    expression = condition.on_status(settings.policy, rules)
+    return _open_protection(settings, "status", [Job.ADVISE, Job.ENFORCE], watched, expression, _narrowing(rules))
+
+
+def _relabels(settings: Settings) -> Webhook | None:
+    duties = duties_of(settings, frozenset({Job.RELABEL}))
+    return _open_protection(
+        settings, "relabels", [Job.RELABEL], _watched(duties), condition.on_relabel(settings.policy, duties), []
+    )
+
+
+def _evictions(settings: Settings) -> Webhook | None:
+    duties = duties_of(settings, frozenset({Job.EVICT}))
+    return _guard(settings, "evictions", "Ignore", [Job.EVICT], duties, condition.on_create(settings.policy, duties))
 
 
 def _late_owners(settings: Settings, rules: Sequence[InheritRule]) -> Webhook | None:
@@ -96,31 +149,37 @@ def _late_owners(settings: Settings, rules: Sequence[InheritRule]) -> Webhook | 
     return hook and hook | {"reinvocationPolicy": "IfNeeded"}
 
 
-def _rules_in(duties: Duties) -> list[Rule]:
+def _rules_in(duties: Duties) -> list[Any]:
     return [rule for rules in duties.values() for rule in rules]
-
-
-def _selectors(rules: Sequence[Rule]) -> list[tuple[str, Selector | None]]:
-    distinct = dict.fromkeys(rule.namespace_selector for rule in rules)
-    return [(f"-{index + 1}" if index else "", selector) for index, selector in enumerate(distinct)]
 
 
 def _guard(
     settings: Settings, name: str, failure_policy: str, jobs: list[Job], duties: Duties, expression: str
 ) -> Webhook | None:
-    rules = _rules(duties)
+    rules = _rules(_watched(duties))
     if not rules or expression == cel.FALSE:
         return None
-    skipped = {settings.own_namespace, *SYSTEM_NAMESPACES}
-    if all(check.is_protection for check in duties):
-        skipped |= settings.policy.exempt_namespaces.exact
-    namespaces = [(_NAMESPACE_NAME, "NotIn", sorted(skipped)), *_narrowing(_rules_in(duties))]
+    namespaces = [_skipped(settings, all(check.is_protection for check in duties)), *_narrowing(_rules_in(duties))]
     return _webhook(settings, name, "/".join(["/mutate", *jobs]), failure_policy, rules, namespaces, expression)
 
 
-def _narrowing(rules: Sequence[Rule]) -> list[tuple[str, str, Sequence[str]]]:
+def _open_protection(
+    settings: Settings, name: str, jobs: list[Job], watched: Sequence[_Watch], expression: str, narrowing: list[_Term]
+) -> Webhook | None:
+    if not (rules := _rules(watched)):
+        return None
+    namespaces = [_skipped(settings, is_protection=True), *narrowing]
+    return _webhook(settings, name, "/".join(["/mutate", *jobs]), "Ignore", rules, namespaces, expression)
+
+
+def _skipped(settings: Settings, is_protection: bool) -> _Term:
+    exempt = settings.policy.exempt_namespaces.exact if is_protection else ()
+    return _NAMESPACE_NAME, "NotIn", sorted({settings.own_namespace, *SYSTEM_NAMESPACES, *exempt})
+
+
+def _narrowing(rules: Sequence[Rule]) -> list[_Term]:
     """What all the rules ask of a namespace. A write elsewhere then costs the API server no CEL at all."""
-    common: list[tuple[str, str, Sequence[str]]] = []
+    common: list[_Term] = []
     if len({rule.namespace_selector for rule in rules}) == 1 and rules[0].namespace_selector:
         common += rules[0].namespace_selector.requirements
     named = sorted({name for rule in rules for name in rule.namespaces.exact})
@@ -148,7 +207,7 @@ def _webhook(
     path: str,
     failure_policy: str,
     rules: list[dict[str, Any]],
-    namespaces: list[tuple[str, str, Sequence[str]]],
+    namespaces: list[_Term],
     expression: str,
 ) -> Webhook:
     # Every default is spelled out, so that what is stored equals what was sent.
@@ -173,18 +232,23 @@ def _webhook(
     }
 
 
-def _rules(duties: Duties) -> list[dict[str, Any]]:
+def _watched(duties: Duties) -> list[_Watch]:
+    return [
+        (check.operation, rule, *each)
+        for check, rules in duties.items()
+        for rule in rules
+        for each in check.watches(rule)
+    ]
+
+
+def _rules(watched: Sequence[_Watch]) -> list[dict[str, Any]]:
     plurals: dict[tuple[str, str, str, str], set[str]] = {}
-    for check, rules in duties.items():
-        for rule in rules:
-            for resources, subresource in check.watches(rule):
-                for group, plural in map(_group_and_plural, resources.patterns):
-                    # These two hold namespaced objects, so they matter also to a rule that names namespaces.
-                    is_container = plural in ("namespaces", "customresourcedefinitions")
-                    scope = "Namespaced" if rule.skips_cluster_scope and not is_container else "*"
-                    plurals.setdefault((check.operation, group, subresource and f"/{subresource}", scope), set()).add(
-                        plural
-                    )
+    for operation, rule, resources, subresource in watched:
+        for group, plural in map(_group_and_plural, resources.patterns):
+            # These two hold namespaced objects, so they matter also to a rule that names namespaces.
+            is_container = plural in ("namespaces", "customresourcedefinitions")
+            scope = "Namespaced" if rule.skips_cluster_scope and not is_container else "*"
+            plurals.setdefault((operation, group, subresource and f"/{subresource}", scope), set()).add(plural)
     return [
         _rule([operation], group, [name + subresource for name in (["*"] if "*" in names else sorted(names))], scope)
         for (operation, group, subresource, scope), names in sorted(plurals.items())

@@ -69,7 +69,7 @@ def look_up(objects, question):
         case Together():
             return None
         case MayOverride():
-            return Found({"allowed": False})
+            return Found({"allowed": question.verb == "get"})
         case ListObjects(_, plural):
             return Found({"items": [obj for obj in objects if plural_of(obj) == plural]})
         case ListAutoscalers():

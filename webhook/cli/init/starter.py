@@ -15,7 +15,7 @@ from webhook.kube.client import Object
 from webhook.policy.exemptions import NEVER_CHILDREN, SYSTEM_NAMESPACES
 from webhook.policy.globs import Globs
 from webhook.policy.parents import as_parent
-from webhook.policy.presets import PEOPLES_TOOLS, PRESETS
+from webhook.policy.presets import PEOPLES_TOOLS, PRESETS, Protects
 from webhook.policy.resources import spelling_problem
 
 WIDTH = 76
@@ -62,13 +62,13 @@ def _guards(has_writers: bool) -> list[str]:
 @lru_cache(maxsize=1024)
 def _presets_of(manager: str, subresource: str) -> list[str]:
     known = (name for name, preset in PRESETS.items() if manager in Globs(preset.managers))
-    return [name for name in known if (PRESETS[name].only_through or "") == subresource]
+    return [name for name in known if (PRESETS[name].protects is Protects.REPLICAS or "") == subresource]
 
 
 def _presets_shown_by(resource: str) -> list[str]:
     """An autoscaler holds no field until it first scales, so its own object counts too."""
     is_autoscaler = resource == "horizontalpodautoscalers.autoscaling"
-    return [name for name, preset in PRESETS.items() if preset.only_through] if is_autoscaler else []
+    return [name for name, preset in PRESETS.items() if preset.protects is Protects.REPLICAS] if is_autoscaler else []
 
 
 def _is_helm_record(resource: str, metadata: Object) -> bool:
@@ -151,7 +151,11 @@ class Survey:
     def _preset_rule(self, name: str) -> list[str]:
         lines = [f"  # Seen on {counted(self._presets[name], 'object')}.", f"  - name: {name}", f"    preset: {name}"]
         lines += self._writers(name) + self._companions(name)
-        return lines + self._scope + ([] if PRESETS[name].only_through else _guards(bool(PRESETS[name].writers)))
+        return (
+            lines
+            + self._scope
+            + ([] if PRESETS[name].protects is Protects.REPLICAS else _guards(bool(PRESETS[name].writers)))
+        )
 
     def _writers(self, name: str) -> list[str]:
         users = self.namesakes.of(PRESETS[name].writers or ())

@@ -9,8 +9,8 @@ from webhook.kube.client import MERGE_PATCH, ApiError, Client, Object
 from webhook.kube.discovery import ApiResource
 from webhook.protect.lineage import Forebear
 from webhook.protect.override import REASON, UNTIL, is_open
-from webhook.tools.flux.sweep import LASTING_MANAGER
-from webhook.tools.operators.home import Home
+from webhook.tools.flux.kubectl_additions import LASTING_MANAGER
+from webhook.tools.operators.source_of_truth import SourceOfTruth
 
 
 async def set_override(client: Client, path: str, reason: str | None, until: str | None) -> None:
@@ -23,7 +23,7 @@ class Ancestors:
     """Both maps are by the child, as `describe` names it."""
 
     def __init__(self) -> None:
-        self.homes: dict[str, Home | None] = {}
+        self.homes: dict[str, SourceOfTruth | None] = {}
         self.annotated: dict[str, str] = {}
 
     async def follow(

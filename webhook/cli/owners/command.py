@@ -30,7 +30,7 @@ from webhook.kube.client import ApiError, Object
 from webhook.kube.credentials import Target
 from webhook.kube.discovery import ApiResource
 from webhook.policy.problems import PolicyError
-from webhook.tools.operators.home import Home
+from webhook.tools.operators.source_of_truth import SourceOfTruth
 
 _COLOURS = ("cyan", "magenta", "green", "blue", "bright_cyan", "bright_magenta", "bright_green", "bright_blue")
 _WIDEST_ALIGNED = 56
@@ -58,7 +58,7 @@ def owners(
     """Show an object with each field's managers, and what is protected, shared or inherited."""
     scope = Scope(objects, namespace, all_namespaces, selector)
 
-    async def look(session: Session) -> list[tuple[Object, list[Field], Home | None]]:
+    async def look(session: Session) -> list[tuple[Object, list[Field], SourceOfTruth | None]]:
         found = [each async for each in session.select(scope, whole=True)]
         try:
             settings = await session.settings(policy)
@@ -146,7 +146,7 @@ def _as_json(fields: list[Field]) -> list[dict[str, object]]:
     ]
 
 
-def _home_as_json(home: Home | None) -> dict[str, object]:
+def _home_as_json(home: SourceOfTruth | None) -> dict[str, object]:
     """Only an owned object has these keys."""
     if home is None:
         return {}

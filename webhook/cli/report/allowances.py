@@ -9,7 +9,7 @@ from webhook.cli.report.rule_text import WHOLE, Amendment, covering, is_literal,
 from webhook.fields.patterns import Pattern
 from webhook.policy.globs import Globs
 from webhook.policy.markers import marker_reason
-from webhook.policy.presets import PRESETS
+from webhook.policy.presets import PRESETS, Protects
 from webhook.policy.protect import Protect
 from webhook.state.findings import MAX_USER, Row
 from webhook.tools.hpa import OWNER as AUTOSCALER
@@ -17,7 +17,7 @@ from webhook.tools.hpa import OWNER as AUTOSCALER
 STOPPED = (Outcome.DENIED, Outcome.WOULD_DENY, Outcome.REVERTED, Outcome.WOULD_REVERT)
 
 _ANY_NAME = "*"
-_SCALING_PRESETS = {name: preset for name, preset in PRESETS.items() if preset.only_through}
+_SCALING_PRESETS = {name: preset for name, preset in PRESETS.items() if preset.protects is Protects.REPLICAS}
 _AUTOSCALERS = Globs([AUTOSCALER, *(name for preset in _SCALING_PRESETS.values() for name in preset.managers)])
 _DEPLOY_ACCOUNTS = {
     account_name(user)

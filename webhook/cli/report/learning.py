@@ -9,7 +9,7 @@ from webhook.cli.manager_names import is_service_account
 from webhook.cli.report.rule_text import WHOLE, SuggestedRule, covering, is_literal, outermost, rule_name
 from webhook.cli.terminal import counted
 from webhook.policy.globs import Globs
-from webhook.policy.presets import PRESETS
+from webhook.policy.presets import PRESETS, Protects
 from webhook.policy.protect import Protect
 from webhook.state.findings import Row
 
@@ -57,7 +57,9 @@ def _is_pasted(rule: SuggestedRule, installed: Protect) -> bool:
 def _undoers(row: Row, resources: Mapping[str, str]) -> list[_Undoer]:
     for name, preset in PRESETS.items():
         # The autoscaler shares its manager name with every built-in controller.
-        is_other_part = preset.only_through and (row.user not in (preset.writers or ()) or row.manager in row.makers)
+        is_other_part = preset.protects is Protects.REPLICAS and (
+            row.user not in (preset.writers or ()) or row.manager in row.makers
+        )
         if row.manager and row.manager in Globs(preset.managers) and not is_other_part:
             return [_Undoer("preset", name)]
     if row.parents:
@@ -88,7 +90,7 @@ def _rule(name: str, undoer: _Undoer, resource: str, rows: list[Row], installed:
         keys["allow"] = [{"users": users}]
         rule.remarks["allow"] = "So that this rule does not stop the same program under another manager name."
     keys["resources"] = [resource]
-    if not (preset and preset.only_through):
+    if not (preset and preset.protects is Protects.REPLICAS):
         keys["guards"] = ["changes", "additions"]
         keys["fields"] = outermost({covering(_for_any_object(row)) for row in rows})
     return rule

@@ -13,6 +13,7 @@ from webhook.kube.client import Object
 from webhook.kube.discovery import ApiResource
 from webhook.policy.exemptions import NEVER_SENT
 from webhook.policy.parents import group_of, is_custom_group
+from webhook.policy.presets import Protects
 from webhook.policy.protect import ProtectRule
 from webhook.protect.exemptions import is_exempt
 from webhook.protect.lineage import Forebear, read_lineage
@@ -42,10 +43,14 @@ async def coverage_of(resource: ApiResource, obj: Object, settings: Settings, lo
     candidates: dict[ProtectRule, list[Entry]] = {}
     for entry in metadata.managed_fields or ():
         for rule in rules_for(settings.policy, name, namespace, metadata, entry):
-            if not rule.only_through and (entry.subresource != "status" or rule.guards_status):
+            if rule.protects is not Protects.REPLICAS and (entry.subresource != "status" or rule.guards_status):
                 candidates.setdefault(rule, []).append(entry)
     for rule in settings.policy.guarding("changes") if namespace else ():
-        if rule.only_through and await lookups.is_autoscaled(resource, obj) and rule.reaches(name, namespace):
+        if (
+            rule.protects is Protects.REPLICAS
+            and await lookups.is_autoscaled(resource, obj)
+            and rule.reaches(name, namespace)
+        ):
             candidates[rule] = []
     if not candidates or metadata.deletion_timestamp or name in NEVER_SENT:
         return coverage
@@ -57,15 +62,15 @@ async def coverage_of(resource: ApiResource, obj: Object, settings: Settings, lo
         if rule.namespace_selector and not await lookups.run(selects_namespace(rule, namespace)):
             continue
         # A built-in parent cannot be paused, and to read that of every ReplicaSet would take most of a scan's time.
-        if not entries or (rule.covers_operators and not (is_operators or rule.paused_when)):
+        if not entries or (rule.protects is Protects.OPERATORS and not (is_operators or rule.paused_when)):
             coverage.entries[rule] = entries
             continue
         for entry in entries:
-            for objection in await lookups.run(stance(review, metadata, rule, entry, settings)):
-                if objection.takes:
+            for violation in await lookups.run(stance(review, metadata, rule, entry)):
+                if violation.conflicts:
                     coverage.entries.setdefault(rule, []).append(entry)
-                    if objection.action is Action.WAIVE:
-                        coverage.waivers[rule] = objection.notes[0]
+                    if violation.action is Action.WAIVE:
+                        coverage.waivers[rule] = violation.notes[0]
     if coverage.entries and is_operators:
         coverage.lineage = await lookups.run(read_lineage(metadata, namespace))
     return coverage

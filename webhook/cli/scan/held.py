@@ -14,8 +14,8 @@ from webhook.fields.entries import Entry
 from webhook.fields.paths import ANNOTATIONS, LABELS, REPLICAS, Path, render_all
 from webhook.policy.globs import Globs
 from webhook.policy.markers import MARKERS
-from webhook.policy.presets import PEOPLES_TOOLS
-from webhook.policy.protect import ProtectRule
+from webhook.policy.presets import PEOPLES_TOOLS, Protects
+from webhook.policy.protect import ProtectRule, Trusts
 from webhook.policy.resources import SCALABLE
 from webhook.protect.deployed import NOT_CONTENT
 
@@ -64,13 +64,15 @@ class Holdings:
             coverage.resource, coverage.obj
         ):
             held[NOBODY] = [REPLICAS]
-        if any(rule.only_through for rule in coverage.entries):  # It guards replicas, whoever holds them.
+        if any(
+            rule.protects is Protects.REPLICAS for rule in coverage.entries
+        ):  # It guards replicas, whoever holds them.
             scaled = {path for entry in entries if entry.subresource == "scale" for path in sets.leaves(entry.fields)}
             held = {name: [path for path in paths if path not in (REPLICAS, *scaled)] for name, paths in held.items()}
         return held
 
     def _not_allowed(self, coverage: Coverage, rule: ProtectRule, manager: str, paths: list[Path]) -> list[Path]:
-        if rule.trusts_programs and manager != NOBODY and manager not in PEOPLES_TOOLS:
+        if rule.trusts is Trusts.PROGRAMS and manager != NOBODY and manager not in PEOPLES_TOOLS:
             return []
         writers = map(account_name, rule.writers.users.patterns)
         if manager in writers or is_named_after(manager, self._settings.policy.exempt.users.patterns):

@@ -17,6 +17,7 @@ from webhook.cli.session import Scope, Session
 from webhook.kube.client import Object
 from webhook.kube.discovery import ApiResource
 from webhook.policy.inherit import InheritRule
+from webhook.policy.presets import Protects
 from webhook.policy.protect import ProtectRule
 from webhook.policy.scope import Rule
 
@@ -59,9 +60,9 @@ class Scan:
         return [f'rule "{rule.name}" covers no object{self._hint(rule)}' for rule in idle]
 
     def _hint(self, rule: Rule) -> str:
-        if not isinstance(rule, ProtectRule) or rule.only_through:
+        if not isinstance(rule, ProtectRule) or rule.protects is Protects.REPLICAS:
             return ""
-        if rule.goes_by_owner:
+        if rule.protects.is_about_children and not rule.managers:
             return "; none has such a parent in an owner reference that a program has set"
         if seen := sorted(name for name in self.managers if name in rule.managers):
             return f'; the manager "{seen[0]}" exists, but not on an object that the rule guards'

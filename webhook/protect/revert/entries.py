@@ -4,7 +4,8 @@ from typing import Any
 
 import msgspec
 
-from webhook.admission.findings import Take
+from webhook.admission.findings import Conflict
+from webhook.admission.ownership import ANCIENT, was_folded
 from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.target import read_target
@@ -13,7 +14,7 @@ from webhook.fields.compare import same_content
 from webhook.fields.entries import Entry, Identity, in_api_order
 from webhook.fields.paths import Path, render
 from webhook.fields.values import ABSENT, same
-from webhook.protect.ownership import ANCIENT, was_folded
+from webhook.protect.revert.schema_rules import doubt_about
 from webhook.protect.revert.values import Irreversible, Rollback
 from webhook.protect.scale import in_parents_versions
 
@@ -26,24 +27,26 @@ class Reverted(msgspec.Struct):
     entries: list[Entry]
 
 
-def revert(review: Review, takes: list[Take]) -> Asking[Reverted]:
+def revert(review: Review, conflicts: list[Conflict]) -> Asking[Reverted]:
     """Raises Irreversible."""
     if review.is_flattened:
         raise Irreversible("the object is nested too deeply")
-    _require_same_version(review, takes)
+    _require_same_version(review, conflicts)
 
     def has_one_owner(path: Path) -> bool:
         entries = review.old_entries.values()
         return len({entry.manager for entry in entries if sets.has_children(sets.subtree(entry.fields, path))}) <= 1
 
-    paths = [take.value_path for take in takes if take.value_path]
-    is_within_spec = {path[0] for path in paths} == {"f:spec"} and all(review.specs)
+    paths = [conflict.value_path for conflict in conflicts if conflict.value_path]
+    is_within_spec = {path[0] for path in paths} == {"f:spec"} and all(review.specs) and not review.is_custom
     old, new = review.specs if is_within_spec else review.objects
     rollback = Rollback(old, new, paths, has_one_owner, review.locator)
     if review.subresource == "scale":
         target = yield from read_target(review)
         return Reverted(new, rollback.result, in_parents_versions(target, list(review.old_entries.values())))
-    entries = _restored_entries(review, takes, rollback)
+    if review.is_custom and (doubt := (yield from doubt_about(review, rollback.mixes))):
+        raise Irreversible(doubt)
+    entries = _restored_entries(review, conflicts, rollback)
     # A wipe, or a fold that only the requester's new entry caused, is undone for everyone if nothing else changed.
     only_lost = not review.new_entries or (was_folded(review) and not _gained(review, entries))
     if only_lost or _is_only_redated(review, entries):
@@ -53,12 +56,12 @@ def revert(review: Review, takes: list[Take]) -> Asking[Reverted]:
     return Reverted(new, rollback.result, entries)
 
 
-def _require_same_version(review: Review, takes: list[Take]) -> None:
+def _require_same_version(review: Review, conflicts: list[Conflict]) -> None:
     """An entry's paths are those of its own API version, and may mean nothing in the request's."""
     if review.subresource == "scale":
         return
     content_changed: bool | None = None
-    for entry, path, value_path in takes:
+    for entry, path, value_path in conflicts:
         successor = review.new_entries.get(entry.identity, entry)
         if successor.api_version != entry.api_version:
             raise Irreversible(f"the write moves its owner's entry from {entry.api_version} to {successor.api_version}")
@@ -72,17 +75,19 @@ def _require_same_version(review: Review, takes: list[Take]) -> None:
                 raise Irreversible(f"{render(path)} is owned as {entry.api_version}, and this is {review.api_version}")
 
 
-def _restored_entries(review: Review, takes: list[Take], rollback: Rollback) -> list[Entry]:
+def _restored_entries(review: Review, conflicts: list[Conflict], rollback: Rollback) -> list[Entry]:
     # Every apply of a Secret's stringData counts as a change, so it cannot be shared: it goes back whole.
-    replaced = rollback.replaced + [take.path for take in takes if take.value_path not in (None, take.path)]
+    replaced = rollback.replaced + [
+        conflict.path for conflict in conflicts if conflict.value_path not in (None, conflict.path)
+    ]
     if review.resource == "secrets":
         # A claim on the other spelling would let the requester's next apply set the value unseen.
         replaced += [("f:stringData", *path[1:]) for path in rollback.replaced if path[0] == "f:data"]
     put_back = set(replaced)
-    unchanged = [take.path for take in takes if take.path not in put_back]
+    unchanged = [conflict.path for conflict in conflicts if conflict.path not in put_back]
     lost: dict[Identity, list[Path]] = {}
-    for take in takes:
-        lost.setdefault(take.entry.identity, []).append(take.path)
+    for conflict in conflicts:
+        lost.setdefault(conflict.entry.identity, []).append(conflict.path)
 
     entries = []
     for identity, latest in (review.old_entries | review.new_entries).items():

@@ -1,7 +1,7 @@
 """Puts the old values back at some paths of the incoming object."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from webhook.fields.paths import Path, is_item, render
 from webhook.fields.round_trips import is_round_trip
@@ -13,6 +13,16 @@ Plan = dict[str, "Plan"]
 
 class Irreversible(Exception):
     """What was taken cannot be put back exactly and safely. The message says why."""
+
+
+class Mix(NamedTuple):
+    """A map or a list in which a revert has put something back."""
+
+    path: Path
+    old: Any
+    new: Any
+    result: Any
+    is_half_a_swap: bool = False
 
 
 class Rollback:
@@ -27,8 +37,7 @@ class Rollback:
         """Maps and lists that were gone, and are back with part of what they held."""
         self._has_one_owner = has_one_owner
         self._locator = locator
-        self._mixed: list[tuple[Path, Any, Any, Any, bool]] = []
-        """Each map and list that was edited: its path, old, new and result, and whether that is half a swap."""
+        self.mixes: list[Mix] = []
         plan: Plan = {}
         for path in paths:
             node = plan
@@ -37,7 +46,7 @@ class Rollback:
         self.result: dict[str, Any] = self._map(plan, old, new, ())
         # What is all back as it was is valid. Asking that of the whole spares comparing it again at each level.
         if self.result != old:
-            for each in self._mixed:
+            for each in self.mixes:
                 _require_valid(*each)
 
     def _value(self, plan: Plan, old: Any, new: Any, path: Path) -> Any:
@@ -86,7 +95,7 @@ class Rollback:
             else:
                 result[name] = value
         if result is not new:
-            self._mixed.append((path, old, new, result, False))
+            self.mixes.append(Mix(path, old, new, result))
         return result
 
     def _list(self, plan: Plan, old: Any, new: Any, path: Path) -> Any:
@@ -120,7 +129,7 @@ class Rollback:
             (bool(returning) and self._locator.has_new_keys(old, result, any_step))
             or (bool(added) and self._locator.has_new_keys(result, old, any_step))
         )
-        self._mixed.append((path, old, new, result, swapped))
+        self.mixes.append(Mix(path, old, new, result, swapped))
         return result
 
 

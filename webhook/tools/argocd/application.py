@@ -5,13 +5,20 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from webhook.admission.findings import Take
-from webhook.admission.questions import Asking, Failed
+from webhook.admission.findings import Conflict
+from webhook.admission.questions import Asking, Failed, together
 from webhook.admission.review import Metadata
 from webhook.admission.target import Target
 from webhook.fields import sets
 from webhook.policy.protect import ProtectRule
-from webhook.tools.argocd.installation import Installation, argo_object, homes, is_among, read_installation
+from webhook.tools.argocd.installation import (
+    Installation,
+    argo_object,
+    homes,
+    installation_of,
+    is_projects_account,
+    settings_in,
+)
 from webhook.tools.ignoring import can_run, ignorer
 
 TRACKING_ID = "argocd.argoproj.io/tracking-id"
@@ -61,12 +68,19 @@ class Application:
 
     def has_let_go(self, target: Target) -> bool:
         """Git no longer has the object, and no sync has pruned it. A sync that is under way may be bringing it back."""
+        return not self.whole.get("operation") and any(each.get("requiresPruning") for each in self._listing(target))
+
+    def claims(self, target: Target) -> bool:
+        """Its first sync may still be under way, and then only its destination tells."""
+        if (self.whole.get("status") or {}).get("resources") is None:
+            return (self.spec.get("destination") or {}).get("namespace") == target.review.namespace
+        return bool(self._listing(target))
+
+    def _listing(self, target: Target) -> list[dict[str, Any]]:
         review = target.review
-        wanted = {"group": review.group, "kind": target.kind, "namespace": review.namespace, "name": review.name}
-        return not self.whole.get("operation") and any(
-            each.get("requiresPruning") and all(each.get(key, "") == value for key, value in wanted.items())
-            for each in (self.whole.get("status") or {}).get("resources") or ()
-        )
+        wanted = {"name": review.name, "group": review.group, "kind": target.kind, "namespace": review.namespace}
+        resources = (self.whole.get("status") or {}).get("resources") or ()
+        return [each for each in resources if all(each.get(key, "") == value for key, value in wanted.items())]
 
     @property
     def keeps_ignored_fields(self) -> bool:
@@ -76,7 +90,7 @@ class Application:
     def _sync_policy(self) -> dict[str, Any]:
         return self.spec.get("syncPolicy") or {}
 
-    def ignoring(self, target: Target) -> tuple[Callable[[Take], bool], Callable[[Take], bool], bool]:
+    def ignoring(self, target: Target) -> tuple[Callable[[Conflict], bool], Callable[[Conflict], bool], bool]:
         """Tests for what `ignoreDifferences` covers by path and by manager, and whether all its jq paths were run."""
         review = target.review
         rules = [
@@ -95,8 +109,8 @@ class Application:
         theirs = [entry for entry in review.new_entries.values() if entry.manager in managers]
 
         return (
-            lambda take: by_path(target.path_of(take)),
-            lambda take: any(sets.contains(entry.fields, take.path) for entry in theirs),
+            lambda conflict: by_path(target.path_of(conflict)),
+            lambda conflict: any(sets.contains(entry.fields, conflict.path) for entry in theirs),
             all(map(can_run, expressions)),
         )
 
@@ -104,7 +118,7 @@ class Application:
         """Whether the user is one of its project's `destinationServiceAccounts`."""
         accounts = yield from self.installation.accounts_of(self.spec.get("project") or "default")
         destination = (self.spec.get("destination") or {}).get("namespace") or ""
-        return is_among(user, accounts, destination, self.metadata["namespace"])
+        return is_projects_account(user, accounts, destination, self.metadata["namespace"])
 
 
 def read_application(metadata: Metadata, rule: ProtectRule) -> Asking[Application | Failed | None]:
@@ -112,12 +126,12 @@ def read_application(metadata: Metadata, rule: ProtectRule) -> Asking[Applicatio
     namespace, _, name = tracked_by(metadata).rpartition("_")
     annotations, unconfirmed = metadata.annotations or {}, None
     for home in homes(rule) if name else ():
-        answer = yield argo_object("applications", namespace or home, name)
+        answer, settings = yield from together(argo_object("applications", namespace or home, name), settings_in(home))
         if isinstance(answer, Failed):
             return answer
         if answer is None:
             continue
-        installation = yield from read_installation(home)
+        installation = installation_of(home, settings)
         if TRACKING_ID in annotations and not installation.has_id(annotations.get(INSTALLATION_ID, "")):
             continue
         # An Application in a namespace of its own could be any installation's, so look for one that exists.

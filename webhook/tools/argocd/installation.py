@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from webhook.admission.questions import Asking, Failed, Found, ListObjects, ReadObject
+from webhook.admission.questions import Answer, Asking, Failed, Found, ListObjects, ReadObject
 from webhook.policy.protect import ProtectRule
 from webhook.policy.scope import Selector
 from webhook.policy.sections import LabelSelector
@@ -94,7 +94,7 @@ def _selects(written: dict[str, Any], labels: dict[str, str]) -> bool:
     return selector is None or selector.matches(labels)
 
 
-def is_among(user: str, accounts: list[dict[str, str]], destination: str, fallback: str = "") -> bool:
+def is_projects_account(user: str, accounts: list[dict[str, str]], destination: str, fallback: str = "") -> bool:
     """An account with no namespace of its own is in the destination, or else in `fallback`."""
     for each in accounts:
         account = each.get("defaultServiceAccount", "")
@@ -111,13 +111,16 @@ def is_any_projects_account(user: str, rule: ProtectRule) -> Asking[bool]:
         for project in projects.value.get("items") or () if isinstance(projects, Found) else ():
             accounts = _accounts_in(project)
             is_named = any(user == f"system:serviceaccount:{each.get('defaultServiceAccount')}" for each in accounts)
-            if is_named or is_among(user, accounts, user.split(":")[2]):
+            if is_named or is_projects_account(user, accounts, user.split(":")[2]):
                 return True
     return False
 
 
-def read_installation(home: str) -> Asking[Installation]:
-    answer = yield ReadObject("", "configmaps", home, "argocd-cm", "v1", whole=True)
+def settings_in(home: str) -> ReadObject:
+    return ReadObject("", "configmaps", home, "argocd-cm", "v1", whole=True)
+
+
+def installation_of(home: str, answer: Answer) -> Installation:
     if isinstance(answer, Found):
         return Installation(home, answer.value.get("data") or {})
     return Installation(home, None, answer)

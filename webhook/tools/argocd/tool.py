@@ -1,6 +1,6 @@
 """The argocd preset: a field is Argo CD's while its next sync would put it back."""
 
-from webhook.admission.findings import Action, Take
+from webhook.admission.findings import Action, Conflict
 from webhook.admission.questions import Asking, Failed
 from webhook.admission.review import Metadata, Review
 from webhook.admission.target import Target
@@ -8,9 +8,9 @@ from webhook.fields import sets
 from webhook.policy.protect import ProtectRule
 from webhook.policy.resources import CRDS
 from webhook.protect.marks import vouched
-from webhook.protect.objection import Objection, Tool
+from webhook.protect.tool import DeploySource, Tool
+from webhook.protect.violation import Violation
 from webhook.tools.accounts import read_own_account
-from webhook.tools.argocd import generated
 from webhook.tools.argocd.application import (
     INSTALLATION_ID,
     TRACKING_ID,
@@ -19,9 +19,9 @@ from webhook.tools.argocd.application import (
     read_application,
     tracked_by,
 )
-from webhook.tools.argocd.checks import checks
 from webhook.tools.argocd.declared import ANNOTATION, REPLACING_MANAGER, Declared, Sync, sync_of
-from webhook.tools.argocd.installation import is_any_projects_account
+from webhook.tools.argocd.installation import argo_object, is_any_projects_account
+from webhook.tools.claims import may_be_told
 
 _HOOKS = ("argocd.argoproj.io/hook", "helm.sh/hook")
 _NEVER_TRACKED = (CRDS, "namespaces")
@@ -31,9 +31,6 @@ _NEVER_TRACKED = (CRDS, "namespaces")
 class ArgoCD(Tool):
     marks = (TRACKING_ID, *TRACKING_LABELS, INSTALLATION_ID, ANNOTATION)
 
-    def __init__(self) -> None:
-        self.checks = (*checks({"argocd": self}), generated.CHECK)
-
     def manages(self, review: Review, stored: Metadata, rule: ProtectRule, owner: str) -> bool:
         if owner != REPLACING_MANAGER or not stored.managed_fields:  # The scaled object may have been unreadable.
             return True
@@ -42,62 +39,75 @@ class ArgoCD(Tool):
         is_own_object = review.resource in ("applications.argoproj.io", "appprojects.argoproj.io")
         return sync is Sync.CLIENT_SIDE or (sync is Sync.REPLACE and (not is_own_object or bool(tracked_by(stored))))
 
-    def screen(self, target: Target, objection: Objection) -> Asking[list[Objection]]:
-        review, rule = target.review, objection.rule
+    def screen(self, target: Target, violation: Violation) -> Asking[list[Violation]]:
+        review, rule = target.review, violation.rule
         if not review.is_by_service_account:
-            return [objection]
+            return [violation]
         application = yield from read_application(vouched(rule, target.stored), rule)
         if isinstance(application, Application) and (yield from application.writes_as(review.user)):
             return []
         is_untracked = review.resource in _NEVER_TRACKED and not isinstance(application, Application)
         if is_untracked and (yield from is_any_projects_account(review.user, rule)):
-            return objection.freed(False, "the object names no Application, and this is the account of a project")
+            return violation.freed(False, "the object names no Application, and this is the account of a project")
         # An object that moves to another Application is written by that one's account.
-        heir = yield from read_application(target.stored if objection.guard == "deletes" else target.incoming, rule)
+        heir = yield from read_application(target.stored if violation.guard == "deletes" else target.incoming, rule)
         if isinstance(heir, Application) and (yield from heir.writes_as(review.user)):
-            return objection.freed(False, f"the object moves to {heir.title}, whose account this is")
-        return [objection]
+            return violation.freed(False, f"the object moves to {heir.title}, whose account this is")
+        return [violation]
 
-    def judge(self, target: Target, objection: Objection) -> Asking[list[Objection]]:
-        review, rule = target.review, objection.rule
-        if objection.guard == "deletes" and review.resource == "namespaces" and not tracked_by(target.stored):
-            return objection.freed(False, "Argo CD made this namespace and never deletes it; what is in it goes too")
-        objection = _on_what_it_syncs(target, objection)
-        application = (yield from read_application(target.stored, rule)) if objection.takes else None
+    def judge(self, target: Target, violation: Violation) -> Asking[list[Violation]]:
+        review, rule = target.review, violation.rule
+        if violation.guard == "deletes" and review.resource == "namespaces" and not tracked_by(target.stored):
+            return violation.freed(False, "Argo CD made this namespace and never deletes it; what is in it goes too")
+        violation = _on_what_it_syncs(target, violation)
+        application = (yield from _own_application(target, rule)) if violation.conflicts else None
         if isinstance(application, Failed):
             why = f"protection stays, as the look-up of its Application failed: {application.reason}"
-            return [objection.noting(why)]
+            return [violation.noting(why)]
         if application is None:
-            way = f"if Argo CD has let this object go, run `{objection.release_command(review)}`"
-            return [objection.suggesting(way)]
-        if objection.action is Action.REPAIR:
-            return [objection]
-        *ignored, objection = (
-            [objection] if objection.guard == "deletes" else _by_ignore_rules(target, objection, application)
+            way = f"if Argo CD has let this object go, run `{violation.release_command(review)}`"
+            return [violation.suggesting(way)]
+        if violation.action is Action.REPAIR:
+            return [violation]
+        *ignored, violation = (
+            [violation] if violation.guard == "deletes" else _by_ignore_rules(target, violation, application)
         )
         if why_not := (yield from _why_it_stands_down(target, application)):
-            return [*ignored, objection.passing(Action.WAIVE, why_not)]
+            return [*ignored, violation.passing(Action.WAIVE, why_not)]
         if failure := application.installation.failure:
-            objection = objection.noting(f"the settings in argocd-cm were not heeded, as {failure.reason}")
+            violation = violation.noting(f"the settings in argocd-cm were not heeded, as {failure.reason}")
         advice = f"{rule.advice} ({application.title})"
-        return [*ignored, objection.but(advice=advice).suggesting(application.how_to_pause)]
+        return [*ignored, violation.but(advice=advice).suggesting(application.how_to_pause)]
+
+    def source_of(self, metadata: Metadata, manager: str) -> DeploySource | None:
+        name = tracked_by(metadata).replace("_", "/")
+        return DeploySource("Argo CD", "Application", name, "Git") if name else None
 
 
-def _by_ignore_rules(target: Target, objection: Objection, application: Application) -> list[Objection]:
+def _own_application(target: Target, rule: ProtectRule) -> Asking[Application | Failed | None]:
+    """None also for one of which the requester must learn nothing."""
+    application = yield from read_application(target.stored, rule)
+    if not isinstance(application, Application):
+        return application
+    named = argo_object("applications", application.metadata["namespace"], application.metadata["name"])
+    return application if (yield from may_be_told(target.review, named, application.claims(target))) else None
+
+
+def _by_ignore_rules(target: Target, violation: Violation, application: Application) -> list[Violation]:
     """The last is for the fields that are not ignored."""
     by_path, by_manager, is_sure = application.ignoring(target)
-    for_paths, objection = objection.split(by_path)
-    for_names, objection = objection.split(by_manager)
+    for_paths, violation = violation.split(by_path)
+    for_names, violation = violation.split(by_manager)
     if not is_sure:
-        objection = objection.noting(f"fieldguard cannot run a jq path of {application.title}: use exceptFields")
+        violation = violation.noting(f"fieldguard cannot run a jq path of {application.title}: use exceptFields")
     if not application.keeps_ignored_fields:
         why = f"{application.title} ignores it, but syncs without RespectIgnoreDifferences=true"
-        return [for_paths.passing(Action.WARN, why), for_names.passing(Action.WARN, why), objection]
-    is_vouched = tracked_by(target.stored) == tracked_by(vouched(objection.rule, target.stored))
+        return [for_paths.passing(Action.WARN, why), for_names.passing(Action.WARN, why), violation]
+    is_vouched = tracked_by(target.stored) == tracked_by(vouched(violation.rule, target.stored))
     return [
         *for_paths.freed(is_vouched, f"a mark that Argo CD did not write names {application.title}, which ignores it"),
         *for_names.freed(False, f"{application.title} ignores this manager's name, which anyone can use"),
-        objection,
+        violation,
     ]
 
 
@@ -117,16 +127,18 @@ def _why_it_stands_down(target: Target, application: Application) -> Asking[str 
     return None
 
 
-def _on_what_it_syncs(target: Target, objection: Objection) -> Objection:
-    sync, _ = sync_of(target.stored, objection.rule) or (None, None)
-    if sync is not Sync.CLIENT_SIDE or objection.guard != "changes" or not objection.stops:
-        return objection
+def _on_what_it_syncs(target: Target, violation: Violation) -> Violation:
+    sync, _ = sync_of(target.stored, violation.rule) or (None, None)
+    if sync is not Sync.CLIENT_SIDE or violation.guard != "changes" or not violation.stops:
+        return violation
     declared, review = Declared(target), target.review
 
-    def matters(take: Take) -> bool:
-        path = target.path_of(take)
+    def matters(conflict: Conflict) -> bool:
+        path = target.path_of(conflict)
         # Argo CD owns the defaults, so that setting one shows here and not as an addition.
-        is_addition = not review.subresource and path[0] != "f:metadata" and sets.contains(take.entry.fields, take.path)
-        return declared.would_undo(path) or (is_addition and "additions" in objection.rule.guards)
+        is_addition = (
+            not review.subresource and path[0] != "f:metadata" and sets.contains(conflict.entry.fields, conflict.path)
+        )
+        return declared.would_undo(path) or (is_addition and "additions" in violation.rule.guards)
 
-    return objection.split(matters)[0]
+    return violation.split(matters)[0]

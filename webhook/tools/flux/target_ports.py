@@ -3,65 +3,41 @@
 helm-controller passes the manifest through Go's types before it compares, and they write out `targetPort: 0`.
 """
 
-from collections.abc import Collection, Sequence
-from functools import partial
-
-from webhook.admission.cel import FALSE, all_of, any_of_many, exists, if_short, literal
-from webhook.admission.check import Check, Write
-from webhook.admission.findings import Finding, Take
-from webhook.admission.questions import Asking, Found
+from webhook.admission.cel import all_of, literal
+from webhook.admission.check import Signal
+from webhook.admission.questions import Asking
 from webhook.admission.target import Target, read_target
-from webhook.admission.terms import OLD_ENTRIES, text_of
 from webhook.fields import sets
 from webhook.fields.entries import Entry
 from webhook.fields.paths import Path, is_item, step_value
 from webhook.fields.values import ABSENT
-from webhook.policy.protect import ProtectRule
-from webhook.protect.judging import Tools, judged
-from webhook.protect.objection import Objection
-from webhook.protect.ownership import Ownership
-from webhook.protect.protected import protecting
-from webhook.protect.requester import is_manager, is_outsider_in_scope
+from webhook.protect.check import OutsidersWrite, ProtectCheck
+from webhook.protect.violation import Violation
 from webhook.tools.flux.ignore import ignored_by
+from webhook.tools.flux.inventory import read_owner, spec_in
 from webhook.tools.flux.objects import HELM_MANAGER, HELM_RELEASE
 
 _PORTS: Path = ("f:spec", "f:ports")
-_IS_SERVICE = "request.resource.resource == 'services' && request.resource.group == ''"
+_CHANGES_PORTS = Signal(
+    all_of("resource == 'services'", "oldObject.?spec.?ports != object.?spec.?ports"),
+    f"entry.manager == {literal(HELM_MANAGER)}",
+)
 
 
-def check(tools: Tools) -> Check[ProtectRule]:
-    return Check(
-        "flux-target-port",
-        "UPDATE",
-        # Where additions are guarded, that check speaks for a changed default.
-        lambda settings: [
-            rule for rule in settings.policy.guarding("changes", "flux") if "additions" not in rule.guards
-        ],
-        partial(_run, tools),
-        _condition,
-        may_revert=True,
-        needs_protected_entry=True,
-    )
-
-
-def _run(tools: Tools, write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
+def _changed_target_ports(write: OutsidersWrite) -> Asking[list[Violation]]:
     review = write.review
     applied = review.old_entries.get((HELM_MANAGER, "Apply", "", ""))
-    owner = HELM_RELEASE.named_by(review.old)
-    if review.resource != "services" or review.subresource or applied is None or owner is None:
+    if review.resource != "services" or applied is None or not (rules := dict(write.protected([applied]))):
         return []
-    ownership = Ownership(review)
-    against = [rule for rule in protecting(write, applied) if rule in rules and not is_manager(rule, review, ownership)]
     target = yield from read_target(review)
-    paths = _changed_defaults(target, applied) if against else []
-    answer = (yield owner) if paths else None
-    detection = (answer.value.get("spec") or {}).get("driftDetection") or {} if isinstance(answer, Found) else {}
+    if not (paths := _changed_defaults(target, applied)):
+        return []
+    detection = spec_in((yield from read_owner(HELM_RELEASE.named_by(review.old), target))).get("driftDetection") or {}
     if detection.get("mode") != "enabled":
         return []
     is_ignored = ignored_by(detection.get("ignore"), target)
-    takes = [Take(applied, path, path) for path in paths if not is_ignored(path)]
-    objections = [Objection.of(rule, takes, write.settings) for rule in against if takes]
-    return (yield from judged(write, ownership, objections, tools))
+    paths = [path for path in paths if not is_ignored(path)]
+    return [Violation.at(rule, applied, paths) for rule in rules if paths]
 
 
 def _changed_defaults(target: Target, applied: Entry) -> list[Path]:
@@ -76,13 +52,12 @@ def _changed_defaults(target: Target, applied: Entry) -> list[Path]:
     return changed
 
 
-def _condition(rules: Sequence[ProtectRule]) -> str:
-    before, after = (f"{side}.?spec.?ports.orValue([])" for side in ("oldObject", "object"))
-    is_retargeted = "was.?port == now.?port && was.?targetPort != now.?targetPort"
-    return all_of(
-        _IS_SERVICE,
-        exists(OLD_ENTRIES, "entry", f"{text_of('entry', 'manager')} == {literal(HELM_MANAGER)}"),
-        f"{before} != {after}",
-        f"(size({before}) + size({after}) > 100 || {exists(before, 'was', exists(after, 'now', is_retargeted))})",
-        if_short(any_of_many(is_outsider_in_scope(rule, FALSE) for rule in rules)),
-    )
+CHECK = ProtectCheck(
+    "flux-target-port",
+    _changed_target_ports,
+    # Where additions are guarded, that check speaks for a changed default.
+    lambda rule: "changes" in rule.guards and "additions" not in rule.guards,
+    asks_tool=True,
+    signals=lambda _rule: [_CHANGES_PORTS],
+    may_revert=True,
+)

@@ -5,7 +5,7 @@ from webhook.admission.questions import Asking
 from webhook.admission.review import Metadata, Review
 from webhook.admission.target import Target
 from webhook.protect.marks import vouched
-from webhook.protect.objection import Objection
+from webhook.protect.violation import Violation
 from webhook.tools.accounts import read_own_account
 
 RELEASE_NAME = "meta.helm.sh/release-name"
@@ -33,28 +33,32 @@ def is_release_record(review: Review) -> bool:
     return review.resource in ("secrets", "configmaps") and review.name.startswith("sh.helm.release.v1.")
 
 
-def is_kept(target: Target, objection: Objection) -> bool:
-    annotations = vouched(objection.rule, target.stored).annotations or {}
+def is_kept(target: Target, violation: Violation) -> bool:
+    annotations = vouched(violation.rule, target.stored).annotations or {}
     return annotations.get(RESOURCE_POLICY, "").strip().lower() == "keep"
 
 
-def as_helm_sees_it(target: Target, objection: Objection, heals: bool = False) -> Asking[Objection]:
+def as_helm_sees_it(target: Target, violation: Violation, heals: bool = False) -> Asking[Violation]:
     """`heals`: something sets drift back between upgrades."""
-    if not objection.stops:
-        return objection
-    if HOOK in (vouched(objection.rule, target.stored).annotations or {}):
+    if not violation.stops:
+        return violation
+    if HOOK in (vouched(violation.rule, target.stored).annotations or {}):
         # A hook is no part of the release, and Helm leaves it for others to delete.
-        if objection.guard == "deletes":
-            return objection.but(takes=[])
-        return objection.passing(Action.WARN, "it is a hook, which Helm makes anew each time that it runs")
-    if objection.guard == "changes" and target.review.is_custom and not heals:
+        if violation.guard == "deletes":
+            return violation.but(conflicts=[])
+        return violation.passing(Action.WARN, "it is a hook, which Helm makes anew each time that it runs")
+    if violation.guard == "changes" and target.review.is_custom and not heals:
         # Client-side, Helm patches a custom resource with what the chart changed, and never looks at the live one.
-        objection = objection.but(takes=[take for take in objection.takes if take.entry.operation != "Update"])
-    if objection.takes and (yield from _is_by_the_chart(target)):
-        return objection.passing(Action.WAIVE, "the requester is the account of this release, or of a hook")
+        violation = violation.but(
+            conflicts=[conflict for conflict in violation.conflicts if conflict.entry.operation != "Update"]
+        )
+    if violation.conflicts and (yield from _is_by_the_chart(target)):
+        return violation.passing(Action.WAIVE, "the requester is the account of this release, or of a hook")
     # A client-side install owns what the server filled in, and we cannot read the chart.
-    is_unsure = objection.guard == "changes" and any(take.entry.operation == "Update" for take in objection.takes)
-    return objection.noting(_DEFAULTS) if is_unsure else objection
+    is_unsure = violation.guard == "changes" and any(
+        conflict.entry.operation == "Update" for conflict in violation.conflicts
+    )
+    return violation.noting(_DEFAULTS) if is_unsure else violation
 
 
 def _is_by_the_chart(target: Target) -> Asking[bool]:

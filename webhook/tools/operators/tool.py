@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from webhook.admission.findings import Action, Take
+from webhook.admission.findings import Action, Conflict
 from webhook.admission.questions import Asking
 from webhook.admission.target import Target
 from webhook.fields.entries import Entry
@@ -10,32 +10,35 @@ from webhook.fields.paths import REPLICAS
 from webhook.policy.operators import Edits, Fate, described_edits
 from webhook.protect.deployed import NOT_CONTENT
 from webhook.protect.lineage import Forebear
-from webhook.protect.objection import Objection, Tool
 from webhook.protect.parents import holds
-from webhook.protect.pauses import lineage_under
+from webhook.protect.pipeline.pause import lineage_under
+from webhook.protect.tool import Tool
+from webhook.protect.violation import Violation
 
 _FORGED = "the annotation now passes for the operator's, so the fields that it names are no longer guarded"
 
 
 class Operators(Tool):
-    def screen(self, target: Target, objection: Objection) -> Asking[list[Objection]]:
+    def screen(self, target: Target, violation: Violation) -> Asking[list[Violation]]:
         yield from ()
-        return [objection.passing(Action.WAIVE, _FORGED) if objection.guard == "marks" else objection]
+        return [violation.passing(Action.WAIVE, _FORGED) if violation.guard == "marks" else violation]
 
-    def judge(self, target: Target, objection: Objection) -> Asking[list[Objection]]:
-        lineage = yield from lineage_under(target, objection)
+    def judge(self, target: Target, violation: Violation) -> Asking[list[Violation]]:
+        lineage = yield from lineage_under(target, violation)
         if not lineage:  # The scaled object could not be read, or the object names itself as its owner.
-            return [objection] if objection.action is Action.WAIVE else []
+            return [violation] if violation.action is Action.WAIVE else []
         parent = lineage[0]
-        maker = None if objection.guard == "changes" else _maker(target, parent)
+        maker = None if violation.guard == "changes" else _maker(target, parent)
         if maker is not None:
-            objection = objection.but(owner=maker.manager)
-        by_fate: dict[tuple[Fate, str], list[Take]] = {}
-        for take in objection.takes:
-            by_fate.setdefault(_fate(target, parent, objection.guard, maker or take.entry, take), []).append(take)
+            violation = violation.but(owner=maker.manager)
+        by_fate: dict[tuple[Fate, str], list[Conflict]] = {}
+        for conflict in violation.conflicts:
+            by_fate.setdefault(_fate(target, parent, violation.guard, maker or conflict.entry, conflict), []).append(
+                conflict
+            )
         return [
-            _meeting(objection.but(takes=takes), fate, operator, parent)
-            for (fate, operator), takes in by_fate.items()
+            _meeting(violation.but(conflicts=conflicts), fate, operator, parent)
+            for (fate, operator), conflicts in by_fate.items()
             if fate not in (Fate.LASTS, Fate.ROUTINE)
         ]
 
@@ -52,26 +55,32 @@ def _maker(target: Target, parent: Forebear) -> Entry | None:
     return max(entries, key=rank, default=None)
 
 
-def _fate(target: Target, parent: Forebear, guard: str, entry: Entry, take: Take) -> tuple[Fate, str]:
+def _fate(target: Target, parent: Forebear, guard: str, entry: Entry, conflict: Conflict) -> tuple[Fate, str]:
     """With the name of the operator of which that is known."""
-    paths: Sequence[tuple[str, ...]] = (target.replicas, REPLICAS) if target.replicas else (target.path_of(take),)
+    paths: Sequence[tuple[str, ...]] = (target.replicas, REPLICAS) if target.replicas else (target.path_of(conflict),)
     for operator, edits in described_edits(parent.resource, target.review.resource, entry.manager):
-        if any(edits.covers(guard, path, entry.operation) for path in paths) and _is_alike(edits, target, parent):
+        if not any(edits.covers(guard, path, entry.operation) for path in paths) or not _fits(edits, target, parent):
+            continue
+        if edits.when_parent and parent.body is None:
+            return Fate.UNSURE, operator.name
+        if all(test.is_set_on(parent.body or {}) for test in edits.when_parent):
             return edits.fate, operator.name
     is_content = guard == "deletes" or paths[0][0] not in NOT_CONTENT
     return Fate.UNSURE if parent.is_custom and is_content else Fate.LASTS, ""
 
 
-def _is_alike(edits: Edits, target: Target, parent: Forebear) -> bool:
+def _fits(edits: Edits, target: Target, parent: Forebear) -> bool:
+    if not edits.when_labels.items() <= (target.stored.labels or {}).items():
+        return False
     if not edits.same_annotation:
         return True
     own, parents = ((each.annotations or {}).get(edits.same_annotation) for each in (target.stored, parent.metadata))
     return own is not None and own == parents
 
 
-def _meeting(objection: Objection, fate: Fate, operator: str, parent: Forebear) -> Objection:
+def _meeting(violation: Violation, fate: Fate, operator: str, parent: Forebear) -> Violation:
     if fate is Fate.UNDONE:
-        return objection.noting(f"{operator} undoes such an edit")
+        return violation.noting(f"{operator} undoes such an edit")
     if fate is Fate.REPLACED:
-        return objection.passing(Action.WARN, f"{operator} replaces the object when {parent.title} changes")
-    return objection.doubting()
+        return violation.passing(Action.WARN, f"{operator} replaces the object when {parent.title} changes")
+    return violation.doubting()

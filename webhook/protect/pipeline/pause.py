@@ -7,51 +7,54 @@ from webhook.admission.findings import Action
 from webhook.admission.questions import Asking, Found, ReadObject
 from webhook.admission.review import Metadata
 from webhook.admission.target import Target
-from webhook.policy.operators import PauseMark, pause_marks
+from webhook.policy.operators import PauseMark, is_read_whole, pause_marks
+from webhook.policy.presets import Protects
 from webhook.policy.protect import ProtectRule
 from webhook.protect.lineage import Forebear, read_lineage
-from webhook.protect.objection import Objection
 from webhook.protect.parents import parent_under
+from webhook.protect.violation import Violation
 
 
-def lineage_under(target: Target, objection: Objection) -> Asking[list[Forebear]]:
+def lineage_under(target: Target, violation: Violation) -> Asking[list[Forebear]]:
     """With as much of each ancestor as the rule's pause marks need."""
-    rule, review = objection.rule, target.review
+    rule, review = violation.rule, target.review
 
     def needs_body(resource: str) -> bool:
-        return not all(mark.is_in_metadata for mark in (*rule.paused_when, *_known_marks(rule, resource)))
+        marks = (*rule.paused_when, *_known_marks(rule, resource))
+        is_described = rule.protects is Protects.OPERATORS and is_read_whole(resource)
+        return is_described or not all(mark.is_in_metadata for mark in marks)
 
-    parent = parent_under(rule, review.resource, target.stored, objection.owner) if rule.needs_parent else None
+    parent = parent_under(rule, review.resource, target.stored, violation.owner)
     return read_lineage(target.stored, review.namespace, parent, needs_body)
 
 
-def unless_paused(target: Target, objection: Objection) -> Asking[Objection]:
-    rule = objection.rule
-    has_weight = objection.takes and (objection.stops or objection.action is Action.WARN)
-    if not (rule.paused_when or rule.needs_parent) or not has_weight or objection.guard == "marks":
-        return objection
+def unless_paused(violation: Violation, target: Target) -> Asking[Violation]:
+    rule = violation.rule
+    has_weight = violation.conflicts and (violation.stops or violation.action is Action.WARN)
+    if not (rule.paused_when or rule.parents is not None) or not has_weight or violation.guard == "marks":
+        return violation
     for mark in rule.paused_when:
         if any(map(mark.is_set_on, (yield from _own_states(target, mark)))):
-            return _waived(objection, f"it is paused by {mark.field}, and this may be undone when it is resumed")
+            return _waived(violation, f"it is paused by {mark.field}, and this may be undone when it is resumed")
 
-    lineage = yield from lineage_under(target, objection)
-    if rule.needs_parent and lineage and (lineage[0].is_gone or lineage[0].metadata.deletion_timestamp):
-        return _waived(objection, f"{lineage[0].title} is {'gone' if lineage[0].is_gone else 'being deleted'}")
+    lineage = yield from lineage_under(target, violation)
+    if rule.parents is not None and lineage and (lineage[0].is_gone or lineage[0].metadata.deletion_timestamp):
+        return _waived(violation, f"{lineage[0].title} is {'gone' if lineage[0].is_gone else 'being deleted'}")
     marks = list(_marks_on(rule, lineage))
     for ancestor, mark in marks:
         if ancestor.body is not None and mark.is_set_on(ancestor.body):
             why = f"{ancestor.title} is paused by {mark.field}, and this may be undone when it is resumed"
-            return _waived(objection, why)
-    return _with_how_to_pause(objection, [pair for pair in marks if not pair[1].is_general])
+            return _waived(violation, why)
+    return _with_how_to_pause(violation, [pair for pair in marks if not pair[1].is_general])
 
 
-def _waived(objection: Objection, why: str) -> Objection:
-    return objection.but(action=Action.WAIVE, notes=(why,), is_sure=True)
+def _waived(violation: Violation, why: str) -> Violation:
+    return violation.but(action=Action.WAIVE, notes=(why,), is_sure=True)
 
 
 def _known_marks(rule: ProtectRule, resource: str) -> list[PauseMark]:
-    marks = pause_marks(resource) if rule.needs_parent else ()
-    return [mark for mark in marks if rule.covers_operators or not mark.is_general]
+    marks = pause_marks(resource) if rule.parents is not None else ()
+    return [mark for mark in marks if rule.protects is Protects.OPERATORS or not mark.is_general]
 
 
 def _marks_on(rule: ProtectRule, lineage: Sequence[Forebear]) -> Iterator[tuple[Forebear, PauseMark]]:
@@ -76,18 +79,18 @@ def _as_object(metadata: Metadata) -> dict[str, Any]:
     return {"metadata": {"labels": metadata.labels, "annotations": metadata.annotations}}
 
 
-def _with_how_to_pause(objection: Objection, marks: Sequence[tuple[Forebear, PauseMark]]) -> Objection:
-    if not objection.stops:
-        return objection
+def _with_how_to_pause(violation: Violation, marks: Sequence[tuple[Forebear, PauseMark]]) -> Violation:
+    if not violation.stops:
+        return violation
     for ancestor, _ in marks:
         if ancestor.failure:
             why = f"{ancestor.title} may be paused, but {ancestor.failure.reason}"
-            if objection.rule.covers_operators:
-                return objection.doubting(why)
-            objection = objection.noting(f"protection stays: {why}")
+            if violation.rule.protects is Protects.OPERATORS:
+                return violation.doubting(why)
+            violation = violation.noting(f"protection stays: {why}")
             break
     for ancestor, mark in marks:
         if mark.operator:
-            return objection.suggesting(f"pause {mark.operator} first: `{mark.command(ancestor.as_arguments)}`")
-    fields = [mark.field for mark in objection.rule.paused_when]
-    return objection.suggesting(f"pause it first, with {fields[0]}") if fields else objection
+            return violation.suggesting(f"pause {mark.operator} first: `{mark.command(ancestor.as_arguments)}`")
+    fields = [mark.field for mark in violation.rule.paused_when]
+    return violation.suggesting(f"pause it first, with {fields[0]}") if fields else violation

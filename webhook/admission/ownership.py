@@ -6,7 +6,7 @@ changes are discarded later, and other webhooks make their own. They count only 
 
 from collections.abc import Set
 
-from webhook.admission.findings import Take
+from webhook.admission.findings import Conflict
 from webhook.admission.review import Review
 from webhook.fields import outlines, sets
 from webhook.fields.entries import MAX_UPDATE_ENTRIES, Entry
@@ -37,7 +37,7 @@ class Ownership:
         self._review = review
         self._old = review.old_entries
         self._new = review.new_entries
-        self._taken: dict[tuple[int, bool], list[Take]] = {}
+        self._taken: dict[tuple[int, bool], list[Conflict]] = {}
         self._parent: Path | None = None
         self._parent_nodes: list[outlines.Outline] = []
 
@@ -78,27 +78,37 @@ class Ownership:
     def gained_paths(self) -> Set[Path]:
         return dict(self.gained).keys()
 
-    def taken_from(self, entry: Entry, name_may_be_borrowed: bool) -> list[Take]:
+    def taken_from(self, entry: Entry, name_may_be_borrowed: bool) -> list[Conflict]:
         key = (id(entry), name_may_be_borrowed)
         if key not in self._taken:
             self._taken[key] = self._find_takes(entry, name_may_be_borrowed)
         return self._taken[key]
 
-    def _find_takes(self, entry: Entry, name_may_be_borrowed: bool) -> list[Take]:
-        takes = self._lost(entry)
+    def _find_takes(self, entry: Entry, name_may_be_borrowed: bool) -> list[Conflict]:
+        conflicts = self._lost(entry)
         changed: list[Path] = []
         if name_may_be_borrowed and self._wrote_as(entry):
             changed += self._review.locator.changed_leaves(entry.fields, *self._review.objects)
+        elif self._is_untracked:
+            # A write to the object itself may show a change of status, which the API server then drops.
+            fields = {step: node for step, node in entry.fields.items() if step != "f:status"}
+            changed += self._review.locator.changed_leaves(fields, *self._review.objects)
         if self._review.resource == "secrets":
             # `stringData` is owned but stored as `data`, so either can change under the other's owner.
             changed += [path for path in sets.leaves(entry.fields) if self._secret_value_changed(path)]
         if changed:
-            seen = {take.path for take in takes}
+            seen = {conflict.path for conflict in conflicts}
             fresh = (path for path in dict.fromkeys(changed) if path not in seen)
-            takes += [Take(entry, path, self.value_path(path)) for path in fresh if not self._is_granular(path)]
-        return takes
+            conflicts += [Conflict(entry, path, self.value_path(path)) for path in fresh if not self._is_granular(path)]
+        return conflicts
 
-    def _lost(self, entry: Entry) -> list[Take]:
+    @lazy
+    def _is_untracked(self) -> bool:
+        """When its field manager fails, Kubernetes 1.37 keeps the stored entries, whatever values have changed."""
+        review = self._review
+        return not review.subresource and review.old.managed_fields == review.new.managed_fields
+
+    def _lost(self, entry: Entry) -> list[Conflict]:
         successor, lost = self._new.get(entry.identity), self._review.lost(entry.identity)
         if successor is None and entry.operation == "Update" and was_folded(self._review):
             folded = [each.fields for each in self._new.values() if each.manager == ANCIENT]
@@ -112,15 +122,15 @@ class Ownership:
         # `flux migrate` relabels entries with the current API version, which gives an updater a new identity.
         if successor is None and (relabelled := self._new.get((*entry.identity[:3], self._review.api_version))):
             lost = [member for member in lost if not sets.contains(relabelled.fields, member[0])]
-        takes = []
+        conflicts = []
         for index, (path, is_leaf) in enumerate(lost):
             if is_leaf and not self._is_granular(path):
-                takes.append(Take(entry, path, self.value_path(path)))
+                conflicts.append(Conflict(entry, path, self.value_path(path)))
             elif index + 1 < len(lost) and lost[index + 1][0][: len(path)] == path:
                 continue  # What it held was lost too, and speaks for it.
             elif self._existence_unchanged(path):
-                takes.append(Take(entry, path, None))
-        return takes
+                conflicts.append(Conflict(entry, path, None))
+        return conflicts
 
     def _existence_unchanged(self, path: Path) -> bool:
         """A map comes and goes with other people's keys, and its owner loses it then. That is no theft."""

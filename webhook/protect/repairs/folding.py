@@ -5,18 +5,18 @@ Past ten updaters the API server folds the oldest into that one entry, which wou
 
 from collections.abc import Collection, Sequence
 
-from webhook.admission.cel import all_of, exists, if_short, literal
+from webhook.admission.cel import all_of, exists, negate
 from webhook.admission.check import Check, Write, asks_nothing
 from webhook.admission.findings import Action, Finding, SetOwners
-from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, agree, text_of
+from webhook.admission.ownership import ANCIENT, was_folded
+from webhook.admission.terms import agree
 from webhook.admission.verdict import Settings
 from webhook.fields import entries as managed
 from webhook.fields import outlines, sets
 from webhook.fields.entries import MAX_UPDATE_ENTRIES, Entry
 from webhook.fields.paths import Path
 from webhook.policy.protect import ProtectRule
-from webhook.protect.ownership import ANCIENT, was_folded
-from webhook.protect.protected import is_managed_by, protecting
+from webhook.protect.protected import protecting
 
 ROOM = 2
 """Entries left free for writes that we never see, such as the control plane's."""
@@ -27,7 +27,7 @@ def _members(entry: Entry) -> list[Path]:
 
 
 @asks_nothing
-def _run(write: Write, rules: Collection[ProtectRule]) -> list[Finding]:
+def _kept_out_of_the_fold(write: Write, rules: Collection[ProtectRule]) -> list[Finding]:
     review, entries = write.review, write.entries
     if len(review.old_entries) < MAX_UPDATE_ENTRIES or review.subresource or not was_folded(review):
         return []
@@ -59,19 +59,15 @@ def _run(write: Write, rules: Collection[ProtectRule]) -> list[Finding]:
     return [Finding(rule.name, "enforce", Action.REPAIR, kept.manager, edit=SetOwners(entries))]
 
 
-def _condition(rules: Sequence[ProtectRule]) -> str:
+def _condition(_rules: Sequence[ProtectRule]) -> str:
     is_still_there = exists(
-        NEW_ENTRIES, "other", agree("other", "entry", "manager", "operation", "subresource", "apiVersion")
+        "new", "other", agree("other", "entry", "manager", "operation", "subresource", "apiVersion")
     )
-    return all_of(
-        f"size({OLD_ENTRIES}) >= {MAX_UPDATE_ENTRIES}",
-        exists(NEW_ENTRIES, "entry", f"{text_of('entry', 'manager')} == {literal(ANCIENT)}"),
-        exists(OLD_ENTRIES, "entry", all_of(if_short(is_managed_by(rules)), f"!{is_still_there}")),
-    )
+    return all_of(f"size(old) >= {MAX_UPDATE_ENTRIES}", exists("guarded", "entry", negate(is_still_there)))
 
 
 def _enforcing(settings: Settings) -> list[ProtectRule]:
     return [rule for rule in settings.policy.protect if settings.mode_of(rule) == "enforce"]
 
 
-CHECK = Check("folding", "UPDATE", _enforcing, _run, _condition)
+CHECK = Check("folding", "UPDATE", _enforcing, _kept_out_of_the_fold, _condition)

@@ -1,0 +1,1 @@
+"""The steps from a check's violations to findings. `run.py` has their order."""
