@@ -72,10 +72,6 @@ class MapPlan:
         return self.comparison.target
 
     @property
-    def standing(self) -> Comparison:
-        return self.comparison
-
-    @property
     def keys(self) -> list[str]:
         return [*self.values, *self.removed, *self.adopted]
 
@@ -90,10 +86,6 @@ class SyncPlan:
     moves_record: bool = False
     updates_sources: bool = False
     """The record must learn where a value comes from now, or the child could not keep it when that parent goes."""
-
-    @property
-    def mendings(self) -> Sequence[MapPlan]:
-        return self.maps
 
     @property
     def is_needed(self) -> bool:

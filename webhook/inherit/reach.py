@@ -1,3 +1,0 @@
-from webhook.inherit.followed_types import FollowedTypes as Reach
-
-__all__ = ["Reach"]
