@@ -1,4 +1,5 @@
 import json
+import re
 
 import yaml
 
@@ -51,3 +52,12 @@ def test_secret_values_are_masked(lab):
         shown = lab.cli("owners", "secrets", "-n", lab.namespace, "-o", output).stdout
         assert "***" in shown and "hunter2" not in shown and "aHVudGVyMg" not in shown
     assert fields(lab, "secret/key")[".data.token"]["protectedBy"] == ["ops"]
+
+
+def test_the_secrets_in_the_webhooks_paths_are_hidden(lab):
+    lab.policy(rule())
+    secret = re.compile("secret-[a-z0-9]+-[0-9a-f]{32}")
+    assert secret.search(str(lab.registration()))
+    for flags in ([], ["-o", "json"]):
+        shown = lab.cli("owners", "mutatingwebhookconfiguration/fieldguard", *flags).stdout
+        assert "secret-hidden" in shown and not secret.search(shown)

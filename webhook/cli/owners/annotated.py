@@ -13,6 +13,7 @@ from webhook.fields.entries import Entry, by_identity, entries_of
 from webhook.fields.paths import Path, is_item
 from webhook.fields.sets import FieldSet
 from webhook.fields.values import Locator
+from webhook.registration.paths import hide_secrets
 
 MASK = "***"
 
@@ -29,7 +30,12 @@ class Line:
 
 
 def masked(obj: dict[str, Any]) -> dict[str, Any]:
-    """Without managedFields, and for a Secret without its values. Some tools copy those into an annotation."""
+    """Without managedFields, and for a Secret without its values. Some tools copy those into an annotation.
+
+    A webhook configuration is shown without the secrets in fieldguard's paths.
+    """
+    if obj["kind"] == "MutatingWebhookConfiguration":
+        obj = json.loads(hide_secrets(json.dumps(obj)))
     metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
     shown = obj | {"metadata": metadata}
     if (obj["apiVersion"], obj["kind"]) == ("v1", "Secret"):
