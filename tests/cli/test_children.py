@@ -17,7 +17,7 @@ from tests.support.operators import (
     widget_and_child,
 )
 
-REASON, UNTIL = override_annotations()
+_, UNTIL = override_annotations()
 EDIT = in_container(image="app:2")
 
 
@@ -58,9 +58,6 @@ def test_an_override_outlasts_the_operators_next_reconcile(lab):
     assert_warned(web.patch(EDIT, "strategic", user=ON_CALL), "override in use")
     assert "on KafkaBridge/main, open until" in lab.cli("scan", "-n", lab.namespace).stdout
 
-    until = bridge.get()["metadata"]["annotations"][UNTIL]
-    assert lab.cli("override", "deploy/web", "-n", lab.namespace, "--reason=brief", "--for=5m").returncode == 0
-    assert bridge.get()["metadata"]["annotations"] == {REASON: "fire", UNTIL: until}
     [row] = as_json(lab, "override", "deploy/web", "--clear")["objects"]
     assert (row["ancestor"], row["taken"][0]["fields"]) == ("KafkaBridge/main", [IMAGE])
     assert_denied(web.scale(5, ON_CALL))

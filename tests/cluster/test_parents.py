@@ -7,12 +7,10 @@ import pytest
 from tests.support import flux
 from tests.support.lab import (
     FLUX,
-    ON_CALL,
     OPERATOR,
     assert_denied,
     assert_untouched,
     assert_warned,
-    override_annotations,
     rule,
 )
 from tests.support.objects import IMAGE, WIDGET_SCALE, config_map, crd, deployment, in_container, make, owned_by, widget
@@ -216,14 +214,3 @@ def test_a_long_line_of_owners_fits_a_warning_and_a_circle_ends(lab):
     references = owned_by(widget(), line[1].get())["metadata"]["ownerReferences"]
     line[0].patch({"metadata": {"ownerReferences": references}}).ok()
     assert_warned(line[1].patch({"spec": {"size": 9}}), "belongs to Widget/top")
-
-
-def test_an_override_on_an_ancestor_counts_for_those_with_the_verb_on_the_child(lab):
-    lab.policy(WIDGETS)
-    parent, child = widget_and_child(lab, config_map())
-    parent.annotate(override_annotations(hours=-1)).ok()
-    assert_denied(child.patch(CHANGE, user=ON_CALL))
-    parent.annotate(override_annotations()).ok()
-    assert_denied(child.patch(CHANGE), "you lack the verb 'override' on configmaps")
-    assert_warned(child.patch(CHANGE, user=ON_CALL), "override in use")
-    assert lab.findings(3)[-1]["detail"] == "incident 42 (set on Widget/of-settings)"

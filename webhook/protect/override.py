@@ -1,24 +1,32 @@
-"""The override: two annotations that say why and until when, from someone whom RBAC lets override."""
+"""The override lets a write pass if one is open for the object, and RBAC gives the requester the verb."""
 
-import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from webhook.admission.questions import Asking, Failed, MayOverride
 from webhook.admission.review import Review
 from webhook.admission.target import Target
+from webhook.fields import sets
 from webhook.fields.compare import same_content
-from webhook.protect.lineage import read_lineage
+from webhook.protect.lineage import Forebear, read_lineage
+from webhook.protect.override_annotations import (
+    EXPIRED,
+    PREFIX,
+    child_key,
+    is_copy,
+    is_set_by_hand,
+    names_another_object,
+    setters_of,
+    terms_for_child,
+    terms_on,
+)
+from webhook.protect.override_annotations import REASON as REASON
+from webhook.protect.override_annotations import UNTIL as UNTIL
 
-REASON = "fieldguard.io/override-reason"
-UNTIL = "fieldguard.io/override-until"
 VERB = "override"
-LONGEST = timedelta(hours=24)
 RELEASE_MANAGER = "fieldguard-release"
 """A write under this name that changes ownership alone needs the verb, and no annotations to leave behind."""
-
-_EXPIRED = "it has expired"
-_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:\d\d)")
+MAX_REASON = 200
 
 
 @dataclass(frozen=True)
@@ -32,55 +40,51 @@ def read_override(review: Review, target: Target, now: float) -> Asking[Override
     if review.field_manager == RELEASE_MANAGER and same_content(*review.objects):
         asked: Override | None = Override(True, "ownership released")
     else:
-        asked = _on_the_object(target, datetime.fromtimestamp(now, UTC))
-    if asked is None or not asked.granted:
-        asked = (yield from _on_an_ancestor(target, datetime.fromtimestamp(now, UTC))) or asked
+        asked = yield from _in_annotations(review, target, datetime.fromtimestamp(now, UTC))
     if asked is None or not asked.granted:
         return asked
     answer = yield MayOverride(review.group, review.plural, review.request_namespace, review.name, review.user_info)
     if isinstance(answer, Failed):
         return Override(False, f"the override could not be checked: {answer.reason}")
     if answer is None or not answer.value.get("allowed"):
-        return Override(False, f"the override does not count: you lack the verb {VERB!r} on {review.resource}")
+        return _void(f"you lack the verb {VERB!r} on {review.resource}")
     return asked
 
 
-def _on_the_object(target: Target, now: datetime) -> Override | None:
-    incoming, stored = target.incoming.annotations, target.stored.annotations
-    annotations = next((each for each in (incoming, stored) if each and (REASON in each or UNTIL in each)), None)
-    if annotations is None:
-        return None
-    if problem := _problem(annotations, now):
-        if problem == _EXPIRED and annotations.get(UNTIL) == (stored or {}).get(UNTIL):
-            return None  # It was left behind, and has nothing to do with this write.
-        return Override(False, f"the override does not count: {problem}")
-    return Override(True, annotations[REASON].strip()[:200])
+def _in_annotations(review: Review, target: Target, now: datetime) -> Asking[Override | None]:
+    lineage = yield from read_lineage(target.stored, review.namespace)
+    stored = terms_on(target.stored)
+    # A stored override also serves the write that removes it.
+    metadata = target.incoming if terms_on(target.incoming) else target.stored
+    refusal = None
+    if terms := terms_on(metadata):
+        problem, is_new = terms.problem(now), stored is None or terms.until != stored.until
+        is_copied = names_another_object(metadata, target.stored.uid) if is_new else _is_stored_copy(target, lineage)
+        if is_copied and not problem:
+            problem = "it was copied from another object"
+        if not problem:
+            return Override(True, terms.reason[:MAX_REASON])
+        # One that expired and was left behind has nothing to do with this write.
+        refusal = _void(problem) if is_new or problem != EXPIRED else None
+
+    key = child_key(review.resource, review.namespace, review.name)
+    for ancestor in lineage:
+        if (terms := terms_for_child(ancestor.metadata, key)) and not terms.problem(now):
+            return Override(True, f"{terms.reason[:MAX_REASON]} (set on {ancestor.title})")
+        if (terms := terms_on(ancestor.metadata)) and not terms.problem(now):
+            refusal = refusal or _void(f"the one on {ancestor.title} is for that object alone")
+    return refusal
 
 
-def _on_an_ancestor(target: Target, now: datetime) -> Asking[Override | None]:
-    """An operator may wipe the annotations of its child. The verb is still needed on the written object."""
-    for ancestor in (yield from read_lineage(target.stored, target.review.namespace)):
-        if is_open(annotations := ancestor.metadata.annotations or {}, now):
-            return Override(True, f"{annotations[REASON].strip()[:200]} (set on {ancestor.title})")
-    return None
+def _is_stored_copy(target: Target, lineage: list[Forebear]) -> bool:
+    stored = target.stored
+    if is_copy(stored, [each.metadata for each in lineage]):
+        return True
+    # An operator may copy under a second name, which holds no owner reference. It then holds other fields too.
+    others = [each for each in setters_of(stored) if each.manager != target.review.field_manager]
+    writes_more = any(not path[-1].startswith(f"f:{PREFIX}") for each in others for path in sets.leaves(each.fields))
+    return bool(lineage) and writes_more and not is_set_by_hand(stored)
 
 
-def is_open(annotations: dict[str, str], now: datetime) -> bool:
-    return _problem(annotations, now) is None
-
-
-def _problem(annotations: dict[str, str], now: datetime) -> str | None:
-    if not annotations.get(REASON, "").strip():
-        return f"{REASON} is missing"
-    if UNTIL not in annotations:
-        return f"{UNTIL} is missing"
-    text = annotations[UNTIL].strip()
-    try:
-        until = datetime.fromisoformat(text.upper()) if _RFC_3339.fullmatch(text) else None
-    except ValueError:
-        until = None
-    if until is None:
-        return f"{UNTIL} is not an RFC 3339 time, such as 2030-01-31T18:00:00Z"
-    if until <= now:
-        return _EXPIRED
-    return f"{UNTIL} is more than 24 hours ahead" if until > now + LONGEST else None
+def _void(why: str) -> Override:
+    return Override(False, f"the override does not count: {why}")

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Annotated
 
@@ -9,20 +10,30 @@ from webhook.admission.review import metadata_of
 from webhook.cli import terminal
 from webhook.cli.failures import Failure, print_error
 from webhook.cli.flags import Context, Format, Kubeconfig, Namespace, Objects, Output, Selector, duration_option
-from webhook.cli.override.ancestors import Ancestors, set_override
+from webhook.cli.override.annotating import OverrideRefused, end_override, set_override
 from webhook.cli.override.taken import readable_settings, taken_from
-from webhook.cli.scan.problems import Problem
+from webhook.cli.scan.problems import ABOUT_RELEASE, Problem
 from webhook.cli.session import Scope, Session, describe, identify, run
-from webhook.kube.client import ApiError, Client, Object
+from webhook.kube.client import ApiError, Object
 from webhook.kube.credentials import Target
 from webhook.kube.discovery import ApiResource
-from webhook.lookups.access import may_override
-from webhook.protect.override import LONGEST, VERB
+from webhook.protect.override_annotations import LONGEST, OverrideTerms
 from webhook.state.objects import timestamp
 from webhook.tools.registry import after_override
 
 CLOCK_MARGIN = timedelta(minutes=1)
 """Kept back from the longest override, as the webhook's reading of the time may be a little behind ours."""
+
+
+@dataclass
+class _Result:
+    resource: ApiResource
+    obj: Object
+    until: str | None
+    """None if the override has ended."""
+    ancestor: str | None
+    advice: list[str] = field(default_factory=list)
+    taken: list[Problem] = field(default_factory=list)
 
 
 def override(
@@ -46,14 +57,10 @@ def override(
     if len(objects) == 1 and "/" not in objects[0] and not selector:
         raise Failure("name the object, as TYPE/NAME, or select some with -l")
     seconds = min(length, LONGEST - CLOCK_MARGIN).total_seconds()
-    done: list[tuple[ApiResource, Object]] = []
-    taken: dict[str, list[Problem]] = {}
+    done: list[_Result] = []
     errors: list[Exception] = []
-    until: str | None = None
-    ancestors = Ancestors()
 
     async def annotate_all(session: Session) -> None:
-        nonlocal until
         found = []
         for words in _one_by_one(objects):
             with _noting(errors):
@@ -62,30 +69,29 @@ def override(
                 ]
         if not found and not errors:
             raise Failure("no objects were found")
-        until = None if clear else timestamp(session.client.clock.now() + seconds)
+        terms = OverrideTerms(reason, timestamp(session.client.clock.now() + seconds))
         for resource, obj in found:
             with _noting(errors):
-                await _annotate(session.client, resource, obj, None if clear else reason, until)
-                done.append((resource, obj))
-                await ancestors.follow(session, resource, obj, None if clear else reason, until)
+                home = await session.home_of(resource, obj)
+                if clear:
+                    done.append(_Result(resource, obj, None, await end_override(session, resource, obj, home)))
+                else:
+                    ancestor = await set_override(session, resource, obj, home, terms)
+                    done.append(_Result(resource, obj, terms.until, ancestor, after_override(metadata_of(obj), home)))
         if clear and done:
             settings = await readable_settings(session)
-            for resource, obj in done:
-                taken[describe(resource, obj)] = await taken_from(session, settings, resource, obj)
+            for result in done:
+                result.taken = await taken_from(session, settings, result.resource, result.obj)
 
     # However it ends, the user must learn which objects are open now.
     try:
         run(Target(kubeconfig, context), annotate_all)
     finally:
         if done:
-            _print(done, until, taken, ancestors, output)
+            _print(done, output)
         for error in errors:
             print_error(error)
     raise typer.Exit(1 if errors else 0)
-
-
-class _LacksVerb(Failure):
-    pass
 
 
 @contextmanager
@@ -93,7 +99,7 @@ def _noting(errors: list[Exception]) -> Iterator[None]:
     """As in kubectl, an object that is missing or refused does not stop the others."""
     try:
         yield
-    except (ApiError, _LacksVerb) as error:
+    except (ApiError, OverrideRefused) as error:
         if isinstance(error, ApiError) and error.code == 401:
             raise
         errors.append(error)
@@ -105,41 +111,26 @@ def _one_by_one(words: list[str]) -> list[list[str]]:
     return [[words[0], name] for name in words[1:]] or [words]
 
 
-async def _annotate(client: Client, resource: ApiResource, obj: Object, reason: str | None, until: str | None) -> None:
-    where = (obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
-    if until is not None and not await may_override(client, resource.group, resource.plural, *where):
-        raise _LacksVerb(f"you lack the verb {VERB!r} on {describe(resource, obj)}")
-    await set_override(client, resource.path(*where), reason, until)
-
-
-def _print(
-    done: list[tuple[ApiResource, Object]],
-    until: str | None,
-    taken: dict[str, list[Problem]],
-    ancestors: Ancestors,
-    output: Format,
-) -> None:
-    rows = []
-    for resource, obj in done:
-        name = describe(resource, obj)
-        advice = after_override(metadata_of(obj), ancestors.homes.get(name)) if until else []
-        held, ancestor = taken.get(name, []), ancestors.annotated.get(name)
-        handing_back = [{"manager": each.manager, "fields": each.fields, "command": each.command} for each in held]
-        rows.append(identify(resource, obj) | {"until": until, "advice": advice, "taken": handing_back})
-        rows[-1] |= {"ancestor": ancestor} if ancestor else {}
-        if output is Format.JSON:
-            continue
-        terminal.say_wrapped(f"{name}: " + (f"override set until {until}" if until else "override ended"))
-        if ancestor:
-            also = (
-                "It is also set on {}, as an operator may remove it from the child."
-                if until
-                else "It also ended on {}."
-            )
-            terminal.say_wrapped(also.format(ancestor), indent=2, hang=0)
-        for line in advice or (["These fields are unguarded until they are handed back:"] if held else []):
-            terminal.say_wrapped(line, indent=2, hang=0)
-        for problem in held:
-            problem.print()
+def _print(done: list[_Result], output: Format) -> None:
     if output is Format.JSON:
-        terminal.print_json({"objects": rows})
+        terminal.print_json({"objects": list(map(_as_json, done))})
+        return
+    for result in done:
+        state = f"override set until {result.until}" if result.until else "override ended"
+        terminal.say_wrapped(f"{describe(result.resource, result.obj)}: {state}")
+        lines = []
+        if result.ancestor and result.until:
+            lines.append(f"It is also set on {result.ancestor}, for this child alone, as an operator may remove it.")
+        elif result.ancestor:
+            lines.append(f"It also ended on {result.ancestor}.")
+        lines += [f"These fields are unguarded. {ABOUT_RELEASE}"] if result.taken else result.advice
+        for line in lines:
+            terminal.say_wrapped(line, indent=2, hang=0)
+        for problem in result.taken:
+            problem.print()
+
+
+def _as_json(result: _Result) -> Object:
+    taken = [{"manager": each.manager, "fields": each.fields, "command": each.command} for each in result.taken]
+    row = identify(result.resource, result.obj) | {"until": result.until, "advice": result.advice, "taken": taken}
+    return row | ({"ancestor": result.ancestor} if result.ancestor else {})

@@ -1,4 +1,4 @@
-"""What outsiders hold of an object when its override ends. Those fields stay unguarded until they are handed back."""
+"""What outsiders hold of an object when its override ends. Those fields are unguarded."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ from webhook.kube.deep_json import TOO_DEEP
 from webhook.kube.discovery import ApiResource
 from webhook.policy.presets import PRESETS
 from webhook.policy.problems import PolicyError
-from webhook.protect.override import UNTIL
+from webhook.protect.override_annotations import UNTIL
 from webhook.registration.webhooks import accept_policy
 
 _EVERY_PRESET = "protect: [" + ", ".join(f"{{name: {name}, preset: {name}}}" for name in PRESETS) + "]"

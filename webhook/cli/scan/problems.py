@@ -7,6 +7,9 @@ from typing import Literal
 from webhook.cli import terminal
 
 MAX_SHOWN_FIELDS = 10
+ABOUT_RELEASE = (
+    "Each command ends a claim and keeps the values. A field is guarded again once the object's own manager sets it."
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,27 +1,24 @@
 """Objects on which a rule lets hand edits pass: by an override, an opt-out or a suspend."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
 from webhook.admission.messages import plain
 from webhook.cli.scan.coverage import Coverage
 from webhook.cli.scan.problems import Problem
 from webhook.cli.session import Session, as_arguments
 from webhook.policy.protect import ProtectRule
-from webhook.protect.override import LONGEST, REASON, UNTIL
+from webhook.protect.override import MAX_REASON
+from webhook.protect.override_annotations import LONGEST, OverrideTerms, child_key, is_copy, terms_for_child, terms_on
 
 
 def ways_out(session: Session, coverage: Coverage, rules: Sequence[ProtectRule]) -> Iterator[Problem]:
-    holders = [("", coverage.metadata, as_arguments(coverage.resource, coverage.obj))]
-    holders += [(f"on {each.title}, ", each.metadata, each.arguments) for each in coverage.lineage]
-    for where, metadata, arguments in holders:
-        annotations = metadata.annotations or {}
-        if REASON in annotations or UNTIL in annotations:
-            state = _state(annotations, session.client.clock.now())
-            summary = f'{where}{state}, for "{plain(annotations.get(REASON, "").strip(), 200)}"; to clear it'
-            command = session.command("override", *arguments, "--clear")
-            unquoted = "an override is open" if state.startswith("open") else "an override is set, and is not open"
-            yield Problem("override", rules[0].name, summary=summary, command=command, unquoted=where + unquoted)
+    now = session.client.clock.datetime()
+    for terms, where in _overrides_of(coverage).items():
+        command = session.command("override", *as_arguments(coverage.resource, coverage.obj), "--clear")
+        summary = f'{where}{_state(terms, now)}, for "{plain(terms.reason, MAX_REASON)}"; to clear it'
+        unquoted = "an override is set, and is not open" if terms.problem(now) else "an override is open"
+        yield Problem("override", rules[0].name, summary=summary, command=command, unquoted=where + unquoted)
     for rule in rules:
         if why := coverage.waivers.get(rule):
             yield Problem(
@@ -29,14 +26,23 @@ def ways_out(session: Session, coverage: Coverage, rules: Sequence[ProtectRule])
             )
 
 
-def _state(annotations: dict[str, str], now: float) -> str:
-    text = annotations.get(UNTIL, "").strip()
-    try:
-        left = datetime.fromisoformat(text.upper()) - datetime.fromtimestamp(now, UTC)
-    except (ValueError, TypeError):  # The second is for a time with no zone.
+def _overrides_of(coverage: Coverage) -> dict[OverrideTerms, str]:
+    """Each override once, with the words that say where it is stored."""
+    metadata, found = coverage.metadata, {}
+    if (terms := terms_on(metadata)) and not is_copy(metadata, [each.metadata for each in coverage.lineage]):
+        found[terms] = ""
+    for ancestor in coverage.lineage:
+        key = child_key(coverage.resource.name, coverage.namespace, metadata.name)
+        if terms := terms_for_child(ancestor.metadata, key):
+            found.setdefault(terms, f"on {ancestor.title}, ")
+    return found
+
+
+def _state(terms: OverrideTerms, now: datetime) -> str:
+    if terms.end is None:
         return "left behind with no valid end"
-    if left.total_seconds() <= 0:
-        return f"expired at {text} and left behind"
-    if not annotations.get(REASON, "").strip():
-        return f"left behind with no reason, until {text}"
-    return f"set to open 24 hours before {text}" if left > LONGEST else f"open until {text}"
+    if terms.end <= now:
+        return f"expired at {terms.until} and left behind"
+    if not terms.reason:
+        return f"left behind with no reason, until {terms.until}"
+    return f"set to open 24 hours before {terms.until}" if terms.end > now + LONGEST else f"open until {terms.until}"
