@@ -64,8 +64,8 @@ def test_clearing_names_what_was_taken_and_the_command_mends_the_next_upgrade(la
     [taken] = json.loads(lab.cli(*command, "--clear", "-o", "json").stdout)["objects"][0]["taken"]
     assert (taken["manager"], taken["fields"]) == ("kubectl-patch", [IMAGE])
     run_printed(lab, cleared.stdout)
-    assert_denied(app.deployment.patch(in_container(image="app:again"), "strategic", user=user))
     assert container_of(app.upgrade("app:2").deployment.get())["image"] == "app:2"
+    assert_denied(app.deployment.patch(in_container(image="app:again"), "strategic", user=user))
     assert lab.cli(*command, "--clear").stdout == f"deployments.apps/web -n {lab.namespace}: override ended\n"
 
 

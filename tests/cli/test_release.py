@@ -96,6 +96,18 @@ def test_one_field_goes_and_the_others_stay(lab):
     assert thing.fields_of("operator") == [{"f:data": {"f:a": {}, "f:b": {}}}]
 
 
+def test_the_plan_of_a_handover_names_just_what_the_next_apply_removes(lab):
+    lab.policy()
+    thing = lab.applied(config_map())
+    thing.apply(config_map(a="1", added="3"), manager="job").ok()
+    command = ("release", "cm/settings", "-n", lab.namespace, "--manager", "job")
+    assert "may remove" not in lab.cli(*command).stdout
+    plan = lab.cli(*command, "--to", "operator").stdout
+    assert plan.partition("may remove these")[2].splitlines()[1:-1] == ["    .data.added"]
+    [row] = json.loads(lab.cli(*command, "--to", "operator", "--apply", "-o", "json").stdout)["objects"]
+    assert row["mayBeRemoved"] == [".data.added"] and thing.apply().ok()["data"].keys() == {"a", "b"}
+
+
 @pytest.mark.parametrize(
     ("flags", "code", "cause"),
     [

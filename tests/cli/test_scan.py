@@ -167,7 +167,7 @@ def test_the_command_spares_what_the_holder_may_keep(lab):
         {"f:metadata": {"f:finalizers": {".": {}, 'v:"example.com/keep"': {}}}, "f:spec": {"f:replicas": {}}}
     ]
     stored = web.apply(deployment(replicas=7)).ok()
-    assert container_of(stored)["image"] == "app:1" and sidecar not in container_of(stored)["env"]
+    assert container_of(stored)["image"] == "app:1" and sidecar in container_of(stored)["env"]
 
 
 def test_overrides_open_and_left_behind(lab):
@@ -226,7 +226,7 @@ def test_scope_rule_policy_file_and_json_keys(lab, tmp_path):
 
     everywhere = json.loads(lab.cli("scan", "-o", "json", *flags).stdout)
     assert [obj["namespace"] for obj in everywhere["objects"]] == ["", *sorted([lab.namespace, elsewhere])]
-    command = f"fieldguard release configmaps/here -n {lab.namespace} --manager kubectl-patch --to operator --apply"
+    command = f"fieldguard release configmaps/here -n {lab.namespace} --manager kubectl-patch --apply"
     problem = {"type": "held", "rule": "ops", "manager": "kubectl-patch", "fields": [".data.a"]}
     assert scan(lab, "--rule", "ops", *flags) == {
         "rules": [{"name": "ops", "objects": 1}],

@@ -2,7 +2,7 @@
 
 import asyncio
 import signal
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -30,6 +30,8 @@ class Change:
     """A merge patch of it."""
     ask: str = ""
     """A manager name under which an empty patch asks the webhook to make the change. That is tried first."""
+    remarks: Sequence[str] = ()
+    """Lines to print beneath the summary."""
 
 
 Plan = Callable[[ApiResource, Object], Awaitable[Change | None]]
@@ -124,6 +126,8 @@ def _print(results: list[tuple[ApiResource, Object, str, Change]], apply: bool, 
             terminal.remark(("error: ", "red"), f"{describe(resource, obj)}: {change.summary}")
         else:
             terminal.say_wrapped(f"{describe(resource, obj)}: {change.summary}")
+            for line in change.remarks:
+                terminal.say_wrapped(line.lstrip(), indent=2 + len(line) - len(line.lstrip()))
     total = terminal.counted(sum(result != "error" for _, _, result, _ in results), "object")
     if not results:
         terminal.say("Nothing to change.")

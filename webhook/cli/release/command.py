@@ -24,7 +24,10 @@ Selected = list[tuple[ApiResource, Object]]
 def release(
     objects: AnyObjects = None,
     manager: Annotated[str | None, typer.Option(metavar="NAME", help="The field manager whose ownership ends.")] = None,
-    to: Annotated[str | None, typer.Option(metavar="NAME", help="Hand the fields to this manager.")] = None,
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Hand the fields to this manager. Its next apply may remove them."),
+    ] = None,
     field: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="Only this field and those beneath it. Can be repeated.")
     ] = None,
@@ -78,8 +81,6 @@ def release(
         else:
             found = [each for each in await _of_helm_release(session, scope, helm_release) if is_concerned(each[1])]
         await change_all(session, found, plan, RELEASE_MANAGER, apply, output)
-        if found and to is not None and not apply:
-            terminal.remark(f'If "{to}" uses server-side apply, its next apply removes those that its manifest lacks.')
 
     run(Target(kubeconfig, context), work)
 

@@ -29,7 +29,7 @@ def releasing(entries: list[Entry], manager: str, heir: str | None, only: Sequen
     for entry in released:
         if heir:
             _give(current, entry, heir)
-    return _change(released, f'"{manager}"', heir, list(current.values()) or [_placeholder(released[0])])
+    return _change(released, f'"{manager}"', heir, entries, list(current.values()) or [_placeholder(released[0])])
 
 
 def claiming(entries: list[Entry], heir: str, paths: Sequence[Path]) -> Change | None:
@@ -43,13 +43,21 @@ def claiming(entries: list[Entry], heir: str, paths: Sequence[Path]) -> Change |
     if like is None or not fields:
         return None
     _give(current, like.with_fields(fields), heir)
-    return _change([like.with_fields(fields)], "nobody", heir, list(current.values()))
+    return _change([like.with_fields(fields)], "nobody", heir, entries, list(current.values()))
 
 
-def _change(released: list[Entry], owner: str, heir: str | None, remaining: list[Entry]) -> Change:
-    paths = render_all(path for entry in released for path in sets.leaves(entry.fields))
+def _change(released: list[Entry], owner: str, heir: str | None, before: list[Entry], after: list[Entry]) -> Change:
+    moved = [path for entry in released for path in sets.leaves(entry.fields)]
+    paths, patch = render_all(moved), {"managedFields": to_json(after)}
     summary = f"{terminal.counted(len(paths), 'field')} of {owner} to " + (f'"{heir}"' if heir else "nobody")
-    return Change(summary, {"fields": paths}, {"managedFields": to_json(remaining)})
+    if heir is None:
+        return Change(summary, {"fields": paths}, patch)
+    # What the heir has applied is in its manifest. Nothing says that of any other field.
+    applied = [entry for entry in before if (entry.manager, entry.operation) == (heir, "Apply")]
+    at_risk = render_all(path for path in moved if not any(entry.reaches(path) for entry in applied))
+    heading = "The next server-side apply may remove these, if its manifest lacks them:"
+    remarks = [heading, *(f"  {path}" for path in at_risk)] if at_risk else []
+    return Change(summary, {"fields": paths, "mayBeRemoved": at_risk}, patch, remarks=remarks)
 
 
 def _give(current: dict[Identity, Entry], entry: Entry, heir: str) -> None:

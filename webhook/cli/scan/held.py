@@ -38,15 +38,15 @@ class Holdings:
     async def problems(self, coverage: Coverage, rules: Sequence[ProtectRule]) -> list[Problem]:
         """A field is named once, under the first of `rules` that would guard it."""
         held = await self._held(coverage)
-        problems = []
+        problems: list[Problem] = []
         for rule in rules if held else ():
-            heir = _deployer(coverage, rule)
-            for manager, paths in held.items() if heir and "changes" in rule.guards else ():
-                assert heir is not None
+            deployer = _deployer(coverage, rule)
+            for manager, paths in held.items() if deployer and "changes" in rule.guards else ():
+                assert deployer is not None
                 paths = self._not_allowed(coverage, rule, manager, paths)
-                asking = guarded_if_owned(coverage.resource.plural, coverage.obj, rule, heir, paths, self._settings)
+                asking = guarded_if_owned(coverage.resource.plural, coverage.obj, rule, deployer, paths, self._settings)
                 if paths and (paths := await self._lookups.run(asking)):
-                    problems.append(self._problem(coverage, rule, manager, paths, heir))
+                    problems += self._problems_of(coverage, rule, manager, paths, deployer)
                     named = set(paths)
                     held[manager] = [path for path in held[manager] if path not in named]
         return problems
@@ -91,16 +91,28 @@ class Holdings:
         covers = [each.covers for each in allowances] + [each.covers for each in rule.routine]
         return [path for path in paths if not any(test(path) for test in covers)]
 
-    def _problem(self, coverage: Coverage, rule: ProtectRule, manager: str, paths: list[Path], heir: Entry) -> Problem:
-        name, *where = as_arguments(coverage.resource, coverage.obj)
-        words = ["release", name, *where, *(["--manager", manager] if manager else ["--unowned"])]
+    def _problems_of(
+        self, coverage: Coverage, rule: ProtectRule, manager: str, paths: list[Path], deployer: Entry
+    ) -> Iterator[Problem]:
+        """The command only drops the holder's claim. A deployer that was handed a field which its manifest lacks would
+        delete that field at its next server-side apply.
+
+        The exception is the replicas of a workload that was created client-side. Its creator owned them from the start,
+        and would not claim them again while the number is the one that it wants.
+        """
+        given_back = [REPLICAS] if REPLICAS in paths and _owned_replicas_at_creation(coverage, [deployer]) else []
+        dropped = [path for path in paths if path not in given_back]
         theirs = [entry for entry in coverage.metadata.managed_fields or () if entry.manager == manager]
-        spared = {path for entry in theirs for path in sets.leaves(entry.fields) if not heir.reaches(path)} - set(paths)
-        if spared or not manager:
-            words += [word for path in render_all(_covering(paths, spared)) for word in ("--field", path)]
-        command = self._session.command(*words, "--to", heir.manager, "--apply")
+        unshared = {path for entry in theirs for path in sets.leaves(entry.fields) if not deployer.reaches(path)}
+        holder = ["--manager", manager] if manager else ["--unowned"]
         summary = f'by "{manager}"' if manager else "by nobody, since a scale to zero"
-        return Problem("held", rule.name, manager, render_all(paths), summary, command)
+        for some, heir in ((dropped, []), (given_back, ["--to", deployer.manager])):
+            if some:
+                spared = unshared - set(some)
+                fields = render_all(_covering(some, spared)) if spared or heir else []
+                flags = [*holder, *(word for path in fields for word in ("--field", path)), *heir, "--apply"]
+                command = self._session.command("release", *as_arguments(coverage.resource, coverage.obj), *flags)
+                yield Problem("held", rule.name, manager, render_all(some), summary, command)
 
 
 def _deployer(coverage: Coverage, rule: ProtectRule) -> Entry | None:
@@ -123,18 +135,18 @@ def _is_deployable(path: Path) -> bool:
 
 
 def _lost_its_replicas(coverage: Coverage, protected: list[Entry]) -> bool:
-    """Through `/scale`, zero takes replicas from their owner, and the way back gives them to nobody.
+    """Through `/scale`, zero takes replicas from their owner, and the way back gives them to nobody."""
+    entries = coverage.metadata.managed_fields or ()
+    return _owned_replicas_at_creation(coverage, protected) and not any(each.reaches(REPLICAS) for each in entries)
 
-    That shows only beside a client-side create, which always owns replicas: by its manifest, or as a default.
-    """
-    if coverage.resource.name not in SCALABLE or not (
-        protected and all(each.operation == "Update" for each in protected)
-    ):
-        return False
-    entries = coverage.obj["metadata"]["managedFields"]
-    if any("f:replicas" in (entry.get("fieldsV1") or {}).get("f:spec", ()) for entry in entries):
-        return False
-    return any(sets.subtree(entry.fields, ("f:spec", "f:selector")) is not None for entry in protected)
+
+def _owned_replicas_at_creation(coverage: Coverage, entries: list[Entry]) -> bool:
+    """A client-side create of a workload always owns replicas: by its manifest, or as a default."""
+    return (
+        coverage.resource.name in SCALABLE
+        and all(each.operation == "Update" for each in entries)
+        and any(each.reaches(("f:spec", "f:selector")) for each in entries)
+    )
 
 
 def _covering(paths: list[Path], spared: set[Path]) -> Iterator[Path]:

@@ -4,6 +4,7 @@ from collections import Counter
 
 from webhook.cli import terminal
 from webhook.cli.clusters import Answers, cluster_key
+from webhook.cli.scan.problems import ABOUT_RELEASE
 from webhook.cli.scan.sweep import Scan
 from webhook.cli.session import describe, identify
 
@@ -31,6 +32,10 @@ def print_text(scans: Answers[Scan]) -> None:
                 counts[cluster, problem.rule] += 1
                 problem.print()
             terminal.say()
+    found = (problem for scan in scans.found.values() for *_, problems in scan.objects.values() for problem in problems)
+    if any(problem.type == "held" for problem in found):
+        terminal.say_wrapped(f"Held fields are unguarded. {ABOUT_RELEASE}", hang=0)
+        terminal.say()
     rows = [
         (cluster, rule.name, rule.mode, str(scan.covered[rule.name]), str(counts[cluster, rule.name]))
         for cluster, scan in scans.found.items()
