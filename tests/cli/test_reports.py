@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 import yaml
 
-from tests.support.lab import ON_CALL, override_annotations, rule
+from tests.support.flux import kustomization, labels_of, reconcile
+from tests.support.lab import ON_CALL, override_annotations, policy_text, rule
 from tests.support.objects import binding, config_map, deployment, make, owned_by, role_to_read
 from tests.support.reports import COMPONENT, KINDS, held, installed, rights, rows, run_job, stand_ins, stored
 from webhook.cli.scan.problems import Problem
@@ -18,6 +19,7 @@ from webhook.policy.load import load_policy
 from webhook.sandbox.processes import wait_for
 
 ACCOUNT = "system:serviceaccount:fieldguard-system:fieldguard-reports"
+REGISTRATIONS = "mutatingwebhookconfigurations.admissionregistration.k8s.io"
 
 
 @pytest.fixture(scope="module")
@@ -70,12 +72,13 @@ def test_publishing_follows_the_cluster_and_leaves_other_reports_alone(lab, comp
     first = stored(lab)["fieldguard"]
     assert rows([first]) == [("taken", "ops", "held", "fail")]
 
-    # It names the types that it cannot see, and of the built-in ones those are only Secrets.
+    # It names the types that it cannot see, and of the built-in ones those are only the two that hold secrets.
     named = stored(lab, cluster_scoped=True)["fieldguard"]["metadata"]["annotations"]["fieldguard.io/not-scanned"]
     custom = {
         each["metadata"]["name"] for each in lab.listed("/apis/apiextensions.k8s.io/v1/customresourcedefinitions")
     }
-    assert set(named.split(", ")) - custom == {"secrets"} and f"Not scanned: {named}." in said
+    assert set(named.split(", ")) - custom - {REGISTRATIONS} == {"secrets"}
+    assert f"Not scanned: {named}." in said
 
     assert publish(lab).startswith("Reports: 0 written, 3 unchanged, 0 removed.")
     assert stored(lab)["fieldguard"] == first
@@ -163,9 +166,47 @@ def test_the_jobs_pod_is_admitted_and_not_taken_for_a_server(lab, component):
 
 
 def test_a_part_of_a_scan_is_not_published(lab):
-    for flags in (["--rule", "ops"], ["-l", "a=b"], ["-o", "json"]):
+    for flags in (["--policy", "draft.yaml"], ["--rule", "ops"], ["-l", "a=b"], ["-o", "json"]):
         done = lab.cli("scan", "--publish", *flags)
         assert done.returncode == 2 and "replaces whole reports" in done.stderr
+
+
+def test_applying_the_reports_of_a_draft_leaves_the_live_ones(lab, component, tmp_path):
+    lab.policy(rule())
+    held(lab, "taken")
+    publish(lab, "-n", lab.namespace)
+    live = stored(lab)
+    (tmp_path / "draft.yaml").write_text(policy_text(rule(exceptFields=[".data.extra"])))
+    printed = lab.cli("scan", "-n", lab.namespace, "-o", "policyreport", "--policy", tmp_path / "draft.yaml").stdout
+    lab.plane.kubectl("apply", "-f", "-", stdin=printed)
+    assert stored(lab).keys() == {"fieldguard", "fieldguard-draft"} and stored(lab).items() >= live.items()
+    publish(lab, "-n", lab.namespace)
+    assert stored(lab) == live
+
+
+def test_an_account_that_sees_less_removes_nothing_but_its_own_results(lab, component):
+    lab.policy({"name": "flux", "preset": "flux"})
+    lab.created(kustomization(suspend=True))
+    paused, web = lab.thing(config_map(labels=labels_of(lab.namespace))), lab.thing(deployment())
+    reconcile(paused), reconcile(web)
+    publish(lab, "-n", lab.namespace)
+    live = stored(lab)
+    assert rows(live.values()) == [("settings", "flux", "opted-out", "warn")]
+
+    role = role_to_read(lab.namespace, "", "configmaps")
+    role["rules"][0]["verbs"] = ["get", "list"]
+    role["rules"].append({"apiGroups": ["wgpolicyk8s.io"], "resources": ["*"], "verbs": ["*"]})
+    for each in (role, binding(lab.namespace, "ServiceAccount", "tenant", lab.namespace)):
+        lab.created(each, user=None)
+    tenant = ("-n", lab.namespace, "--kubeconfig", lab.kubeconfig_of("tenant"))
+    paused.patch({"data": {"extra": "1"}}, manager="job").ok()
+    publish(lab, *tenant)
+    assert [row[2] for row in rows(stored(lab).values())] == ["held", "opted-out"]
+    paused.remove("/data/extra", manager="job").ok()
+    publish(lab, *tenant)
+    assert {name: each["results"] for name, each in stored(lab).items()} == {
+        name: each["results"] for name, each in live.items()
+    }
 
 
 def many_results(count, manager="kubectl-edit"):

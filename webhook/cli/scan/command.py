@@ -11,8 +11,8 @@ from webhook.cli.flags import AllContexts, AllNamespaces, Contexts, Kubeconfig, 
 from webhook.cli.policy_file import read_policy_file
 from webhook.cli.scan import views
 from webhook.cli.scan.publishing import Publisher, not_scanned
-from webhook.cli.scan.report_types import APIS
-from webhook.cli.scan.reports import reports_of, results_of
+from webhook.cli.scan.report_types import APIS, SOURCE
+from webhook.cli.scan.reports import DRAFT_NAME, reports_of, results_of
 from webhook.cli.scan.sweep import Scan, sweep
 from webhook.cli.session import Scope, Session
 from webhook.policy.rules import Policy
@@ -46,8 +46,9 @@ def scan(
     """
     scope = Scope([], namespace, all_namespaces or not namespace, selector)
     targets, api = targets_of(kubeconfig, context, all_contexts), APIS.get(output)
-    if publish and (rule or selector or output is View.JSON):
-        raise Failure("--publish replaces whole reports, so it takes no --rule, no --selector and no -o json")
+    is_draft = bool(rule or selector) or policy is not None
+    if publish and (is_draft or output is View.JSON):
+        raise Failure("--publish replaces whole reports, so it takes no --policy, --rule, --selector or -o json")
     if api and not publish and len(targets) > 1:
         raise Failure("a report belongs to one cluster: name one context, or store each cluster's with --publish")
     given = None if policy is None else read_policy_file(policy).policy
@@ -67,7 +68,8 @@ def scan(
         assert api is not None
         found = await look(session := session.for_other_readers())
         results = results_of(found, session.client.clock.now())
-        reports = reports_of(api, results, found.passed, not_scanned(session) if scope.all_namespaces else [])
+        unseen = not_scanned(session) if scope.all_namespaces else []
+        reports = reports_of(api, results, found.passed, unseen, DRAFT_NAME if is_draft else SOURCE)
         terminal.print_json({"apiVersion": "v1", "kind": "List", "items": reports})
         return found
 

@@ -5,11 +5,12 @@ from collections.abc import Awaitable, Iterator
 
 from webhook.cli.failures import Failure, explain
 from webhook.cli.scan.report_types import APIS, MANAGED_BY, SOURCE, ReportApi
-from webhook.cli.scan.reports import NOT_SCANNED, identity_of, reports_of, results_of
+from webhook.cli.scan.reports import DRAFT_NAME, INCOMPLETE, NOT_SCANNED, identity_of, reports_of, results_of
 from webhook.cli.scan.sweep import Scan
 from webhook.cli.session import Session
 from webhook.kube import urls
 from webhook.kube.client import APPLY_PATCH, ApiError, Object
+from webhook.kube.discovery import ApiResource
 
 MANAGER = "fieldguard-reports"
 
@@ -41,7 +42,8 @@ class Publisher:
     async def publish(self, api: ReportApi, scan: Scan) -> str:
         """Returns a line that says what it did."""
         unseen = [] if self._namespace else not_scanned(self._session)
-        reports = {api.path_of(each): each for each in reports_of(api, self._results(scan), scan.passed, unseen)}
+        wanted = reports_of(api, self._results(scan), self._passes(scan), unseen)
+        reports = {api.path_of(each): each for each in wanted}
         for path, report in reports.items():
             if path in self._stored and _content(self._stored[path]) == _content(report):
                 self._done["unchanged"] += 1
@@ -78,15 +80,36 @@ class Publisher:
             found[key]["timestamp"] = earlier[key]["timestamp"]
         rules = {rule.name for rule in scan.rules}
         kept = {
-            key: result
+            key: _without_handover(result)
             for key, result in earlier.items()
-            if result["policy"] in rules and (scan.is_doubtful or self._was_not_listed(result["resources"][0]))
+            if result["policy"] in rules and self._is_unseen(scan, result)
         }
         return list((kept | found).values())
 
+    def _is_unseen(self, scan: Scan, result: Object) -> bool:
+        [about] = result["resources"]
+        # An account that never may read an object's parent must still be able to remove what it found itself.
+        knows_less = about.get("uid") in scan.unsure and INCOMPLETE not in (result.get("properties") or {})
+        return scan.is_doubtful or knows_less or self._was_not_listed(about)
+
+    def _passes(self, scan: Scan) -> Counter[str]:
+        """After a failure that may have hidden objects, no count falls, and so no report goes."""
+        failed = [
+            each for each, error in self._session.unlisted.items() if error.code != 403 or _is_usually_listed(each)
+        ]
+        if not scan.rules or not (failed or scan.is_doubtful):
+            return scan.passed
+        stored: Counter[str] = Counter()
+        for report in self._live_reports():
+            stored[report["metadata"].get("namespace", "")] += (report.get("summary") or {}).get("pass", 0)
+        return stored | scan.passed
+
+    def _live_reports(self) -> list[Object]:
+        return [each for each in self._stored.values() if not each["metadata"]["name"].startswith(DRAFT_NAME)]
+
     def _stored_results(self) -> Iterator[Object]:
         """Less those that someone has edited out of shape, or into another namespace."""
-        for report in self._stored.values():
+        for report in self._live_reports():
             for result in report.get("results") or ():
                 about: list[Object] = result.get("resources") or []
                 if (
@@ -114,6 +137,19 @@ class Publisher:
                 self._refusals.setdefault(namespace, error)
         else:
             self._done[word] += 1
+
+
+def _is_usually_listed(resource: ApiResource) -> bool:
+    """The shipped role may list these, so an account that may not sees less than the one that usually publishes."""
+    return resource.group in ("", "apps", "batch") and resource.name != "secrets"
+
+
+def _without_handover(result: Object) -> Object:
+    """Version 0.1 stored a `fix` with `--to`, after which the deployer's next apply could delete the field."""
+    properties = result.get("properties") or {}
+    if " --to " not in properties.get("fix", ""):
+        return result
+    return result | {"properties": {key: value for key, value in properties.items() if key != "fix"}}
 
 
 def _content(report: Object) -> tuple[object, ...]:

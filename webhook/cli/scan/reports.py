@@ -20,6 +20,10 @@ MAX_BYTES = 200_000
 MAX_TEXT = 1000
 NOT_SCANNED = "fieldguard.io/not-scanned"
 MAX_NOT_SCANNED = 30_000
+DRAFT_NAME = f"{SOURCE}-draft"
+"""For a scan of some rules or objects, or by a policy file. Applying its reports must not replace the live ones."""
+INCOMPLETE = "incomplete"
+"""A property of a result that was found although a look-up for its object failed."""
 
 _WAYS_OUT = ("override", "opted-out")
 """Someone chose these, so they are warnings."""
@@ -35,18 +39,20 @@ class _Measured(NamedTuple):
 def results_of(scan: Scan, now: float) -> list[Object]:
     rules = {rule.name: rule for rule in scan.rules}
     return [
-        _result(resource, obj, problem, rules[problem.rule]) | {"timestamp": {"seconds": int(now), "nanos": 0}}
+        _result(resource, obj, problem, rules[problem.rule], obj["metadata"]["uid"] in scan.unsure)
+        | {"timestamp": {"seconds": int(now), "nanos": 0}}
         for resource, obj, problems in scan.in_order()
         for problem in problems
     ]
 
 
-def _result(resource: ApiResource, obj: Object, problem: Problem, rule: Rule) -> Object:
+def _result(resource: ApiResource, obj: Object, problem: Problem, rule: Rule, is_incomplete: bool) -> Object:
     fields = listed(problem.fields, MAX_TEXT // 2) if problem.fields else ""
     summary = f"held {problem.summary}" if problem.type == "held" else problem.unquoted or problem.summary
     # A command that was cut short would do something else.
     fix = problem.command if len(problem.command) <= MAX_TEXT else ""
     properties = {"mode": rule.mode, "manager": problem.manager, "fields": fields, "fix": fix}
+    properties[INCOMPLETE] = "true" if is_incomplete else ""
     reference = identify(resource, obj) | {"uid": obj["metadata"]["uid"]}
     return {
         "source": SOURCE,
@@ -63,7 +69,11 @@ def _result(resource: ApiResource, obj: Object, problem: Problem, rule: Rule) ->
 
 
 def reports_of(
-    api: ReportApi, results: Sequence[Object], passed: Mapping[str, int], not_scanned: Sequence[str] = ()
+    api: ReportApi,
+    results: Sequence[Object],
+    passed: Mapping[str, int],
+    not_scanned: Sequence[str] = (),
+    name: str = SOURCE,
 ) -> list[Object]:
     """Those of each namespace, and of the cluster scope, which also names the types in `not_scanned`."""
     by_namespace: dict[str, list[Object]] = {namespace: [] for namespace, count in passed.items() if count}
@@ -71,9 +81,9 @@ def reports_of(
     for result in sorted(results, key=identity_of):
         by_namespace.setdefault(result["resources"][0].get("namespace", ""), []).append(result)
     reports = [
-        _report(api, namespace, name, part, passes)
+        _report(api, namespace, name + suffix, part, passes)
         for namespace in sorted(by_namespace)
-        for name, part, passes in _named_parts(by_namespace[namespace], passed.get(namespace, 0))
+        for suffix, part, passes in _parts(by_namespace[namespace], passed.get(namespace, 0))
     ]
     if not_scanned:
         reports[0]["metadata"]["annotations"] = {NOT_SCANNED: listed(sorted(not_scanned), MAX_NOT_SCANNED)}
@@ -90,16 +100,17 @@ def identity_of(result: Object) -> tuple[str, ...]:
     )
 
 
-def _named_parts(results: list[Object], passes: int) -> Iterator[tuple[str, list[Object], int]]:
+def _parts(results: list[Object], passes: int) -> Iterator[tuple[str, list[Object], int]]:
+    """For each report of a namespace: the end of its name, its results and its count of passes."""
     for number, part in sorted(_split([_Measured(each, _size_of(each), _hash_of(each)) for each in results])):
         if number:
-            yield f"{SOURCE}-{number}", part, 0
+            yield f"-{number}", part, 0
         elif passes and passes == len(part):
             # Policy Reporter's e-mail takes a report with as many passes as results to hold nothing but passes.
-            yield SOURCE, part, 0
-            yield f"{SOURCE}-passed", [], passes
+            yield "", part, 0
+            yield "-passed", [], passes
         else:
-            yield SOURCE, part, passes
+            yield "", part, passes
 
 
 def _split(results: list[_Measured], number: int = 0, parts: int = 1) -> Iterator[tuple[int, list[Object]]]:

@@ -40,7 +40,9 @@ class Scan:
     passed: Counter[str] = field(default_factory=Counter)
     """For each namespace, the pairs of an object and a rule that covers it with no problem."""
     is_doubtful: bool = False
-    """A look-up failed, so a problem may be missing."""
+    """A look-up failed for another reason than a missing right, so any problem may be missing."""
+    unsure: set[str] = field(default_factory=set)
+    """The UIDs of the objects for which a look-up failed, for any reason."""
 
     def add(self, resource: ApiResource, obj: Object, problem: Problem) -> None:
         named = {"metadata": {key: obj["metadata"].get(key, "") for key in ("namespace", "name", "uid")}}
@@ -92,6 +94,7 @@ async def sweep(session: Session, settings: Settings, scope: Scope, rules: list[
     async for resource, obj in session.select(scope, wanted=is_wanted):
         if is_our_report(resource, obj):
             continue  # A report that counted itself would never be removed.
+        failures = lookups.failures
         coverage = await coverage_of(resource, obj, settings, lookups)
         scan.managers.update(entry.manager for entry in coverage.metadata.managed_fields or () if entry.manager)
         if covering := [rule for rule in protect if rule in coverage.entries]:
@@ -101,6 +104,8 @@ async def sweep(session: Session, settings: Settings, scope: Scope, rules: list[
             scan.count_passes(key_of(resource, obj), (rule.name for rule in covering))
         if rule_names := await children.add(resource, obj, coverage.metadata):
             inheriting.append((key_of(resource, obj), rule_names))
+        if lookups.failures > failures:
+            scan.unsure.add(obj["metadata"]["uid"])
     async for resource, obj, problem in children.problems():
         scan.add(resource, obj, problem)
     for key, rule_names in inheriting:
