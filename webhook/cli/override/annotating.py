@@ -25,8 +25,8 @@ from webhook.protect.override_annotations import (
     is_copy,
     terms_for_child,
 )
-from webhook.tools.flux.sweep import LASTING_MANAGER
-from webhook.tools.operators.home import Home
+from webhook.tools.flux.kubectl_additions import LASTING_MANAGER
+from webhook.tools.operators.source_of_truth import SourceOfTruth
 
 
 class OverrideRefused(Failure):
@@ -34,14 +34,14 @@ class OverrideRefused(Failure):
 
 
 async def set_override(
-    session: Session, resource: ApiResource, obj: Object, home: Home | None, terms: OverrideTerms
+    session: Session, resource: ApiResource, obj: Object, source: SourceOfTruth | None, terms: OverrideTerms
 ) -> str | None:
     """Returns the ancestor that holds it too, if any."""
     where = _namespace_and_name(obj)
     if not await may_override(session.client, resource.group, resource.plural, *where):
         raise OverrideRefused(f"you lack the verb {VERB!r} on {describe(resource, obj)}")
     await _annotate(session, resource.path(*where), annotations_for(obj["metadata"]["uid"], terms))
-    if home is None or (top := home.top_custom) is None:
+    if source is None or (top := source.top_custom) is None:
         return None
     override = ChildOverride(1, resource.name, *where, top.reference.uid, *terms)
     try:
@@ -53,9 +53,11 @@ async def set_override(
     return top.title
 
 
-async def end_override(session: Session, resource: ApiResource, obj: Object, home: Home | None) -> str | None:
+async def end_override(
+    session: Session, resource: ApiResource, obj: Object, source: SourceOfTruth | None
+) -> str | None:
     """Returns the ancestor that held it too, if any."""
-    where, lineage = _namespace_and_name(obj), home.lineage if home else ()
+    where, lineage = _namespace_and_name(obj), source.lineage if source else ()
     # A copy opens nothing, and belongs to the operator that made it.
     if TOO_DEEP in obj or not is_copy(metadata_of(obj), [each.metadata for each in lineage]):
         await _annotate(session, resource.path(*where), dict.fromkeys(KEYS))

@@ -22,10 +22,10 @@ from webhook.cli.session import Scope, Session, run
 from webhook.decision.simulate import protected_fields
 from webhook.fields.entries import Entry
 from webhook.fields.paths import Path, render
+from webhook.inherit.comparison import compare
 from webhook.inherit.maps import MAPS
 from webhook.inherit.origins import Origin, origins, presumably_inherited
 from webhook.inherit.parents import Child
-from webhook.inherit.standing import standings
 from webhook.kube.client import ApiError, Object
 from webhook.kube.credentials import Target
 from webhook.kube.discovery import ApiResource
@@ -120,10 +120,10 @@ async def _inherited(session: Session, child: Child, settings: Settings | None) 
         for key in presumably_inherited(target, child.metadata, by_key):
             (paths if by_key[key] is Origin.INHERITED else unknown).add(target.path_of(key))
     if unknown and settings is not None:
-        for standing in await session.facts.run(standings(child, settings)):
-            supplied = (pair for each in standing.by_rule for pair in each.values.items())
+        for comparison in await session.facts.run(compare(child, settings)):
+            supplied = (pair for each in comparison.by_rule for pair in each.values.items())
             paths |= unknown & {
-                standing.target.path_of(key) for key, value in supplied if standing.current.get(key) == value
+                comparison.target.path_of(key) for key, value in supplied if comparison.current.get(key) == value
             }
     return paths
 

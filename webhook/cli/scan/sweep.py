@@ -13,6 +13,7 @@ from webhook.cli.scan.problems import Problem
 from webhook.cli.scan.report_types import is_our_report
 from webhook.cli.scan.unlabelled import Children
 from webhook.cli.scan.ways_out import ways_out
+from webhook.cli.selected_labels import warn_of_selected_labels
 from webhook.cli.session import Scope, Session
 from webhook.kube.client import Object
 from webhook.kube.discovery import ApiResource
@@ -111,5 +112,7 @@ async def sweep(session: Session, settings: Settings, scope: Scope, rules: list[
     for key, rule_names in inheriting:
         scan.count_passes(key, rule_names)
     scan.covered += children.covered
+    scan.unsure |= children.unsure
     scan.is_doubtful = lookups.has_failed
+    await warn_of_selected_labels(session, settings, scope, inherit)
     return scan
