@@ -168,7 +168,9 @@ def test_a_pod_that_is_taken_out_of_service_stays_out_and_the_commands_say_why(l
     said = " ".join(done.stderr.split())
     assert f'services/picker -n {lab.namespace} selects on the label team, which rule "teams" gives' in said
     assert "left out label team" in said and running.labels() == {"tier": "core"}
-    [found] = json.loads(lab.cli("scan", "-n", lab.namespace, "-o", "json").stdout)["objects"]
+    scanned = lab.cli("scan", "-n", lab.namespace, "-o", "json")
+    assert f"services/picker -n {lab.namespace} selects on the label team" in " ".join(scanned.stderr.split())
+    [found] = json.loads(scanned.stdout)["objects"]
     assert "would not mend it" in (detail := found["problems"][0]["detail"]) and "Service/picker" in detail
 
 

@@ -3,11 +3,12 @@
 from collections import deque
 from typing import Any, NamedTuple
 
-from webhook.admission.questions import Asking, Failed, Found, ReadObject, ReadOwner, Together
+from webhook.admission.owners import question_about, read_owner
+from webhook.admission.questions import Answer, Asking, Failed, Found, ReadObject, Together
 from webhook.admission.review import Metadata, OwnerReference, followed_owners, metadata_of
 from webhook.inherit import links
 from webhook.inherit.parents import NAMESPACE, STATEFUL_SET, Child
-from webhook.inherit.selection import controller_of
+from webhook.inherit.selection import may_select
 from webhook.inherit.sources import Relation, ValueSource
 from webhook.policy.inherit import InheritRule, ParentLink
 
@@ -46,8 +47,6 @@ class Ancestry:
         self._rule = rule
         self._child = child
         self._skips_owners = skips_owners and rule.only_from_namespace
-        self._controller = controller_of(child) if child.is_new else None
-        """Its selector will be needed too, and comes with the same read."""
         self._namespace = None
         if NAMESPACE.applies(rule, child):
             self._namespace = ReadObject("", "namespaces", "", child.namespace, "v1")
@@ -64,7 +63,8 @@ class Ancestry:
         child, owners = self._child, followed_owners(self._child.metadata)
         is_worth_it = wants_all or (child.is_new and child.resource != "pods")
         if self._namespace and owners and is_worth_it and not self._skips_owners:
-            yield Together((self._question_for(child, owners[0]), self._namespace))
+            owner = question_about(owners[0], child.namespace, self._needs_whole(child, owners[0]))
+            yield Together((owner, self._namespace))
 
     def next_parent(self) -> Asking[Ancestor | None]:
         """Any ancestor but the namespace."""
@@ -95,21 +95,19 @@ class Ancestry:
             self._queue.append(self._stateful_set())
         self._queue += (self._linked(holder, link) for link in rule.links if links.may_apply(link, holder.metadata))
 
-    def _question_for(self, holder: Child, owner: OwnerReference) -> ReadOwner:
-        if holder is self._child and owner.controller and self._controller:
-            return self._controller
-        return ReadOwner(owner.api_version, owner.kind, holder.namespace, owner.name)
+    def _needs_whole(self, holder: Child, owner: OwnerReference) -> bool:
+        """The selector of a new child's controller will be needed too, and so comes with the same read."""
+        return holder.is_new and may_select(owner, holder.resource)
 
     def _owner(self, holder: Child, owner: OwnerReference, relation: Relation) -> Asking[Ancestor | None]:
         if owner.uid in self._seen:
             return None
         self._seen.add(owner.uid)
-        found = yield from self._read(f"{owner.kind}/{owner.name}", self._question_for(holder, owner))
-        if found and found.value["metadata"].get("uid") == owner.uid:
-            return Ancestor.of(found, relation)
-        if f"{owner.kind}/{owner.name}" not in self.failures:
+        answer = yield from read_owner(owner, holder.namespace, self._needs_whole(holder, owner))
+        if answer is None:
             self.has_lost_owner = self.has_gap = True
-        return None
+        found = self._unless_failed(f"{owner.kind}/{owner.name}", answer)
+        return Ancestor.of(found, relation) if found else None
 
     def _linked(self, holder: Child, link: ParentLink) -> Asking[Ancestor | None]:
         fields = yield from self._fields_of(holder, link)
@@ -149,8 +147,10 @@ class Ancestry:
                 break
         return None
 
-    def _read(self, name: str, question: ReadObject | ReadOwner) -> Asking[Found | None]:
-        answer = yield question
+    def _read(self, name: str, question: ReadObject) -> Asking[Found | None]:
+        return self._unless_failed(name, (yield question))
+
+    def _unless_failed(self, name: str, answer: Answer) -> Found | None:
         if isinstance(answer, Failed):
             self.failures[name] = answer
             self.is_cut_short |= self._rule.depends_on(answer.forbidden)

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 from webhook.admission.messages import plain
-from webhook.admission.questions import Asking, Failed, Found, ListObjects, ReadObject, ReadOwner, together
+from webhook.admission.owners import read_owner
+from webhook.admission.questions import Asking, Failed, Found, ListObjects, ReadObject, together
+from webhook.admission.review import OwnerReference
 from webhook.inherit.maps import edited
 from webhook.inherit.parents import Child
 from webhook.inherit.selectors import ADOPTERS, POD_SELECTORS, keys_in, selectors_of
@@ -39,13 +41,10 @@ class _Unreadable(Exception):
         self.obstacle = Obstacle(f"what selects this object cannot be read: {plain(failure.reason, 300)}", failure)
 
 
-def controller_of(child: Child) -> ReadOwner | None:
-    """The read that brings the selector of the child's controller, if that may have one."""
-    if child.resource in ADOPTERS:
-        for owner in child.metadata.owner_references or ():
-            if owner.controller and (owner.kind in _WORKLOAD_KINDS or _is_custom(owner.api_version)):
-                return ReadOwner(owner.api_version, owner.kind, child.namespace, owner.name, whole=True)
-    return None
+def may_select(owner: OwnerReference, resource: str) -> bool:
+    """Whether this owner may hold a child of this resource by a label selector."""
+    is_workload = owner.kind in _WORKLOAD_KINDS or _is_custom(owner.api_version)
+    return bool(owner.controller) and resource in ADOPTERS and is_workload
 
 
 def obstacles(child: Child, labels: Labels, changes: Changes, may_reselect: Set[str]) -> Asking[dict[str, Obstacle]]:
@@ -117,20 +116,21 @@ def _either(names: Sequence[str], most: int = 3) -> str:
 
 def _workloads(child: Child, labels: Labels, changes: Changes) -> Asking[list[_NamedSelector]]:
     """The object's controller, or else the workloads that could adopt it."""
+    own: list[_NamedSelector] = []
     if controller := next((owner for owner in child.metadata.owner_references or () if owner.controller), None):
-        question = controller_of(child)
-        answer = (yield question) if question else None
+        if not may_select(controller, child.resource):
+            return []
+        answer = yield from read_owner(controller, child.namespace, whole=True)
         # Most custom owners select nothing, and nobody has to let us read one that is no parent.
         if isinstance(answer, Failed) and not (answer.forbidden and _is_custom(controller.api_version)):
             raise _Unreadable(answer)
-        if not isinstance(answer, Found) or answer.value["metadata"].get("uid") != controller.uid:
+        if not isinstance(answer, Found):
             return []
         own = _selectors_in(answer)
-        is_released = answer.resource in ADOPTERS[child.resource] and not all(p.selector.matches(labels) for p in own)
-        if not is_released:
+        # If the controller is about to release the object, another workload may adopt it.
+        if answer.resource not in ADOPTERS[child.resource] or all(each.selector.matches(labels) for each in own):
             return own
-        return own + (yield from _read_selectors(_adopters(child, {*labels, *changes})))
-    return (yield from _read_selectors(_adopters(child, {*labels, *changes})))
+    return own + (yield from _read_selectors(_adopters(child, {*labels, *changes})))
 
 
 def _adopters(child: Child, keys: Set[str]) -> list[ListObjects | ReadObject]:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from webhook.admission.messages import plain
-from webhook.admission.questions import Asking, Failed, Found, ReadOwner
+from webhook.admission.owners import read_owner
+from webhook.admission.questions import Asking, Failed, Found
 from webhook.admission.review import Metadata, OwnerReference, followed_owners, metadata_of
 from webhook.policy.parents import group_of, is_custom_group, resources_of
 
@@ -58,11 +59,10 @@ def read_lineage(
         seen.add(reference.uid)
         resource = resources_of(reference.kind, group_of(reference.api_version))[0]
         whole = resource != "secrets" and needs_body(resource)
-        answer = yield ReadOwner(reference.api_version, reference.kind, namespace, reference.name, whole)
-        if not isinstance(answer, Found) or answer.value["metadata"].get("uid") != reference.uid:
-            failure = answer if isinstance(answer, Failed) else None
-            resource = (failure and failure.forbidden) or resource
-            return [*lineage, Forebear(reference, resource, namespace, failure=failure)]
+        answer = yield from read_owner(reference, namespace, whole)
+        if not isinstance(answer, Found):
+            resource = (answer and answer.forbidden) or resource
+            return [*lineage, Forebear(reference, resource, namespace, failure=answer)]
         namespace, metadata = answer.value["metadata"].get("namespace", ""), metadata_of(answer.value)
         lineage.append(Forebear(reference, answer.resource, namespace, answer.value, metadata))
         reference = next(iter(followed_owners(metadata)), None)

@@ -1,3 +1,0 @@
-from webhook.inherit.comparison import compare as standings
-
-__all__ = ["standings"]
