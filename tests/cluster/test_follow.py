@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.cli.test_nesting import make_deep
 from tests.support.following import (
     FOLLOWER,
     LOOK_UPS,
@@ -343,6 +344,22 @@ def test_it_sees_a_link_that_a_binding_sets_and_reads_nothing_for_a_status(lab, 
         child.patch({"status": {"message": number}}, subresource="/status").ok()
     settle(follower)
     assert follower.metric(LOOK_UPS) == before
+
+
+def test_one_child_that_is_nested_too_deeply_stops_no_other(lab, follower):
+    adopt(lab, follower, following(lab, children=["configmaps"]))
+    parent = lab.created(widget(labels={"team": "a"}))
+    deep, plain = (lab.created(owned_by(config_map(name), parent.get())) for name in ("deep", "plain"))
+    try:
+        make_deep(deep, 1100)
+        relabel(parent, team="b")
+        until_team("b", plain)
+        lab.policy()
+        relabel(parent, team="c")
+        lab.policy(inherit=[following(lab, name="again", children=["configmaps"])])
+        until_team("c", plain)
+    finally:
+        lab.kubectl("delete", "cm", "deep", user=None)
 
 
 def test_a_type_may_come_and_go_and_one_that_is_closed_stops_no_other(lab, follower):

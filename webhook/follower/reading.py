@@ -14,7 +14,8 @@ from webhook.kube.discovery import ApiResource, Discovery
 from webhook.policy.rules import Policy
 
 DEFINITIONS = "customresourcedefinitions.apiextensions.k8s.io"
-WHOLE_PAGE_SIZE = 50
+PAGE_SIZE, WHOLE_PAGE_SIZE = 200, 50
+"""A page is decoded in one piece, so its size sets the peak of our memory."""
 
 
 class Place(NamedTuple):
@@ -75,10 +76,11 @@ class Reader:
             raise
 
     async def listed(self, resource: ApiResource, namespace: str = "") -> AsyncIterator[ObjectMeta]:
-        is_whole = self.needs_whole(resource.name)
-        query, accept = ({"limit": str(WHOLE_PAGE_SIZE)}, JSON) if is_whole else ({}, METADATA_LIST)
+        size, accept = (WHOLE_PAGE_SIZE, JSON) if self.needs_whole(resource.name) else (PAGE_SIZE, METADATA_LIST)
         with self._minding_versions(resource):
-            async for obj in self._client.pages(resource.path(namespace), query, accept, may_repeat=True):
+            async for obj in self._client.pages(
+                resource.path(namespace), {"limit": str(size)}, accept, may_repeat=True
+            ):
                 yield self.reduced(obj)
 
     async def events(self, resource: ApiResource, version: str) -> AsyncGenerator[tuple[str, ObjectMeta], None]:

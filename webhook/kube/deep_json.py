@@ -1,4 +1,4 @@
-"""Reads the API server's JSON, which may be nested deeper than Python's stack allows."""
+"""Decodes the API server's JSON. An object that is nested too deeply is cut and marked, and the others stay usable."""
 
 from typing import Any
 
@@ -11,32 +11,14 @@ TOO_DEEP = "fieldguard.io/too-deep"
 
 _LIMIT = nesting.MAX_DEPTH + 2
 """An object lies two levels down in a list."""
-_ALL_BRACES = bytes.maketrans(b"[]", b"{}")
-_OTHER_BYTES = bytes(byte for byte in range(256) if byte not in b'"[]{}')
-_QUICK_LEVELS = 64
+_decode = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def decode(text: bytes, keep_entries_raw: bool = False) -> dict[str, Any]:
-    flat = text if _is_shallow(text) else nesting.flattened(text, _LIMIT)
-    if keep_entries_raw and flat is text:
-        return parts.parsed(parts.split(text))
-    decoded = msgspec.json.decode(flat, type=dict[str, Any])
-    if flat is not text:
-        items = decoded.get("items") if str(decoded.get("kind")).endswith("List") else [decoded]
-        for item in items or ():
-            if nesting.MARKER.encode() in msgspec.json.encode(item):
-                item[TOO_DEEP] = True
+    cut = nesting.flattened(text, _LIMIT)
+    decoded = parts.parsed(parts.split(cut)) if keep_entries_raw else _decode(cut)
+    if cut is not text:
+        for obj in decoded["items"] if str(decoded.get("kind")).endswith("List") and "items" in decoded else [decoded]:
+            if nesting.MARKER.encode() in msgspec.json.encode(obj):
+                obj[TOO_DEEP] = True
     return decoded
-
-
-def _is_shallow(text: bytes) -> bool:
-    """Holds for any shape, and is far quicker than flattening: it strips the text to its brackets and peels them."""
-    if text.count(b"{") + text.count(b"[") <= _LIMIT:
-        return True
-    outline = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_ALL_BRACES, _OTHER_BYTES)
-    brackets = b"".join(outline.replace(b'""', b"").split(b'"')[::2])
-    for _ in range(_QUICK_LEVELS):
-        brackets = brackets.replace(b"{}", b"")
-        if not brackets:
-            return True
-    return False
