@@ -20,7 +20,7 @@ def run(*command, **options):
 
 
 def by_name(text):
-    documents = [document for document in yaml.safe_load_all(text) if document]
+    documents = [document for document in yaml.load_all(text, yaml.CSafeLoader) if document]
     objects = {(document["kind"], document["metadata"]["name"]): document for document in documents}
     assert len(objects) == len(documents)
     return objects

@@ -29,8 +29,8 @@ from webhook.policy.rules import Policy
 from webhook.registration.stamp import is_paused
 from webhook.registration.webhooks import NAME, accept_policy
 from webhook.state import registration
-from webhook.state.objects import LAST_GOOD_POLICY, REPLICAS, data_of
-from webhook.state.replicas import running_replicas
+from webhook.state.objects import LAST_GOOD_POLICY, data_of
+from webhook.state.replicas import read_running_replicas
 from webhook.tools.operators.source_of_truth import SourceOfTruth
 from webhook.tools.registry import read_source_of_truth
 
@@ -132,12 +132,12 @@ class Session:
     async def _do_replicas_say_paused(self, namespace: str) -> bool:
         """Few may read the registration, as its paths hold a secret."""
         try:
-            entries = await self.client.find(f"{urls.config_maps(namespace)}/{REPLICAS}")
+            replicas = await read_running_replicas(self.client, namespace)
         except ApiError as error:
             if error.code == 403:
                 return False
             raise
-        return any(report.paused for report in running_replicas(entries, self.client.clock.datetime()).values())
+        return any(report.paused for report in replicas.values())
 
     async def home_of(self, resource: ApiResource, obj: Object) -> SourceOfTruth | None:
         """The object's ancestors, as far as this user may read them."""

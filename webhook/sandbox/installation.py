@@ -15,6 +15,7 @@ from webhook.policy.load import POLICY_KEY, digest_of
 from webhook.registration.paths import NO_SECRET, path_with_secret, secrets_in
 from webhook.registration.webhooks import NAME, PROBE_NAME, SERVICE_PORT
 from webhook.sandbox.api import Api, Reply
+from webhook.sandbox.binaries import SandboxError
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.processes import Process, free_port, is_free, wait_for
 from webhook.state.followers import ACCOUNT
@@ -57,9 +58,10 @@ class Replica:
 
     def metric(self, name: str, **labels: str) -> float:
         """The sum of the series with these labels."""
-        samples = (
-            sample for family in text_string_to_metric_families(self.fetch("/metrics")[1]) for sample in family.samples
-        )
+        families = list(text_string_to_metric_families(self.fetch("/metrics")[1]))
+        if families and not any(name.startswith(family.name) for family in families):
+            raise SandboxError(f"no metric {name} is exported")
+        samples = (sample for family in families for sample in family.samples)
         return sum(
             sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items()
         )

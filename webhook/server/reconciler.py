@@ -9,6 +9,7 @@ from typing import Any
 
 from cryptography import x509
 
+from webhook import __version__
 from webhook.admission.verdict import Settings
 from webhook.kube import urls
 from webhook.kube.client import ApiError, Client, ClusterError, Object
@@ -26,6 +27,7 @@ from webhook.state.authority_store import AuthorityStore
 from webhook.state.objects import CA_SECRET, LAST_GOOD_POLICY
 from webhook.state.policy_store import PolicyStore
 from webhook.state.registration import Registration
+from webhook.state.replicas import ReplicaReport
 from webhook.state.takeover import Takeover
 
 TICK_SECONDS = 0.5
@@ -81,6 +83,20 @@ class Reconciler:
             ),
         }
         return [problem for problem, holds in checks.items() if holds]
+
+    def report(self) -> ReplicaReport:
+        serving, generated = self.rotation.serving, self.registration.generated
+        return ReplicaReport(
+            release=__version__,
+            policy=self.settings.policy.digest if self.settings else "",
+            policy_error=str(self.policies.error) if self.policies.error else None,
+            problems=tuple(self.problems()),
+            certificate_expiry=serving.leaf.not_valid_after_utc if serving else None,
+            time=self._client.clock.datetime(),
+            stopping=self.is_stopping,
+            paused=self.registration.paused,
+            webhooks=generated.digest if generated else None,
+        )
 
     def tasks(self) -> list[Coroutine[Any, Any, None]]:
         config_maps = urls.config_maps(self._namespace)

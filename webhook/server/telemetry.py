@@ -2,23 +2,21 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 
 from webhook.admission.findings import ROUTINE_OUTCOMES, Finding, Outcome
 from webhook.admission.messages import short_path
 from webhook.admission.review import Review, followed_owners
 from webhook.admission.verdict import Verdict
 from webhook.decision import wording
-from webhook.kube.client import Client, ClusterError
-from webhook.server.log import Log
+from webhook.kube.client import Client
+from webhook.runtime.log import Log
+from webhook.runtime.telemetry import BaseTelemetry
 from webhook.server.metrics import Metrics, ShedReason
-from webhook.state.events import Events
-from webhook.state.findings_buffer import FindingsBuffer
 
 MAX_LOGGED_FIELDS = 50
 CATCH_UP_SECONDS = 0.05
 MAX_WAITING = 16
-STORE_SECONDS = 2
 FIGHT_SECONDS = 30 * 60
 """A fight counts as going on while each side has written within this time."""
 OBSERVED_LINES_A_MINUTE = 60
@@ -43,46 +41,17 @@ class _OncePerMinute:
         return True
 
 
-class Telemetry:
+class Telemetry(BaseTelemetry):
     def __init__(self, client: Client, namespace: str, replica: str, log: Log, metrics: Metrics) -> None:
-        self.log = log
+        super().__init__(client, namespace, replica, log, metrics.cluster_errors)
         self.metrics = metrics
-        self.events = Events(client, replica, self.failure_of("events"))
         self._clock = client.clock
-        self.findings = FindingsBuffer(client, namespace, replica)
         self._answered: list[tuple[Answered, float]] = []
         # Observed writes may come without end. Each outcome has its own limit, so that a fight hides no hand edit.
         self._log_limits = {Outcome.UNDONE: _OncePerMinute(), Outcome.OVERWRITTEN: _OncePerMinute()}
         metrics.fights.set_function(
             lambda: sum(last > self._clock.now() - FIGHT_SECONDS for last in self.findings.fights)
         )
-
-    def failure_of(self, task: str) -> Callable[[ClusterError], None]:
-        errors = self.metrics.cluster_errors.labels(task)
-
-        def record(error: ClusterError) -> None:
-            errors.inc()
-            # The API server quotes a bad condition whole, and gives the cause after it.
-            text = str(error)
-            self.log.seldom(
-                "warning", f"{task} failed", error=text if len(text) <= 900 else f"{text[:300]} ... {text[-600:]}"
-            )
-
-        return record
-
-    async def store_findings_forever(self) -> None:
-        on_error = self.failure_of("findings")
-        while True:
-            try:
-                if not self.findings.can_wait:
-                    await self.findings.flush()
-            except ClusterError as error:
-                on_error(error)
-            await asyncio.sleep(STORE_SECONDS)
-
-    async def store_last_findings(self) -> None:
-        self.catch_up()
-        await self.findings.flush_last()
 
     def note_shed(self, reason: ShedReason) -> None:
         self.metrics.shed[reason].inc()

@@ -9,7 +9,6 @@ from webhook.kube.client import Client, Object
 CA_SECRET = "fieldguard-ca"
 LAST_GOOD_POLICY = "fieldguard-last-good-policy"
 FINDINGS = "fieldguard-findings"
-REPLICAS = "fieldguard-replicas"
 
 
 def timestamp(seconds: float) -> str:

@@ -5,12 +5,10 @@ from datetime import datetime
 import msgspec
 
 from webhook.kube import urls
-from webhook.kube.client import MERGE_PATCH, ApiError, Client, Object
-from webhook.state.objects import REPLICAS, data_of, format_of, save
+from webhook.kube.client import Client
+from webhook.state.heartbeats import HeartbeatStore
 
 FORMAT = 1
-HEARTBEAT_SECONDS = 10
-GONE_AFTER_SECONDS = 2.5 * HEARTBEAT_SECONDS
 
 
 class ReplicaReport(msgspec.Struct, frozen=True, rename="camel", kw_only=True):
@@ -28,38 +26,9 @@ class ReplicaReport(msgspec.Struct, frozen=True, rename="camel", kw_only=True):
     """The digest of the webhooks that this replica would register. See `takeover`."""
 
 
-def later_replicas(config_map: Object | None) -> set[str]:
-    """The names of the entries that a later release wrote in a later format."""
-    return {name for name, text in data_of(config_map).items() if format_of(text) > FORMAT}
+REPLICAS = HeartbeatStore("fieldguard-replicas", ReplicaReport, FORMAT)
 
 
-def running_replicas(config_map: Object | None, now: datetime) -> dict[str, ReplicaReport]:
-    reports = {}
-    for name, text in data_of(config_map).items():
-        try:
-            report = msgspec.json.decode(text, type=ReplicaReport)
-        except msgspec.DecodeError:
-            continue
-        if now.timestamp() - report.time.timestamp() < GONE_AFTER_SECONDS:
-            reports[name] = report
-    return reports
-
-
-async def publish(client: Client, namespace: str, name: str, report: ReplicaReport | None) -> None:
-    """Write this replica's entry, or remove it if `report` is None. Also remove entries that have gone stale."""
-    collection = urls.config_maps(namespace)
-    path = f"{collection}/{REPLICAS}"
-    text = msgspec.json.encode(report).decode() if report else None
-    try:
-        stored = await client.send("PATCH", path, {"data": {name: text}}, content_type=MERGE_PATCH)
-    except ApiError as error:
-        if error.code != 404:
-            raise
-        if text is not None:
-            await save(client, collection, REPLICAS, None, {name: text})
-        return
-    kept = {name, *running_replicas(stored, client.clock.datetime()), *later_replicas(stored)}
-    if report and (stale := data_of(stored).keys() - kept):
-        # With the version, so that an entry that was refreshed a moment ago stays.
-        metadata = {"resourceVersion": stored["metadata"]["resourceVersion"]}
-        await client.send("PATCH", path, {"metadata": metadata, "data": dict.fromkeys(stale)}, content_type=MERGE_PATCH)
+async def read_running_replicas(client: Client, namespace: str) -> dict[str, ReplicaReport]:
+    entries = await client.find(f"{urls.config_maps(namespace)}/{REPLICAS.name}")
+    return REPLICAS.running(entries, client.clock.datetime())

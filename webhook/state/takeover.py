@@ -7,10 +7,8 @@ digest, so releases that run side by side leave each other alone, and the one th
 
 import time
 
-from webhook.kube import urls
 from webhook.kube.client import Client
-from webhook.state.objects import REPLICAS
-from webhook.state.replicas import running_replicas
+from webhook.state.replicas import read_running_replicas
 
 CHECK_SECONDS = 2
 """Between reads of the entries. It takes two reads to take over, as an entry can lag behind its replica's write."""
@@ -19,7 +17,7 @@ CHECK_SECONDS = 2
 class Takeover:
     def __init__(self, client: Client, namespace: str, replica: str) -> None:
         self._client = client
-        self._path = f"{urls.config_maps(namespace)}/{REPLICAS}"
+        self._namespace = namespace
         self._replica = replica
         self._next_check = 0.0
         self._unwanted: str | None = None
@@ -30,7 +28,7 @@ class Takeover:
         if time.monotonic() < self._next_check:
             return False
         self._next_check = time.monotonic() + CHECK_SECONDS
-        replicas = running_replicas(await self._client.find(self._path), self._client.clock.datetime())
+        replicas = await read_running_replicas(self._client, self._namespace)
         seen_before, self._unwanted = self._unwanted == stored, None
         if any(report.webhooks == stored for report in replicas.values()):
             self._replaced = None

@@ -79,7 +79,7 @@ def test_a_rollback_takes_over_from_a_higher_revision_with_no_change_of_policy(b
 
 
 def test_a_newer_replica_whose_entry_is_missing_is_not_fought(bare):
-    silent = "from webhook.server import heartbeat; import asyncio; heartbeat.publish = lambda *_: asyncio.sleep(0)"
+    silent = "import asyncio, webhook.state.heartbeats as h; h.HeartbeatStore.publish = lambda *_: asyncio.sleep(0)"
     newer = bare.start(behind_service=True, command=(*NEWER_RELEASE[:2], silent + NEWER_RELEASE[2])).wait_ready()
     older = bare.start(behind_service=True).wait_ready()
     wait_for("a takeover, undone", lambda: newer.metric("fieldguard_registration_writes_total") == 2)

@@ -6,12 +6,12 @@ from enum import StrEnum
 
 from webhook import __version__
 from webhook.cli.session import Session
-from webhook.kube import urls
 from webhook.kube.client import ApiError
 from webhook.state.findings_uptime import REFRESH_SECONDS, Period, State, Uptime
-from webhook.state.objects import REPLICAS, timestamp
+from webhook.state.heartbeats import GONE_AFTER_SECONDS
+from webhook.state.objects import timestamp
 from webhook.state.probe import send_probe
-from webhook.state.replicas import GONE_AFTER_SECONDS, ReplicaReport, running_replicas
+from webhook.state.replicas import ReplicaReport, read_running_replicas
 
 STALE_SECONDS = 2.5 * REFRESH_SECONDS
 """A replica that has stored nothing for this long is gone, or cannot store."""
@@ -61,9 +61,9 @@ class Present:
 
 
 async def read_present(session: Session, namespace: str) -> Present:
-    client, config_maps = session.client, urls.config_maps(namespace)
+    client = session.client
     try:
-        replicas = running_replicas(await client.find(f"{config_maps}/{REPLICAS}"), client.clock.datetime())
+        replicas = await read_running_replicas(client, namespace)
     except ApiError:
         replicas = None
     try:

@@ -18,9 +18,9 @@ from webhook.policy.rules import Policy
 from webhook.registration.stamp import PAUSED, STAMP, Term, added_terms, has_later_stamp, intact_stamp, is_paused
 from webhook.registration.webhooks import NAME, accept_policy
 from webhook.state import followers, registration
-from webhook.state.objects import LAST_GOOD_POLICY, REPLICAS, data_of
+from webhook.state.objects import LAST_GOOD_POLICY, data_of
 from webhook.state.probe import send_probe
-from webhook.state.replicas import ReplicaReport, later_replicas, running_replicas
+from webhook.state.replicas import REPLICAS, ReplicaReport
 
 
 @dataclass
@@ -80,9 +80,9 @@ async def examine(session: Session, namespace: str | None) -> Health:
     digest = health.policy.digest if health.policy else None
 
     await _round_trip(session, namespace, digest, _check_stamp(configuration, health), health)
-    entries = await client.find(f"{config_maps}/{REPLICAS}")
-    health.replicas = running_replicas(entries, client.clock.datetime())
-    unknown = sorted(later_replicas(entries) - health.replicas.keys())
+    entries = await client.find(f"{config_maps}/{REPLICAS.name}")
+    health.replicas = REPLICAS.running(entries, client.clock.datetime())
+    unknown = sorted(REPLICAS.later(entries) - health.replicas.keys())
     health.warnings += [f"replica {name} is of a newer release; this command cannot tell its state" for name in unknown]
     staying = {name: report for name, report in health.replicas.items() if not report.stopping}
     if not staying and not unknown:
