@@ -61,6 +61,47 @@ def test_past_the_limit_it_is_refused_with_the_limit_and_a_line(text):
         load_policy(text)
 
 
+NAMES = [f"{'a' * 496}{index:04}" for index in range(190)]
+TOO_LONG = "aliases of this add more than 16,000,000 characters"
+
+
+def sharing_names(rules, key="managers: {}"):
+    lists = [f"&shared {json.dumps(NAMES)}", *["*shared"] * (rules - 1)]
+    return "protect:\n" + "".join(f"- {{name: r{n}, {key.format(text)}}}\n" for n, text in enumerate(lists))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        sharing_names(900),
+        sharing_names(900, "managers: m, writers: {{users: {}}}"),
+        f"protect:\n- &base {{name: a, managers: {NAMES}}}\n" + "- {<<: *base, name: b}\n" * 900,
+        f"protect:\n- {{name: a, fields: &shared {NAMES}}}\n" + "- {name: b, managers: *shared}\n" * 900,
+    ],
+    ids=["managers", "writers", "merge keys", "anchored as paths"],
+)
+def test_long_names_that_many_rules_share_are_refused(text):
+    with pytest.raises(PolicyError, match=rf"line 2: {TOO_LONG}"):
+        load_policy(text)
+
+
+def test_long_field_paths_may_be_shared_as_in_the_first_release():
+    assert len(load_policy(sharing(900, [f".{name}" for name in NAMES])).protect) == 900
+
+
+def test_the_documents_of_a_file_share_the_limit():
+    with pytest.raises(PolicyError, match=LIMIT):
+        load_policy(f"a: &list {paths(400)}\nb: [{'*list,' * 300}]\n---\n" * 2)
+
+
+def test_a_mistake_that_aliases_repeat_is_named_once():
+    text = f"protect:\n- &bad {json.dumps(rule(resources=['Pods'] * 50))}\n" + "- *bad\n" * 49
+    with pytest.raises(
+        PolicyError, match=r"^line 2: protect\[0\].resources\[0\]: 'Pods' .* first of over 2,000 problems$"
+    ):
+        load_policy(text)
+
+
 def test_400_ordinary_rules_that_share_lists_are_accepted():
     shared = {"exceptNamespaces": [f"sandbox-{index}" for index in range(40)], "resources": ["deployments.apps"]}
     head = "protect:\n- &base " + json.dumps(rule(**shared, allow=[{"groups": ["sre"], "fields": [".spec.replicas"]}]))
@@ -75,6 +116,8 @@ def test_check_and_the_server_refuse_it(lab):
         done = lab.cli("check", "-", stdin=text)
         assert done.returncode == 1 and LIMIT in done.stderr
     assert_denied(lab.installation.write_policy(TOO_MANY), LIMIT)
+    assert TOO_LONG in lab.cli("check", "-", stdin=sharing_names(900)).stderr
+    assert_denied(lab.installation.write_policy(sharing_names(900)), TOO_LONG)
 
 
 @pytest.mark.slow

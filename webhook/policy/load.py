@@ -17,6 +17,8 @@ from webhook.policy.source import Source, read_sources
 S = TypeVar("S", bound=Section)
 
 POLICY_KEY = "policy.yaml"
+MAX_PROBLEMS = 2000
+"""Aliases can repeat one mistake 200,000 times, and explaining each would take seconds and hundreds of MiB."""
 # A failed export leaves an empty file, which must not switch every rule off.
 EMPTY = Problem(1, "", "the policy is empty: for no rules, write `protect: []`")
 
@@ -68,10 +70,12 @@ def load_policy(text: str) -> Policy:
 def validate(source: Source, root: type[S]) -> S:
     """Each problem has its line and the nearest valid word."""
     try:
-        return root.model_validate(source.value)
+        return root.model_validate(source.value, context={"problems_left": MAX_PROBLEMS})
     except ValidationError as error:
-        problems = [_explain(source, root, detail) for detail in error.errors(include_url=False)]
-        raise PolicyError(*sorted(problems, key=lambda problem: problem.line or 0)) from None
+        details = error.errors(include_url=False)
+        problems = [_explain(source, root, detail) for detail in details[:MAX_PROBLEMS]]
+        more = [Problem(None, "", "there are more problems than these")] if len(details) > MAX_PROBLEMS else []
+        raise PolicyError(*sorted(problems, key=lambda problem: problem.line or 0), *more) from None
 
 
 def _require_unique_names(document: Document, source: Source) -> None:

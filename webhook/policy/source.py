@@ -5,13 +5,14 @@ Every scalar stays text, so `no`, `1.10` and `007` mean what they say as names a
 
 import re
 from dataclasses import dataclass, field
+from functools import cache
 from json import detect_encoding
 from typing import Any
 
 import yaml
 
 from webhook.policy.problems import Location, PolicyError, Problem, spell
-from webhook.policy.size import MAX_DEPTH, require_modest_aliases
+from webhook.policy.size import MAX_DEPTH, AliasBudget
 
 
 @dataclass
@@ -40,14 +41,15 @@ def normalise(text: str) -> str:
     text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if text.lstrip().startswith("{"):
         return text.replace("\t", " ")
-    return re.sub(r"(?<![ \t])[ \t]*\t[ \t]*(?=#|$)", " ", text, flags=re.MULTILINE)
+    return re.sub(r"(?<![ \t]) *+\t[ \t]*+(?=#|$)", " ", text, flags=re.MULTILINE)
 
 
 def read_sources(text: str) -> list[Source]:
     """One source for each document that is not empty."""
     text = normalise(text)
     try:
-        sources = [_read(node) for node in yaml.compose_all(text, Loader=yaml.SafeLoader)]
+        budget = AliasBudget()
+        sources = [_read(node, budget) for node in yaml.compose_all(text, Loader=yaml.SafeLoader)]
     except yaml.YAMLError as error:
         raise PolicyError(syntax_problem(error, text)) from None
     except (RecursionError, ValueError, OverflowError) as error:
@@ -82,8 +84,9 @@ def _with_whole_characters(text: str) -> str:
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
-def _read(root: yaml.Node) -> Source:
-    require_modest_aliases(root)
+def _read(root: yaml.Node, budget: AliasBudget) -> Source:
+    budget.spend(root)
+    text_of = cache(_with_whole_characters)  # So that the aliases of a text share one copy.
     source = Source(lines={(): root.start_mark.line + 1})
 
     def refuse(node: yaml.Node, location: Location, message: str) -> PolicyError:
@@ -95,7 +98,7 @@ def _read(root: yaml.Node) -> Source:
         if not node.tag.startswith("tag:yaml.org"):
             raise refuse(node, location, f"YAML reads {node.tag} as a tag: put quotes around the value")
         if isinstance(node, yaml.ScalarNode):
-            return None if node.tag.endswith(":null") else _with_whole_characters(node.value)
+            return None if node.tag.endswith(":null") else text_of(node.value)
         if isinstance(node, yaml.SequenceNode):
             for index, item in enumerate(node.value):
                 source.lines[(*location, index)] = item.start_mark.line + 1
