@@ -3,7 +3,7 @@ from contextlib import suppress
 
 from webhook.cli import terminal
 from webhook.cli.flags import AllNamespaces, Context, Format, Kubeconfig, OnlyNamespace, Output, Selector
-from webhook.cli.init.operators import Operators
+from webhook.cli.init.operators import OperatorSurvey
 from webhook.cli.init.starter import Survey
 from webhook.cli.session import Scope, Session, own_namespace_in, run
 from webhook.inherit.proposal import Proposal
@@ -70,7 +70,7 @@ def init(
 
     async def look(session: Session) -> tuple[str, str, str, bool]:
         own_namespace = own_namespace_in(await session.configuration())
-        operators = Operators(await session.discovery.everything())
+        operators = OperatorSurvey(await session.discovery.everything())
         survey = Survey(own_namespace, None if scope.all_namespaces else namespace, operators)
         async for resource, obj in session.select(scope):
             survey.add(resource.name, obj["metadata"])

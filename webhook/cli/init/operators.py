@@ -22,7 +22,7 @@ class Family:
     managers: set[str] = field(default_factory=set)
 
 
-class Operators:
+class OperatorSurvey:
     def __init__(self, served: Iterable[ApiResource]) -> None:
         # Anyone can write any reference, so only a custom kind that the cluster serves counts as a parent.
         self._served = {(each.group, each.kind): each for each in served if is_custom_group(each.group)}

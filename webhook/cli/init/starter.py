@@ -7,7 +7,7 @@ from collections import Counter
 from functools import lru_cache
 
 from webhook.cli.init.accounts import Namesakes
-from webhook.cli.init.operators import Operators
+from webhook.cli.init.operators import OperatorSurvey
 from webhook.cli.init.other_managers import Candidate, OtherManagers
 from webhook.cli.terminal import counted
 from webhook.inherit.proposal import RULE_NAMES, Proposal
@@ -77,7 +77,7 @@ def _is_helm_record(resource: str, metadata: Object) -> bool:
 
 
 class Survey:
-    def __init__(self, own_namespace: str, only_namespace: str | None, operators: Operators) -> None:
+    def __init__(self, own_namespace: str, only_namespace: str | None, operators: OperatorSurvey) -> None:
         self._skipped = (own_namespace, *SYSTEM_NAMESPACES)
         self._scope = [f"    namespaces: {_flow([only_namespace])}"] if only_namespace else []
         self._presets: Counter[str] = Counter()

@@ -11,7 +11,7 @@ from webhook.cli.clusters import run_on_each, targets_of
 from webhook.cli.failures import Failure
 from webhook.cli.flags import AllContexts, AllNamespaces, Contexts, Kubeconfig, OnlyNamespace, duration_option
 from webhook.cli.report.gaps import find_gaps, read_present, window_start
-from webhook.cli.report.readings import Reading, View, print_fights, print_findings, print_suggestions
+from webhook.cli.report.readings import Reading, ReportFormat, print_fights, print_findings, print_suggestions
 from webhook.cli.session import Session, own_namespace_in
 from webhook.kube import urls
 from webhook.kube.client import MERGE_PATCH, ApiError, Client, Object
@@ -49,7 +49,7 @@ def report(
     user: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this user.")] = None,
     namespace: OnlyNamespace = None,
     all_namespaces: AllNamespaces = False,
-    output: Annotated[View, typer.Option("--output", "-o", help="The output format.")] = View.TEXT,
+    output: Annotated[ReportFormat, typer.Option("--output", "-o", help="The output format.")] = ReportFormat.TEXT,
     kubeconfig: Kubeconfig = None,
     context: Contexts = None,
     all_contexts: AllContexts = False,

@@ -16,7 +16,7 @@ from webhook.state.objects import timestamp
 MAX_GAPS_SHOWN = 10
 
 
-class View(StrEnum):
+class ReportFormat(StrEnum):
     TEXT = "text"
     WIDE = "wide"
     JSON = "json"
@@ -44,17 +44,17 @@ class Reading:
         return [fight for fight in find_fights(self.rows, self.start) if any(row.key in picked for row in fight.rows)]
 
 
-def print_findings(readings: Answers[Reading], output: View, fold_routine: bool, nothing: str) -> None:
+def print_findings(readings: Answers[Reading], output: ReportFormat, fold_routine: bool, nothing: str) -> None:
     """`nothing` is what to say if there are none."""
     groups = [group for name, each in readings.found.items() for group in views.grouped(each.shown, each.start, name)]
-    if output is View.JSON:
+    if output is ReportFormat.JSON:
         totals = _totals(readings.found)
         if readings.names_clusters:
             totals["clusters"] = [cluster_key(name) | _totals({"": each}) for name, each in readings.found.items()]
         terminal.print_json(totals | {"findings": list(map(views.as_json, groups))} | readings.errors_as_json())
         return
     _print_windows(readings)
-    if groups and output is View.WIDE:
+    if groups and output is ReportFormat.WIDE:
         views.print_wide(groups)
     elif groups:
         views.print_fitting(groups, fold_routine)
@@ -64,9 +64,9 @@ def print_findings(readings: Answers[Reading], output: View, fold_routine: bool,
         terminal.say_wrapped(nothing)
 
 
-def print_fights(readings: Answers[Reading], output: View) -> None:
+def print_fights(readings: Answers[Reading], output: ReportFormat) -> None:
     found = [(fight, each.start, name) for name, each in readings.found.items() for fight in each.fights()]
-    if output is View.JSON:
+    if output is ReportFormat.JSON:
         _warn_of_gaps(readings)
         rows = [cluster_key(name) | fights.as_json(fight, start) for fight, start, name in found]
         terminal.print_json({"fights": rows} | readings.errors_as_json())
@@ -78,14 +78,14 @@ def print_fights(readings: Answers[Reading], output: View) -> None:
         terminal.say_wrapped("No fights. They are seen only where an `observe` rule reaches.")
 
 
-def print_suggestions(readings: Answers[Reading], output: View) -> None:
+def print_suggestions(readings: Answers[Reading], output: ReportFormat) -> None:
     """One set for all clusters, as they are taken to share a policy."""
     found = readings.found.values()
     parents = {kind: resource for each in found for kind, resource in each.parents.items()}
     shown, installed = [row for each in found for row in each.shown], [r for each in found for r in each.installed]
     suggestions = Suggestions(shown, [each.rows for each in found], parents, installed)
     _warn_of_gaps(readings)
-    if output is View.JSON:
+    if output is ReportFormat.JSON:
         terminal.print_json(suggestions.as_json() | readings.errors_as_json())
     elif found:
         print(*suggestions.as_yaml(), sep="\n")

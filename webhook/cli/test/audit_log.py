@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from webhook.admission.response import WARNING_PREFIX
-from webhook.cli.test.judge import Finding, Happened
+from webhook.cli.test.judge import Happened, LoggedFinding
 from webhook.sandbox.binaries import SandboxError
 from webhook.sandbox.installation import Replica
 from webhook.sandbox.processes import wait_for
@@ -60,7 +60,7 @@ class AuditLogReader:
             raise SandboxError("the webhook did not answer, and the API server let a write pass without it")
         return writes
 
-    def watch_findings(self) -> Callable[[], list[Finding]]:
+    def watch_findings(self) -> Callable[[], list[LoggedFinding]]:
         """Returns a function that gives the findings from now on."""
         # Reading the metrics makes the server record all that it has answered. Its log follows a moment later.
         before, start = self._replica.metric("fieldguard_findings_total"), datetime.now(UTC)
@@ -69,10 +69,10 @@ class AuditLogReader:
             lines = self._replica.logged(message="finding")
             return [line for line in lines if datetime.fromisoformat(line["time"]) > start]
 
-        def findings() -> list[Finding]:
+        def findings() -> list[LoggedFinding]:
             count = self._replica.metric("fieldguard_findings_total") - before
             wait_for("the webhook's log", lambda: len(logged()) >= count)
-            return list(map(Finding.of, logged()))
+            return list(map(LoggedFinding.of, logged()))
 
         return findings
 
@@ -83,7 +83,9 @@ def reached_admission(write: dict[str, Any]) -> bool:
     return write["responseStatus"]["code"] != 404 and group not in ("authorization.k8s.io", "authentication.k8s.io")
 
 
-def what_happened(code: int, said: str, writes: Sequence[dict[str, Any]], findings: list[Finding]) -> Happened | None:
+def what_happened(
+    code: int, said: str, writes: Sequence[dict[str, Any]], findings: list[LoggedFinding]
+) -> Happened | None:
     """None if kubectl failed for any other reason than our denial, even beside one."""
     if code:
         refusals = [status for event in writes if (status := event["responseStatus"])["code"] >= 400]

@@ -9,14 +9,14 @@ from webhook.cli import terminal
 from webhook.cli.failures import Failure
 from webhook.cli.flags import Context, Kubeconfig
 from webhook.cli.test import output as show
-from webhook.cli.test.model import Document
+from webhook.cli.test.model import SuiteDocument
 from webhook.cli.test.runner import Result, running
 from webhook.cli.test.suites import Mistakes, Suite, find_files, read_suite
 from webhook.policy.schema import json_schema
 from webhook.sandbox.binaries import ASSETS, DEFAULT_KUBERNETES, SandboxError, kubernetes
 
 
-class Format(StrEnum):
+class ResultFormat(StrEnum):
     TEXT = "text"
     JSON = "json"
     JUNIT = "junit"
@@ -24,7 +24,7 @@ class Format(StrEnum):
 
 def _print_schema(asked: bool) -> None:
     if asked:
-        print(json_schema(Document), end="")
+        print(json_schema(SuiteDocument), end="")
         raise typer.Exit
 
 
@@ -32,7 +32,7 @@ def test(
     paths: Annotated[
         list[Path] | None, typer.Argument(metavar="[PATH]...", help="Test files, or folders. Default: this folder.")
     ] = None,
-    output: Annotated[Format, typer.Option("--output", "-o", help="The output format.")] = Format.TEXT,
+    output: Annotated[ResultFormat, typer.Option("--output", "-o", help="The output format.")] = ResultFormat.TEXT,
     version: Annotated[
         str | None,
         typer.Option(
@@ -60,14 +60,14 @@ def test(
             for suite in suites:
                 with terminal.progress(f"Running {suite.path}"):
                     results += (latest := runner.run(suite))
-                if output is Format.TEXT:
+                if output is ResultFormat.TEXT:
                     show.print_suite(latest)
     except SandboxError as error:
         raise Failure(str(error)) from None
 
-    if output is Format.JSON:
+    if output is ResultFormat.JSON:
         terminal.print_json(show.as_json(results))
-    elif output is Format.JUNIT:
+    elif output is ResultFormat.JUNIT:
         print(show.as_junit(results))
     else:
         show.print_summary(results)

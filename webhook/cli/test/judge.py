@@ -10,7 +10,7 @@ from webhook.fields.patterns import BadPattern, Item, parse_pattern
 
 
 @dataclass(frozen=True)
-class Finding:
+class LoggedFinding:
     rule: str
     mode: str
     outcome: str
@@ -18,7 +18,7 @@ class Finding:
     detail: str = ""
 
     @classmethod
-    def of(cls, record: Mapping[str, Any]) -> "Finding":
+    def of(cls, record: Mapping[str, Any]) -> "LoggedFinding":
         """From a line of the webhook's log, or from its audit annotation."""
         return cls(record["rule"], record["mode"], record["outcome"], record["fields"], record.get("detail", ""))
 
@@ -32,7 +32,7 @@ class Finding:
 class Happened:
     is_denied: bool
     is_warned: bool
-    findings: Sequence[Finding]
+    findings: Sequence[LoggedFinding]
 
     @property
     def outcome(self) -> Outcome:

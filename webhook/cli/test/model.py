@@ -76,7 +76,7 @@ class Case(Section):
     expect: Expect
 
 
-class Document(Section):
+class SuiteDocument(Section):
     """The tests of a fieldguard policy. Paths count from this file."""
 
     model_config = ConfigDict(title="fieldguard test")

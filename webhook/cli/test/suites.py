@@ -12,7 +12,7 @@ from webhook.cli import terminal
 from webhook.cli.failures import Failure
 from webhook.cli.policy_file import PolicyFile, read_input, read_policy_file
 from webhook.cli.test.arguments import Arguments
-from webhook.cli.test.model import Document
+from webhook.cli.test.model import SuiteDocument
 from webhook.policy.load import suggest, validate
 from webhook.policy.problems import Location, PolicyError, Problem
 from webhook.policy.source import Source, normalise, read_sources
@@ -31,7 +31,7 @@ class Suite:
     """One test file."""
 
     path: Path
-    document: Document
+    document: SuiteDocument
     source: Source
     policy_path: Path
     policy_file: PolicyFile
@@ -106,7 +106,7 @@ def _top_level_keys(text: str) -> Iterator[str]:
 def read_suite(path: Path) -> Suite:
     try:
         source = _only_document(read_sources(read_input(str(path))))
-        document = validate(source, Document)
+        document = validate(source, SuiteDocument)
         if problem := _missing(path.parent, document.policy):
             raise PolicyError(source.problem(("policy",), problem))
     except PolicyError as error:
