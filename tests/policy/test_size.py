@@ -8,7 +8,8 @@ import pytest
 from tests.cluster.faults.releases import SECOND_RELEASE, first_release, released
 from tests.support.lab import assert_denied, policy_text, rule
 from tests.support.objects import config_map
-from webhook.policy.load import load_policy
+from webhook.policy.lint import lint
+from webhook.policy.load import MAX_PROBLEMS, load_policy
 from webhook.policy.problems import PolicyError
 from webhook.registration.webhooks import accept_policy
 
@@ -94,12 +95,17 @@ def test_the_documents_of_a_file_share_the_limit():
         load_policy(f"a: &list {paths(400)}\nb: [{'*list,' * 300}]\n---\n" * 2)
 
 
-def test_a_mistake_that_aliases_repeat_is_named_once():
+def test_a_mistake_that_aliases_repeat_is_explained_only_so_often():
     text = f"protect:\n- &bad {json.dumps(rule(resources=['Pods'] * 50))}\n" + "- *bad\n" * 49
-    with pytest.raises(
-        PolicyError, match=r"^line 2: protect\[0\].resources\[0\]: 'Pods' .* first of over 2,000 problems$"
-    ):
+    with pytest.raises(PolicyError, match=r"^line 2: protect\[0\].resources\[0\]: 'Pods' matches no") as refusal:
         load_policy(text)
+    assert len(refusal.value.problems) == MAX_PROBLEMS + 1
+
+
+def test_the_lint_says_where_it_stopped_comparing_rules():
+    rules = [rule(name=f"r{n}", fields=[f".a{n}{path}" for path in paths(1000)]) for n in range(3)]
+    [warning] = lint(load_policy(json.dumps({"protect": rules})))
+    assert "too large to compare the rules" in warning.message
 
 
 def test_400_ordinary_rules_that_share_lists_are_accepted():
@@ -149,5 +155,6 @@ def test_the_longest_condition_that_a_release_took_still_guards(bare, tmp_path):
 
 
 def test_a_condition_that_cannot_be_made_to_fit_is_refused():
+    rules = [rule(name=name[-4:], managers=name, writers={"users": name}, guards="deletes") for name in NAMES]
     with pytest.raises(PolicyError, match=r"its filter takes \d+ characters of the 100000 allowed"):
-        accept_policy(with_writers(2000))
+        accept_policy(policy_text(*rules, failurePolicy="Fail"))

@@ -21,7 +21,7 @@ _FEW_ALIKE = 3
 _FEW_PREFIXES = 3
 _SHORT = 3000
 _NEEDS_NO_ESCAPE = re.compile(r"[ -&(-\[\]-~]*")
-_TEXT = r"'(?:[^'\\]|\\.)*'"
+_TEXT = r"'(?:[^'\\]++|\\.)*+'"
 # A list of texts, or a text. Brackets straight after a name are an index, not a list.
 _LITERAL = re.compile(rf"((?<![\w\])])\[{_TEXT}(?:,{_TEXT})*\]|{_TEXT})")
 

@@ -1,10 +1,10 @@
 """What is valid in a policy, and probably not meant."""
 
-from collections.abc import Iterator, Sequence
-from itertools import permutations
+from collections.abc import Iterator
+from itertools import groupby, permutations
 
 from webhook.fields.paths import REPLICAS
-from webhook.fields.patterns import Pattern
+from webhook.fields.patterns import Item, Pattern
 from webhook.policy import sections
 from webhook.policy.exemptions import (
     CONTROL_PLANE_USERS,
@@ -22,6 +22,9 @@ from webhook.policy.protect import Protect, ProtectRule, Trusts
 from webhook.policy.resources import BUILT_IN, SCALABLE
 from webhook.policy.rules import Policy
 from webhook.policy.scope import Rule, Selector
+
+MAX_COMPARISONS = 2_000_000
+"""Comparing each rule with each other one takes time by the square of the policy's size, so it stops here."""
 
 _NEVER_OWNED = {
     ("f:apiVersion",),
@@ -63,19 +66,28 @@ def lint(policy: Policy) -> list[Problem]:
         remarks += [(("inherit", index, *key), message) for key, message in found]
     for index, pair in enumerate(zip(policy.document.observe, policy.observe, strict=True)):
         remarks += [(("observe", index, *key), message) for key, message in _of_any_rule(*pair, Globs())]
-    for rule, other in _sharing_a_manager(policy.protect):
-        if blocked := _blocked_writer(rule, other, policy):
-            message = f"it protects the same manager as rule {other.name!r}, and would block that rule's {blocked}"
-            remarks.append((("protect", policy.protect.index(rule), "writers"), message))
+    remarks += _between_rules(policy)
     return sorted((policy.source.problem(*remark) for remark in remarks), key=lambda problem: problem.line or 0)
 
 
-def _sharing_a_manager(rules: Sequence[ProtectRule]) -> Iterator[tuple[ProtectRule, ProtectRule]]:
-    """Most rules name their managers exactly, and two sets are quick to tell apart."""
-    for rule, other in permutations(rules, 2):
+def _between_rules(policy: Policy) -> Iterator[Remark]:
+    sizes, comparisons = list(map(_size_of, policy.protect)), 0
+    for (index, rule), (other_index, other) in permutations(enumerate(policy.protect), 2):
+        # Most rules name their managers exactly, and two sets are quick to tell apart.
         mine, theirs = rule.managers, other.managers
-        if not mine.exact.isdisjoint(theirs.exact) or ((mine.wildcards or theirs.wildcards) and _meet(mine, theirs)):
-            yield rule, other
+        may_meet = mine.wildcards or theirs.wildcards or not mine.exact.isdisjoint(theirs.exact)
+        comparisons += sizes[index] * sizes[other_index] if may_meet else 1
+        if comparisons > MAX_COMPARISONS:
+            yield ("protect", index), "the policy is too large to compare the rules from here on with the others"
+            return
+        if may_meet and _meet(mine, theirs) and (blocked := _blocked_writer(rule, other, policy)):
+            message = f"it protects the same manager as rule {other.name!r}, and would block that rule's {blocked}"
+            yield ("protect", index, "writers"), message
+
+
+def _size_of(rule: ProtectRule) -> int:
+    lists = (rule.managers, rule.resources, rule.namespaces, rule.writers.users, rule.writers.groups)
+    return sum(len(each.patterns) for each in lists) + len(rule.fields or ()) + len(rule.allow)
 
 
 def _of_any_rule(written: sections.Rule, rule: Rule, exempt: Globs) -> Iterator[Remark]:
@@ -103,8 +115,8 @@ def _of_any_rule(written: sections.Rule, rule: Rule, exempt: Globs) -> Iterator[
 
 
 def _contradicts_itself(selector: Selector) -> bool:
-    for key in {key for key, _, _ in selector.requirements}:
-        part = Selector(tuple(each for each in selector.requirements if each[0] == key))
+    for key, requirements in groupby(sorted(selector.requirements), lambda each: each[0]):
+        part = Selector(tuple(requirements))
         # No label value is "/", so it stands for every value that the selector does not name.
         values = ["/", *(value for _, _, named in part.requirements for value in named)]
         if not any(map(part.matches, [{}, *({key: value} for value in values)])):
@@ -139,7 +151,8 @@ def _never_acts(written: Protect, rule: ProtectRule, policy: Policy) -> Iterator
 def _of_protect(rule: ProtectRule) -> Iterator[Remark]:
     if rule.resources.all_within(Globs(UNPROTECTED_RESOURCES)):
         yield ("resources",), f"Leases and Events are never protected, {MATCHES_NOTHING}"
-    if rule.fields and all(any(_is_beneath(field, other) for other in rule.except_fields) for field in rule.fields):
+    excepted = {pattern.steps for pattern in rule.except_fields}
+    if rule.fields and all(_has_a_prefix_in(field, excepted) for field in rule.fields):
         yield ("exceptFields",), f"it takes away all of fields, {MATCHES_NOTHING}"
     if rule.writers.users.matches_all or rule.writers.groups.any_of(["system:authenticated"]):
         yield ("writers",), f"everyone is a writer, {MATCHES_NOTHING}"
@@ -156,6 +169,10 @@ def _of_protect(rule: ProtectRule) -> Iterator[Remark]:
             if len(prefix) > 2 and prefix[0] in ("f:data", "f:stringData", "f:binaryData"):
                 name = ".".join(step[2:] for step in prefix[1:])
                 yield (key, index), f"if {name!r} is one key, write '.{prefix[0][2:]}[\"{name}\"]'"
+
+
+def _has_a_prefix_in(field: Pattern, prefixes: set[tuple[str | Item, ...]]) -> bool:
+    return any(field.steps[:depth] in prefixes for depth in range(len(field.steps) + 1))
 
 
 def _is_beneath(inner: Pattern, outer: Pattern) -> bool:

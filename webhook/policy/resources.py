@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from functools import lru_cache
 
 # group: Kind, or Kind/plural where it is irregular, then short names after commas
 _BUILT_IN = {
@@ -59,6 +60,7 @@ _SPELLINGS = _spellings()
 BUILT_IN = frozenset(_SPELLINGS.values())
 
 
+@lru_cache(maxsize=8192)  # Through an alias, hundreds of rules may share one list.
 def spelling_problem(name: str) -> str | None:
     """Why `name` can match no resource, with the right spelling."""
     if name in BUILT_IN:
@@ -70,12 +72,12 @@ def spelling_problem(name: str) -> str | None:
             return f"{name!r} matches no resource: write {_SPELLINGS[guess]!r}"
     if not re.fullmatch(r"[a-z0-9*][a-z0-9.*-]*", name):
         return f"{name!r} is not a resource: write plural.group in lower case, as `kubectl api-resources -o name` does"
-    if "*" in name:
-        return None
     group = name.partition(".")[2]
+    if "*" in name or "." in group:  # A custom resource's group has a dot.
+        return None
     close = difflib.get_close_matches(name, _SPELLINGS, n=1, cutoff=0.8)
-    # A custom resource's group has a dot. A newer Kubernetes may add to its own groups.
-    if "." in group or (group in BUILT_IN_GROUPS and group and not close):
+    # A newer Kubernetes may add to its own groups.
+    if group in BUILT_IN_GROUPS and group and not close:
         return None
     advice = f"write {_SPELLINGS[close[0]]!r}" if close else "write plural.group, such as 'widgets.example.com'"
     return f"{name!r} matches no resource: {advice}"

@@ -7,7 +7,17 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from webhook.fields.patterns import parse_pattern
@@ -94,6 +104,21 @@ class Section(BaseModel):
             return value
         known = {field.alias for field in cls.model_fields.values()}
         return {key: item for key, item in value.items() if key not in known or item not in (None, {})}
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _stops_after_many_problems(
+        cls, value: Any, check: ModelWrapValidatorHandler[Self], info: ValidationInfo
+    ) -> Self:
+        """pydantic keeps every error, and aliases can repeat one 200,000 times. `load.validate` sets the limit."""
+        if info.context and info.context["problems_left"] < 0:
+            raise ValueError("not checked, as there are too many problems before it")
+        try:
+            return check(value)
+        except ValidationError as error:
+            if info.context:
+                info.context["problems_left"] -= error.error_count()
+            raise
 
 
 class Requirement(Section):
