@@ -7,7 +7,7 @@ export FIELDGUARD_KUBERNETES := $(KUBERNETES)
 WORKERS ?= 2
 PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup
 
-.PHONY: demo test-fast test test-all test-tools record golden lint soak bench picture lock
+.PHONY: demo test-fast test test-all test-tools record golden lint soak soak-harm bench picture lock
 
 demo: $(VENV)/.installed
 	$(BIN)/fieldguard demo $(ARGS)
@@ -37,8 +37,12 @@ lint: $(VENV)/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-soak: $(VENV)/.installed
+soak: soak-harm
 	FIELDGUARD_MODEL_WRITES=20000 FIELDGUARD_MODEL_SEQUENCES=20000 $(BIN)/pytest -s -m slow tests/cluster/model $(ARGS)
+
+soak-harm: $(VENV)/.installed
+	FIELDGUARD_HARM_WORLDS=$${FIELDGUARD_HARM_WORLDS:-2000} $(PYTEST) --dist load --maxschedchunk 1 -rP \
+		-m "not slow" tests/cluster/harm $(ARGS)
 
 bench: $(VENV)/.installed
 	FIELDGUARD_TOOLS="$(TOOLS)" $(BIN)/python -m benchmarks $(ARGS)
