@@ -34,12 +34,17 @@ class Change:
     """Lines to print beneath the summary."""
 
 
-Plan = Callable[[ApiResource, Object], Awaitable[Change | None]]
+NextChange = Callable[[ApiResource, Object], Awaitable[Change | None]]
 """The next change that an object needs, if any. It may raise Failure."""
 
 
 async def change_all(
-    session: Session, found: list[tuple[ApiResource, Object]], plan: Plan, manager: str, apply: bool, output: Format
+    session: Session,
+    found: list[tuple[ApiResource, Object]],
+    plan: NextChange,
+    manager: str,
+    apply: bool,
+    output: Format,
 ) -> None:
     results = []
     try:
@@ -84,7 +89,9 @@ async def _uninterrupted() -> AsyncIterator[None]:
         await asyncio.sleep(0)  # Ctrl-C cancels this task, which takes effect only where it waits.
 
 
-async def _settle(session: Session, resource: ApiResource, obj: Object, plan: Plan, manager: str) -> Change | None:
+async def _settle(
+    session: Session, resource: ApiResource, obj: Object, plan: NextChange, manager: str
+) -> Change | None:
     """Write until the plan asks for nothing more. Each edit names the version that it was planned on."""
     path = resource.path(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
     first = None

@@ -5,7 +5,7 @@ from dataclasses import replace
 from webhook.admission.verdict import Settings
 from webhook.cli import terminal
 from webhook.cli.scan.coverage import coverage_of
-from webhook.cli.scan.held import Holdings
+from webhook.cli.scan.held import HeldFields
 from webhook.cli.scan.lookups import Lookups
 from webhook.cli.scan.problems import Problem
 from webhook.cli.session import Session
@@ -54,4 +54,4 @@ async def taken_from(session: Session, settings: Settings, resource: ApiResource
             else problem
         )
 
-    return list(map(dated, await Holdings(session, settings, lookups).problems(coverage, rules)))
+    return list(map(dated, await HeldFields(session, settings, lookups).problems(coverage, rules)))

@@ -14,7 +14,7 @@ from webhook.fields.sets import FieldSet
 from webhook.protect.override import RELEASE_MANAGER
 
 
-def releasing(entries: list[Entry], manager: str, heir: str | None, only: Sequence[Pattern] = ()) -> Change | None:
+def releasing(entries: list[Entry], manager: str, new_owner: str | None, only: Sequence[Pattern] = ()) -> Change | None:
     current = by_identity(entries)
     released = []
     for entry in [each for each in current.values() if each.manager == manager]:
@@ -27,43 +27,45 @@ def releasing(entries: list[Entry], manager: str, heir: str | None, only: Sequen
     if not released or (manager == RELEASE_MANAGER and not current):
         return None
     for entry in released:
-        if heir:
-            _give(current, entry, heir)
-    return _change(released, f'"{manager}"', heir, entries, list(current.values()) or [_placeholder(released[0])])
+        if new_owner:
+            _give(current, entry, new_owner)
+    return _change(released, f'"{manager}"', new_owner, entries, list(current.values()) or [_placeholder(released[0])])
 
 
-def claiming(entries: list[Entry], heir: str, paths: Sequence[Path]) -> Change | None:
-    """For fields that nobody owns. The heir must manage the object already."""
+def claiming(entries: list[Entry], new_owner: str, paths: Sequence[Path]) -> Change | None:
+    """For fields that nobody owns. The new owner must manage the object already."""
     current = by_identity(entries)
-    like = next((entry for entry in current.values() if entry.manager == heir and not entry.subresource), None)
+    like = next((entry for entry in current.values() if entry.manager == new_owner and not entry.subresource), None)
     fields: FieldSet = {}
     for path in paths:
         if all(sets.subtree(entry.fields, path) is None for entry in current.values()):
             sets.add(fields, path)
     if like is None or not fields:
         return None
-    _give(current, like.with_fields(fields), heir)
-    return _change([like.with_fields(fields)], "nobody", heir, entries, list(current.values()))
+    _give(current, like.with_fields(fields), new_owner)
+    return _change([like.with_fields(fields)], "nobody", new_owner, entries, list(current.values()))
 
 
-def _change(released: list[Entry], owner: str, heir: str | None, before: list[Entry], after: list[Entry]) -> Change:
+def _change(
+    released: list[Entry], owner: str, new_owner: str | None, before: list[Entry], after: list[Entry]
+) -> Change:
     moved = [path for entry in released for path in sets.leaves(entry.fields)]
     paths, patch = render_all(moved), {"managedFields": to_json(after)}
-    summary = f"{terminal.counted(len(paths), 'field')} of {owner} to " + (f'"{heir}"' if heir else "nobody")
-    if heir is None:
+    summary = f"{terminal.counted(len(paths), 'field')} of {owner} to " + (f'"{new_owner}"' if new_owner else "nobody")
+    if new_owner is None:
         return Change(summary, {"fields": paths}, patch)
-    # What the heir has applied is in its manifest. Nothing says that of any other field.
-    applied = [entry for entry in before if (entry.manager, entry.operation) == (heir, "Apply")]
+    # A field that the new owner has applied is in its manifest. Any other may be missing from it.
+    applied = [entry for entry in before if (entry.manager, entry.operation) == (new_owner, "Apply")]
     at_risk = render_all(path for path in moved if not any(entry.reaches(path) for entry in applied))
     heading = "The next server-side apply may remove these, if its manifest lacks them:"
     remarks = [heading, *(f"  {path}" for path in at_risk)] if at_risk else []
     return Change(summary, {"fields": paths, "mayBeRemoved": at_risk}, patch, remarks=remarks)
 
 
-def _give(current: dict[Identity, Entry], entry: Entry, heir: str) -> None:
-    # To an applier, its own name with another subresource or operation is a stranger, and a conflict.
+def _give(current: dict[Identity, Entry], entry: Entry, new_owner: str) -> None:
+    # An apply conflicts even with its own manager's other entries, so the fields join its main entry if they can.
     subresources = ["status"] if entry.subresource == "status" else ["", entry.subresource]
-    theirs = [each for each in current.values() if each.manager == heir and each.subresource in subresources]
+    theirs = [each for each in current.values() if each.manager == new_owner and each.subresource in subresources]
     # Paths hold for one API version only, so they join an entry of their own version or stand alone.
     same_version = [each for each in theirs if each.api_version == entry.api_version]
     if same_version:
@@ -72,7 +74,7 @@ def _give(current: dict[Identity, Entry], entry: Entry, heir: str) -> None:
         sets.merge(fields, entry.fields)
         merged = target.with_fields(fields)
     else:
-        merged = msgspec.structs.replace(entry, manager=heir, operation="Update" if theirs else entry.operation)
+        merged = msgspec.structs.replace(entry, manager=new_owner, operation="Update" if theirs else entry.operation)
     current[merged.identity] = merged
 
 

@@ -29,7 +29,7 @@ _BOOKKEEPING = Globs(
 """Labels and annotations that steer a tool or record its work. They are not part of what it deploys."""
 
 
-class Holdings:
+class HeldFields:
     def __init__(self, session: Session, settings: Settings, lookups: Lookups) -> None:
         self._session = session
         self._settings = settings
@@ -77,7 +77,7 @@ class Holdings:
         writers = map(account_name, rule.writers.users.patterns)
         if manager in writers or is_named_after(manager, self._settings.policy.exempt.users.patterns):
             return []
-        # Nothing says which user holds a field. So an entry that names fields counts for any holder.
+        # managedFields name no user. So an `allow` entry that names fields counts for any holder.
         allowances = [
             each
             for each in (*rule.allow, *rule.companions)
@@ -106,19 +106,19 @@ class Holdings:
         unshared = {path for entry in theirs for path in sets.leaves(entry.fields) if not deployer.reaches(path)}
         holder = ["--manager", manager] if manager else ["--unowned"]
         summary = f'by "{manager}"' if manager else "by nobody, since a scale to zero"
-        for some, heir in ((dropped, []), (given_back, ["--to", deployer.manager])):
+        for some, new_owner in ((dropped, []), (given_back, ["--to", deployer.manager])):
             if some:
                 spared = unshared - set(some)
-                fields = render_all(_covering(some, spared)) if spared or heir else []
-                flags = [*holder, *(word for path in fields for word in ("--field", path)), *heir, "--apply"]
+                fields = render_all(_covering(some, spared)) if spared or new_owner else []
+                flags = [*holder, *(word for path in fields for word in ("--field", path)), *new_owner, "--apply"]
                 command = self._session.command("release", *as_arguments(coverage.resource, coverage.obj), *flags)
                 yield Problem("held", rule.name, manager, render_all(some), summary, command)
 
 
 def _deployer(coverage: Coverage, rule: ProtectRule) -> Entry | None:
-    """As for `guards`: a manager that only set a finalizer or a status does not deploy the object.
+    """The entry of the protected manager that deploys the object. Setting a finalizer or a status is not deploying.
 
-    Labels alone count there only from a sole manager. Here an outsider holds fields too, so an apply is the sign.
+    An entry with only labels or annotations, as on a Namespace, counts if it is an apply or a preset's tool made it.
     """
     for entry in sorted(coverage.entries.get(rule, ()), key=lambda entry: entry.operation):
         has_marks = any(sets.subtree(entry.fields, path) is not None for path in (LABELS, ANNOTATIONS))

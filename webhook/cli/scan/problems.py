@@ -21,7 +21,7 @@ class Problem:
     summary: str = ""
     command: str = ""
     """What mends it, if a command can."""
-    unquoted: str = ""
+    without_values: str = ""
     """If the summary quotes a value, what a report says in its place."""
 
     def as_json(self) -> dict[str, object]:

@@ -90,14 +90,14 @@ class Publisher:
         [about] = result["resources"]
         # An account that never may read an object's parent must still be able to remove what it found itself.
         knows_less = about.get("uid") in scan.unsure and INCOMPLETE not in (result.get("properties") or {})
-        return scan.is_doubtful or knows_less or self._was_not_listed(about)
+        return scan.has_failed_lookups or knows_less or self._was_not_listed(about)
 
     def _passes(self, scan: Scan) -> Counter[str]:
         """After a failure that may have hidden objects, no count falls, and so no report goes."""
         failed = [
             each for each, error in self._session.unlisted.items() if error.code != 403 or _is_usually_listed(each)
         ]
-        if not scan.rules or not (failed or scan.is_doubtful):
+        if not scan.rules or not (failed or scan.has_failed_lookups):
             return scan.passed
         stored: Counter[str] = Counter()
         for report in self._live_reports():
@@ -108,7 +108,7 @@ class Publisher:
         return [each for each in self._stored.values() if not each["metadata"]["name"].startswith(DRAFT_NAME)]
 
     def _stored_results(self) -> Iterator[Object]:
-        """Less those that someone has edited out of shape, or into another namespace."""
+        """Leaves out those that someone has edited out of shape, or into another namespace."""
         for report in self._live_reports():
             for result in report.get("results") or ():
                 about: list[Object] = result.get("resources") or []

@@ -25,8 +25,8 @@ DRAFT_NAME = f"{SOURCE}-draft"
 INCOMPLETE = "incomplete"
 """A property of a result that was found although a look-up for its object failed."""
 
-_WAYS_OUT = ("override", "opted-out")
-"""Someone chose these, so they are warnings."""
+_CHOSEN_PROBLEMS = ("override", "opted-out")
+"""Someone chose these on purpose, so they are warnings and not failures."""
 _MAX_PARTS = 2**16
 
 
@@ -48,7 +48,7 @@ def results_of(scan: Scan, now: float) -> list[Object]:
 
 def _result(resource: ApiResource, obj: Object, problem: Problem, rule: Rule, is_incomplete: bool) -> Object:
     fields = listed(problem.fields, MAX_TEXT // 2) if problem.fields else ""
-    summary = f"held {problem.summary}" if problem.type == "held" else problem.unquoted or problem.summary
+    summary = f"held {problem.summary}" if problem.type == "held" else problem.without_values or problem.summary
     # A command that was cut short would do something else.
     fix = problem.command if len(problem.command) <= MAX_TEXT else ""
     properties = {"mode": rule.mode, "manager": problem.manager, "fields": fields, "fix": fix}
@@ -59,7 +59,7 @@ def _result(resource: ApiResource, obj: Object, problem: Problem, rule: Rule, is
         "category": "Inherit" if isinstance(rule, InheritRule) else "Protect",
         "policy": rule.name,
         "rule": problem.type,
-        "result": "warn" if problem.type in _WAYS_OUT else "fail",
+        "result": "warn" if problem.type in _CHOSEN_PROBLEMS else "fail",
         "severity": "medium" if problem.type == "held" else "low",
         "scored": True,
         "message": plain(": ".join(filter(None, (fields, summary))), MAX_TEXT),

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 from webhook.admission.verdict import Settings
 from webhook.cli.scan.coverage import coverage_of
-from webhook.cli.scan.held import Holdings
+from webhook.cli.scan.held import HeldFields
 from webhook.cli.scan.lookups import Lookups
 from webhook.cli.scan.problems import Problem
 from webhook.cli.scan.report_types import is_our_report
 from webhook.cli.scan.unlabelled import Children
-from webhook.cli.scan.ways_out import ways_out
+from webhook.cli.scan.waivers import overrides_and_waivers
 from webhook.cli.selected_labels import warn_of_selected_labels
 from webhook.cli.session import Scope, Session
 from webhook.kube.client import Object
@@ -22,11 +22,11 @@ from webhook.policy.presets import Protects
 from webhook.policy.protect import ProtectRule
 from webhook.policy.scope import Rule
 
-Key = tuple[str, str, str]
+ObjectKey = tuple[str, str, str]
 """A namespace, a resource and a name."""
 
 
-def key_of(resource: ApiResource, obj: Object) -> Key:
+def key_of(resource: ApiResource, obj: Object) -> ObjectKey:
     return obj["metadata"].get("namespace", ""), resource.name, obj["metadata"]["name"]
 
 
@@ -36,11 +36,11 @@ class Scan:
     covered: Counter[str] = field(default_factory=Counter)
     """The number of objects under each rule."""
     managers: set[str] = field(default_factory=set)
-    objects: dict[Key, tuple[ApiResource, Object, list[Problem]]] = field(default_factory=dict)
+    objects: dict[ObjectKey, tuple[ApiResource, Object, list[Problem]]] = field(default_factory=dict)
     """Those with problems, each cut down to its name and UID."""
     passed: Counter[str] = field(default_factory=Counter)
     """For each namespace, the pairs of an object and a rule that covers it with no problem."""
-    is_doubtful: bool = False
+    has_failed_lookups: bool = False
     """A look-up failed for another reason than a missing right, so any problem may be missing."""
     unsure: set[str] = field(default_factory=set)
     """The UIDs of the objects for which a look-up failed, for any reason."""
@@ -49,7 +49,7 @@ class Scan:
         named = {"metadata": {key: obj["metadata"].get(key, "") for key in ("namespace", "name", "uid")}}
         self.objects.setdefault(key_of(resource, obj), (resource, named, []))[2].append(problem)
 
-    def count_passes(self, key: Key, rules: Iterable[str]) -> None:
+    def count_passes(self, key: ObjectKey, rules: Iterable[str]) -> None:
         failed = {problem.rule for problem in self.objects[key][2]} if key in self.objects else ()
         self.passed[key[0]] += sum(rule not in failed for rule in rules)
 
@@ -84,14 +84,14 @@ async def sweep(session: Session, settings: Settings, scope: Scope, rules: list[
     lookups = Lookups(session, "" if scope.all_namespaces else scope.namespace or "")
     protect = [rule for rule in rules if isinstance(rule, ProtectRule)]
     inherit = [rule for rule in rules if isinstance(rule, InheritRule)]
-    holdings, children = Holdings(session, settings, lookups), Children(session, settings, lookups, inherit)
+    held_fields, children = HeldFields(session, settings, lookups), Children(session, settings, lookups, inherit)
 
     def is_wanted(resource: ApiResource) -> bool:
         return any(resource.name in rule.resources for rule in rules) or any(
             resource.name in rule.parents for rule in inherit
         )
 
-    inheriting: list[tuple[Key, tuple[str, ...]]] = []
+    inheriting: list[tuple[ObjectKey, tuple[str, ...]]] = []
     async for resource, obj in session.select(scope, wanted=is_wanted):
         if is_our_report(resource, obj):
             continue  # A report that counted itself would never be removed.
@@ -100,7 +100,10 @@ async def sweep(session: Session, settings: Settings, scope: Scope, rules: list[
         scan.managers.update(entry.manager for entry in coverage.metadata.managed_fields or () if entry.manager)
         if covering := [rule for rule in protect if rule in coverage.entries]:
             scan.covered.update(rule.name for rule in covering)
-            for problem in (*await holdings.problems(coverage, covering), *ways_out(session, coverage, covering)):
+            for problem in (
+                *await held_fields.problems(coverage, covering),
+                *overrides_and_waivers(session, coverage, covering),
+            ):
                 scan.add(resource, obj, problem)
             scan.count_passes(key_of(resource, obj), (rule.name for rule in covering))
         if rule_names := await children.add(resource, obj, coverage.metadata):
@@ -113,6 +116,6 @@ async def sweep(session: Session, settings: Settings, scope: Scope, rules: list[
         scan.count_passes(key, rule_names)
     scan.covered += children.covered
     scan.unsure |= children.unsure
-    scan.is_doubtful = lookups.has_failed
+    scan.has_failed_lookups = lookups.has_failed
     await warn_of_selected_labels(session, settings, scope, inherit)
     return scan

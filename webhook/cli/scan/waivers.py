@@ -12,13 +12,15 @@ from webhook.protect.override import MAX_REASON
 from webhook.protect.override_annotations import LONGEST, OverrideTerms, child_key, is_copy, terms_for_child, terms_on
 
 
-def ways_out(session: Session, coverage: Coverage, rules: Sequence[ProtectRule]) -> Iterator[Problem]:
+def overrides_and_waivers(session: Session, coverage: Coverage, rules: Sequence[ProtectRule]) -> Iterator[Problem]:
     now = session.client.clock.datetime()
     for terms, where in _overrides_of(coverage).items():
         command = session.command("override", *as_arguments(coverage.resource, coverage.obj), "--clear")
         summary = f'{where}{_state(terms, now)}, for "{plain(terms.reason, MAX_REASON)}"; to clear it'
-        unquoted = "an override is set, and is not open" if terms.problem(now) else "an override is open"
-        yield Problem("override", rules[0].name, summary=summary, command=command, unquoted=where + unquoted)
+        without_values = "an override is set, and is not open" if terms.problem(now) else "an override is open"
+        yield Problem(
+            "override", rules[0].name, summary=summary, command=command, without_values=where + without_values
+        )
     for rule in rules:
         if why := coverage.waivers.get(rule):
             yield Problem(
