@@ -10,7 +10,7 @@ from tests.support.flux import kustomization, labels_of, reconcile
 from tests.support.lab import ON_CALL, override_annotations, policy_text, rule
 from tests.support.objects import binding, config_map, deployment, make, owned_by, role_to_read
 from tests.support.reports import COMPONENT, KINDS, held, installed, rights, rows, run_job, stand_ins, stored
-from webhook.cli.scan.problems import Problem
+from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.scan.report_types import APIS
 from webhook.cli.scan.reports import reports_of, results_of
 from webhook.cli.scan.sweep import Scan
@@ -215,7 +215,7 @@ def many_results(count, manager="kubectl-edit"):
     fields = [f'.spec.template.spec.containers[name="app"].env[name="V{number}"].value' for number in range(30)]
     for number in range(count):
         obj = {"metadata": {"namespace": "shop", "name": f"web-{number}", "uid": f"{number:036}"}}
-        scan.add(resource, obj, Problem("held", "flux", manager, fields, f'by "{manager}"', "fieldguard release"))
+        scan.add(resource, obj, ScanProblem("held", "flux", manager, fields, f'by "{manager}"', "fieldguard release"))
     return results_of(scan, 0)
 
 

@@ -12,7 +12,7 @@ from webhook.cli.failures import Failure, print_error
 from webhook.cli.flags import Context, Format, Kubeconfig, Namespace, Objects, Output, Selector, duration_option
 from webhook.cli.override.annotating import OverrideRefused, end_override, set_override
 from webhook.cli.override.taken import readable_settings, taken_from
-from webhook.cli.scan.problems import ABOUT_RELEASE, Problem
+from webhook.cli.scan.problems import ABOUT_RELEASE, ScanProblem
 from webhook.cli.session import Scope, Session, describe, identify, run
 from webhook.kube.client import ApiError, Object
 from webhook.kube.credentials import Target
@@ -33,7 +33,7 @@ class _Result:
     """None if the override has ended."""
     ancestor: str | None
     advice: list[str] = field(default_factory=list)
-    taken: list[Problem] = field(default_factory=list)
+    taken: list[ScanProblem] = field(default_factory=list)
 
 
 def override(

@@ -7,7 +7,7 @@ from webhook.cli import terminal
 from webhook.cli.scan.coverage import coverage_of
 from webhook.cli.scan.held import HeldFields
 from webhook.cli.scan.lookups import Lookups
-from webhook.cli.scan.problems import Problem
+from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.session import Session
 from webhook.fields import sets
 from webhook.fields.entries import entries_of
@@ -33,7 +33,7 @@ async def readable_settings(session: Session) -> Settings:
         return Settings(accept_policy(_EVERY_PRESET))
 
 
-async def taken_from(session: Session, settings: Settings, resource: ApiResource, obj: Object) -> list[Problem]:
+async def taken_from(session: Session, settings: Settings, resource: ApiResource, obj: Object) -> list[ScanProblem]:
     """`obj` is as it was before the override ended."""
     if TOO_DEEP in obj:
         return []
@@ -44,7 +44,7 @@ async def taken_from(session: Session, settings: Settings, resource: ApiResource
     entries = entries_of(obj)
     opened = next((each.time for each in entries if sets.contains(each.fields, (*ANNOTATIONS, f"f:{UNTIL}"))), None)
 
-    def dated(problem: Problem) -> Problem:
+    def dated(problem: ScanProblem) -> ScanProblem:
         # Renewing an override moves its time, so what was taken earlier may be part of the same incident.
         times = [each.time for each in entries if each.manager == problem.manager and each.time]
         is_earlier = opened and times and max(times) < opened

@@ -6,7 +6,7 @@ from webhook.admission.verdict import Settings
 from webhook.cli.manager_names import CONTROL_PLANE, account_name, is_named_after
 from webhook.cli.scan.coverage import Coverage
 from webhook.cli.scan.lookups import Lookups
-from webhook.cli.scan.problems import Problem
+from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.session import Session, as_arguments
 from webhook.decision.simulate import guarded_if_owned
 from webhook.fields import sets
@@ -35,10 +35,10 @@ class HeldFields:
         self._settings = settings
         self._lookups = lookups
 
-    async def problems(self, coverage: Coverage, rules: Sequence[ProtectRule]) -> list[Problem]:
+    async def problems(self, coverage: Coverage, rules: Sequence[ProtectRule]) -> list[ScanProblem]:
         """A field is named once, under the first of `rules` that would guard it."""
         held = await self._held(coverage)
-        problems: list[Problem] = []
+        problems: list[ScanProblem] = []
         for rule in rules if held else ():
             deployer = _deployer(coverage, rule)
             for manager, paths in held.items() if deployer and "changes" in rule.guards else ():
@@ -93,7 +93,7 @@ class HeldFields:
 
     def _problems_of(
         self, coverage: Coverage, rule: ProtectRule, manager: str, paths: list[Path], deployer: Entry
-    ) -> Iterator[Problem]:
+    ) -> Iterator[ScanProblem]:
         """The command only drops the holder's claim. A deployer that was handed a field which its manifest lacks would
         delete that field at its next server-side apply.
 
@@ -112,7 +112,7 @@ class HeldFields:
                 fields = render_all(_covering(some, spared)) if spared or new_owner else []
                 flags = [*holder, *(word for path in fields for word in ("--field", path)), *new_owner, "--apply"]
                 command = self._session.command("release", *as_arguments(coverage.resource, coverage.obj), *flags)
-                yield Problem("held", rule.name, manager, render_all(some), summary, command)
+                yield ScanProblem("held", rule.name, manager, render_all(some), summary, command)
 
 
 def _deployer(coverage: Coverage, rule: ProtectRule) -> Entry | None:

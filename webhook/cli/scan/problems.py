@@ -13,7 +13,7 @@ ABOUT_RELEASE = (
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
+class ScanProblem:
     type: Literal["held", "override", "opted-out", "stale", "unlabelled"]
     rule: str
     manager: str = ""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from webhook.admission.messages import listed, plain
-from webhook.cli.scan.problems import Problem
+from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.scan.report_types import MANAGED_BY, SOURCE, ReportApi
 from webhook.cli.scan.sweep import Scan
 from webhook.cli.session import identify
@@ -46,7 +46,7 @@ def results_of(scan: Scan, now: float) -> list[Object]:
     ]
 
 
-def _result(resource: ApiResource, obj: Object, problem: Problem, rule: Rule, is_incomplete: bool) -> Object:
+def _result(resource: ApiResource, obj: Object, problem: ScanProblem, rule: Rule, is_incomplete: bool) -> Object:
     fields = listed(problem.fields, MAX_TEXT // 2) if problem.fields else ""
     summary = f"held {problem.summary}" if problem.type == "held" else problem.without_values or problem.summary
     # A command that was cut short would do something else.

@@ -9,7 +9,7 @@ from webhook.admission.verdict import Settings
 from webhook.cli.scan.coverage import coverage_of
 from webhook.cli.scan.held import HeldFields
 from webhook.cli.scan.lookups import Lookups
-from webhook.cli.scan.problems import Problem
+from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.scan.report_types import is_our_report
 from webhook.cli.scan.unlabelled import Children
 from webhook.cli.scan.waivers import overrides_and_waivers
@@ -36,7 +36,7 @@ class Scan:
     covered: Counter[str] = field(default_factory=Counter)
     """The number of objects under each rule."""
     managers: set[str] = field(default_factory=set)
-    objects: dict[ObjectKey, tuple[ApiResource, Object, list[Problem]]] = field(default_factory=dict)
+    objects: dict[ObjectKey, tuple[ApiResource, Object, list[ScanProblem]]] = field(default_factory=dict)
     """Those with problems, each cut down to its name and UID."""
     passed: Counter[str] = field(default_factory=Counter)
     """For each namespace, the pairs of an object and a rule that covers it with no problem."""
@@ -45,7 +45,7 @@ class Scan:
     unsure: set[str] = field(default_factory=set)
     """The UIDs of the objects for which a look-up failed, for any reason."""
 
-    def add(self, resource: ApiResource, obj: Object, problem: Problem) -> None:
+    def add(self, resource: ApiResource, obj: Object, problem: ScanProblem) -> None:
         named = {"metadata": {key: obj["metadata"].get(key, "") for key in ("namespace", "name", "uid")}}
         self.objects.setdefault(key_of(resource, obj), (resource, named, []))[2].append(problem)
 
@@ -53,7 +53,7 @@ class Scan:
         failed = {problem.rule for problem in self.objects[key][2]} if key in self.objects else ()
         self.passed[key[0]] += sum(rule not in failed for rule in rules)
 
-    def in_order(self) -> list[tuple[ApiResource, Object, list[Problem]]]:
+    def in_order(self) -> list[tuple[ApiResource, Object, list[ScanProblem]]]:
         return [self.objects[key] for key in sorted(self.objects)]
 
     def warnings(self) -> list[str]:

@@ -12,7 +12,7 @@ from webhook.admission.review import Metadata
 from webhook.admission.verdict import Settings
 from webhook.cli import terminal
 from webhook.cli.scan.lookups import Lookups
-from webhook.cli.scan.problems import Problem
+from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.session import Session, as_arguments
 from webhook.inherit.drift import Drift, covering, drift_of, may_differ
 from webhook.inherit.maps import MAPS
@@ -71,7 +71,7 @@ class Children:
                 self._parentless.setdefault((rule, resource.name), metadata)
         return tuple(rule.name for rule in rules)
 
-    async def problems(self) -> AsyncIterator[tuple[ApiResource, Object, Problem]]:
+    async def problems(self) -> AsyncIterator[tuple[ApiResource, Object, ScanProblem]]:
         for resource, encoded in self._doubtful:
             obj = msgspec.json.decode(encoded)
             asking = drift_of(Child.of(resource.name, obj), resource.api_version, self._settings)
@@ -86,19 +86,19 @@ class Children:
             if example is not None:
                 terminal.warn(f'rule "{rule.name}": none of the {name} has an ancestor. {_link_for(example)}')
 
-    def _problem(self, resource: ApiResource, obj: Object, drift: Drift) -> Problem:
+    def _problem(self, resource: ApiResource, obj: Object, drift: Drift) -> ScanProblem:
         flags = ["--prune", "--apply"] if drift.kind == "unsupplied" else ["--apply"]
         command = self._session.command("backfill", *as_arguments(resource, obj), *flags)
         if drift.kind in _STALE and drift.obstacle:
             summary = f"{_STALE[drift.kind]}, and it is left as it is, as {drift.obstacle}"
-            return Problem("stale", drift.rule.name, "", drift.fields, summary)
+            return ScanProblem("stale", drift.rule.name, "", drift.fields, summary)
         if drift.kind in _STALE:
-            return Problem("stale", drift.rule.name, "", drift.fields, _STALE[drift.kind], command)
+            return ScanProblem("stale", drift.rule.name, "", drift.fields, _STALE[drift.kind], command)
         if drift.obstacle:
             summary, command = f"backfill would not mend it, as {drift.obstacle}", ""
         else:
             summary = "backfill would mend it" + ("" if drift.rule.mode == "enforce" else " once the rule enforces")
-        return Problem("unlabelled", drift.rule.name, "", drift.fields, summary, command)
+        return ScanProblem("unlabelled", drift.rule.name, "", drift.fields, summary, command)
 
     def _from_listing(self, owner: Question) -> Found | None:
         if not isinstance(owner, ReadOwner) or owner.whole:

@@ -5,25 +5,25 @@ from datetime import datetime
 
 from webhook.admission.messages import plain
 from webhook.cli.scan.coverage import Coverage
-from webhook.cli.scan.problems import Problem
+from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.session import Session, as_arguments
 from webhook.policy.protect import ProtectRule
 from webhook.protect.override import MAX_REASON
 from webhook.protect.override_annotations import LONGEST, OverrideTerms, child_key, is_copy, terms_for_child, terms_on
 
 
-def overrides_and_waivers(session: Session, coverage: Coverage, rules: Sequence[ProtectRule]) -> Iterator[Problem]:
+def overrides_and_waivers(session: Session, coverage: Coverage, rules: Sequence[ProtectRule]) -> Iterator[ScanProblem]:
     now = session.client.clock.datetime()
     for terms, where in _overrides_of(coverage).items():
         command = session.command("override", *as_arguments(coverage.resource, coverage.obj), "--clear")
         summary = f'{where}{_state(terms, now)}, for "{plain(terms.reason, MAX_REASON)}"; to clear it'
         without_values = "an override is set, and is not open" if terms.problem(now) else "an override is open"
-        yield Problem(
+        yield ScanProblem(
             "override", rules[0].name, summary=summary, command=command, without_values=where + without_values
         )
     for rule in rules:
         if why := coverage.waivers.get(rule):
-            yield Problem(
+            yield ScanProblem(
                 "opted-out", rule.name, coverage.entries[rule][0].manager, summary=f"hand edits pass, as {why}"
             )
 
