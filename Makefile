@@ -7,7 +7,7 @@ export FIELDGUARD_KUBERNETES := $(KUBERNETES)
 WORKERS ?= 2
 PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup
 
-.PHONY: demo test-fast test test-all test-tools record golden lint soak soak-harm bench picture lock
+.PHONY: demo test-fast test test-all test-tools record lint soak soak-harm bench picture lock
 
 demo: $(VENV)/.installed
 	$(BIN)/fieldguard demo $(ARGS)
@@ -26,10 +26,6 @@ test-tools: $(VENV)/.installed
 
 record: $(VENV)/.installed
 	$(BIN)/python -m tests.scenarios.record
-
-golden: $(VENV)/.installed
-	rm -f tests/admission/revision-*.cel
-	$(BIN)/python -m tests.admission.golden
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -24,7 +24,7 @@ def run(rig: Rig, rounds: int) -> None:
 
     def seconds(namespace: str) -> float:
         path = f"{path_of(deployment('web-0'), namespace)}/scale"
-        took = timer.seconds("PATCH", path, b'{"spec":{"replicas":5}}', "merge")
+        took = timer.seconds("PATCH", path, b'{"spec":{"replicas":1}}', "merge")
         assert json.loads(timer.last_body)["spec"]["replicas"] == 2
         return took
 

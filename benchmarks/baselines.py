@@ -20,7 +20,9 @@ _DEPLOYERS = {
     "argo": "/apis/argoproj.io/v1alpha1/namespaces/argocd/applications/apps",
 }
 """What a denial reads, by the start of the object's name."""
-_MARKS: dict[str, Any] = {f"f:fieldguard.io/inherited-v1.{digit * 12}.{digit * 12}": {} for digit in "12"}
+_MARKS: dict[str, Any] = {
+    f"f:fieldguard.io/inherited-v{version}.{digit * 12}.{digit * 12}": {} for version in "12" for digit in "12"
+}
 _RECORD = {
     "manager": "fieldguard-inherit",
     "operation": "Apply",

@@ -13,6 +13,15 @@ NONE, OURS = "none", "ours"
 FLUX, ARGO_CD = "kustomize-controller", "argocd-controller"
 _FLUX_LABELS = {"kustomize.toolkit.fluxcd.io/name": "apps", "kustomize.toolkit.fluxcd.io/namespace": "flux-system"}
 
+_CONDITIONS = [
+    {"type": kind, "status": "True", "reason": kind, "message": kind} for kind in ("Available", "Progressing")
+]
+_STATUS = {
+    "metadata": {"annotations": {"deployment.kubernetes.io/revision": "1"}},
+    "status": {"observedGeneration": 1, "replicas": 2, "readyReplicas": 2, "conditions": _CONDITIONS},
+}
+"""As the Deployment controller leaves it."""
+
 _counter = itertools.count()
 
 
@@ -62,15 +71,20 @@ class Writes:
         for namespace in (GUARDED, UNSEEN, references.NAMESPACE):
             labels = {"metadata": {"labels": {"cost-center": "7"}}}
             rig.api.call("PATCH", f"/api/v1/namespaces/{namespace}", labels, patch="merge").ok()
-        self._install("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "flux-system")
-        self._install("argoproj.io/v1alpha1", "Application", "argocd")
+        listed = [{"id": f"{GUARDED}_flux-{letter}-{OURS}_apps_Deployment"} for letter in "abc"]
+        self._install(
+            "kustomize.toolkit.fluxcd.io/v1", "Kustomization", "flux-system", {"inventory": {"entries": listed}}
+        )
+        synced = {"group": "apps", "kind": "Deployment", "namespace": GUARDED, "name": f"argo-{OURS}"}
+        self._install("argoproj.io/v1alpha1", "Application", "argocd", {"resources": [synced]})
+        rig.apply(_bare("v1", "ConfigMap", "argocd-cm", data={"url": "https://argocd.example.com"}), "argocd")
 
     def innocent(self) -> list[Case]:
         keys = _bare("v1", "ConfigMap", "keys", data={f"key-{index}": "1" for index in range(5000)})
         others = ("false", "least")
         large = self._patching("Innocent update of a ConfigMap of 5,000 keys", keys, FLUX, _note, *others)
         small = self._patching("Innocent update of a Deployment", deployment("innocent"), FLUX, _note, *others)
-        return [replace(small, most_before_1_34=1.30), replace(large, per_round=60)]
+        return [replace(small, most_before_1_34=1.45), replace(large, per_round=60)]
 
     def by_flux(self) -> Case:
         rig, arms = self._rig, (NONE, OURS, "false")
@@ -93,7 +107,7 @@ class Writes:
 
         return [
             self._patching("Update that is partly reverted", deployment("web"), "operator", mixed, "floor", calls=True),
-            replace(self._creating("Creating a ConfigMap that inherits two labels", True), most_before_1_34=3.3),
+            self._creating("Creating a ConfigMap that inherits two labels", True),
         ]
 
     def denied(self, with_peer: bool) -> list[Case]:
@@ -112,7 +126,7 @@ class Writes:
             self._patching("Update of an unprotected Deployment", deployment("unprotected"), "someone", _note),
             self._creating("Creating a Secret", is_owned=False),
             self._patching("Pod status update", pod, "operator", lambda text: {"status": {"message": text}}),
-            self._patching("Lease update", lease, "operator", lambda text: {"spec": {"holderIdentity": text}}),
+            self._patching("Lease update", lease, "operator", lambda text: {"spec": {"holderIdentity": text}}, "false"),
         ]
 
     def _patching(
@@ -156,15 +170,18 @@ class Writes:
         """As that manager would leave it."""
         labels = {"arm": arm, "team": "a", "cost-center": "7"} | (_FLUX_LABELS if manager == FLUX else {})
         obj = obj | {"metadata": {"name": f"{obj['metadata']['name']}-{arm}", "labels": labels}}
-        if manager != ARGO_CD:
+        if manager == ARGO_CD:
+            obj["metadata"]["annotations"] = {"argocd.argoproj.io/tracking-id": "apps:apps/Deployment:x/y"}
+            arguments = ("apply", "-n", namespace_of(arm), f"--field-manager={manager}", "-f", "-")
+            self._rig.plane.kubectl(*arguments, stdin=json.dumps(obj))
+        else:
             self._rig.apply(obj, namespace_of(arm), manager)
-            return obj
-        obj["metadata"]["annotations"] = {"argocd.argoproj.io/tracking-id": "apps:apps/Deployment:x/y"}
-        arguments = ("apply", "-n", namespace_of(arm), f"--field-manager={manager}", "-f", "-")
-        self._rig.plane.kubectl(*arguments, stdin=json.dumps(obj))
+        if obj["kind"] == "Deployment":
+            path = f"{path_of(obj, namespace_of(arm))}/status"
+            self._rig.api.call("PATCH", path, _STATUS, patch="merge", fieldManager="kube-controller-manager").ok()
         return obj
 
-    def _install(self, api_version: str, kind: str, namespace: str) -> None:
+    def _install(self, api_version: str, kind: str, namespace: str, status: Object) -> None:
         """A definition that takes any fields, and one object of it, named `apps`."""
         group, _, version = api_version.partition("/")
         plural, schema = f"{kind.lower()}s", {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
@@ -174,4 +191,6 @@ class Writes:
         self._rig.plane.kubectl("create", "-f", "-", stdin=json.dumps(definition))
         self._rig.plane.kubectl("create", "namespace", namespace)
         self._rig.plane.kubectl("wait", "--for=condition=Established", f"crd/{plural}.{group}")
-        self._rig.apply(_bare(api_version, kind, "apps", spec={"path": "./apps", "prune": True}), namespace)
+        self._rig.apply(
+            _bare(api_version, kind, "apps", spec={"path": "./apps", "prune": True}, status=status), namespace
+        )

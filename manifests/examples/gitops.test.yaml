@@ -26,5 +26,5 @@ cases:
 
   - name: replicas stay with the autoscaler
     given: [{file: objects/web.yaml}, {file: objects/autoscaler.yaml}]
-    when: {as: alice, kubectl: [scale, deploy/web, --replicas=5, -n, shop]}
+    when: {as: alice, kubectl: [scale, deploy/web, --replicas=1, -n, shop]}
     expect: {outcome: reverted, rule: autoscalers, fields: [.spec.replicas]}

@@ -1,14 +1,29 @@
-from tests.admission.golden import FILE, golden_text, webhooks
+import pytest
+
+from tests.released.files import RELEASES, captured
 from tests.support.lab import policy_text, rule
+from webhook.admission.verdict import Settings
+from webhook.policy.load import load_policy
+from webhook.policy.load import policy_text as stored_text
+from webhook.registration.revision import REVISION
+from webhook.registration.stamp import digest_of_webhooks, intact_stamp
+from webhook.registration.webhooks import build_webhooks
 
 
-def test_a_change_to_the_generator_raises_the_revision():
-    """Otherwise an older replica would undo it during an upgrade. Raise REVISION, then run `make golden`."""
-    assert golden_text() == FILE.read_text()
+def webhooks(text):
+    return build_webhooks(Settings(load_policy(text)))
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_webhooks_that_differ_from_a_releases_have_a_higher_revision(release):
+    """Otherwise that release's replicas would undo them during an upgrade."""
+    stamp = intact_stamp(captured(release, "registration"))
+    ours = digest_of_webhooks(webhooks(stored_text(captured(release, "fieldguard"))))
+    assert stamp.revision < REVISION or (stamp.revision, stamp.webhooks) == (REVISION, ours)
 
 
 def test_only_named_resources_and_namespaces_cost_the_api_server_anything():
-    guard, _policy = webhooks(policy_text(rule(resources=["configmaps", "deployments.apps"], namespaces=["shop"])))
+    guard, *_ = webhooks(policy_text(rule(resources=["configmaps", "deployments.apps"], namespaces=["shop"])))
     assert [(each["apiGroups"], each["resources"]) for each in guard["rules"]] == [
         ([""], ["configmaps"]),
         (["apps"], ["deployments"]),
@@ -27,4 +42,6 @@ def test_each_operation_has_a_webhook_of_its_own():
         "guard.fieldguard.io": {"UPDATE"},
         "guard-create.fieldguard.io": {"CREATE"},
         "guard-delete.fieldguard.io": {"DELETE"},
+        "status.fieldguard.io": {"UPDATE"},
+        "evictions.fieldguard.io": {"CREATE"},
     }

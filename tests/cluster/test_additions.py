@@ -99,10 +99,9 @@ def test_fields_except_fields_and_allow_apply(lab):
 def test_a_restart_and_a_pause_are_routine_under_a_preset(lab):
     lab.policy({"name": "helm", "preset": "helm", "guards": GUARDS})
     web = lab.created(deployment(), manager="helm")
-    with lab.no_calls():
-        for order in ("restart", "pause", "resume"):
-            done = lab.kubectl("rollout", order, "deployment/web")
-            assert (done.returncode, done.stderr) == (0, "")
+    for order in ("restart", "pause", "resume"):
+        done = lab.kubectl("rollout", order, "deployment/web")
+        assert (done.returncode, done.stderr) == (0, "")
     assert_denied(web.patch(COMMAND, "strategic"), "helm upgrade")
 
 

@@ -192,7 +192,7 @@ def test_a_service_account_may_fill_what_git_left_empty(lab):
     settings = sync(lab, config_map(certificate="", level="info"))
     filler = f"system:serviceaccount:{lab.namespace}:issuer"
     assert_denied(settings.patch({"data": {"certificate": "x"}}), ".data.certificate")
-    assert_denied(settings.patch({"data": {"level": "x"}}, user=filler, manager="issuer"), "allow: [")
+    assert_denied(settings.patch({"data": {"level": "x"}}, user=filler, manager="issuer"), "add to the allow list")
     assert_warned(settings.patch({"data": {"certificate": "x"}}, user=filler, manager="issuer"), "left empty")
 
 

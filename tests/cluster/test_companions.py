@@ -134,7 +134,7 @@ def test_its_fields_pass_and_another_does_not(lab, row):
 
     try:
         for field in row.fields:
-            assert_denied(write(f"{ACCOUNT}elsewhere:stranger", field, changed), "allow: [")
+            assert_denied(write(f"{ACCOUNT}elsewhere:stranger", field, changed), "add to the allow list")
             for user in row.users:
                 assert_untouched(write(user, field, changed))
         for user in row.users:

@@ -54,7 +54,7 @@ def test_the_writer_an_allowed_user_and_other_peoples_objects_make_no_call(lab):
         assert_untouched(delete(own, OPERATOR))
         assert_untouched(delete(scratch, KEDA))
         assert_untouched(delete(held))
-    assert_denied(delete(kept, KEDA), "allow: [{users:")
+    assert_denied(delete(kept, KEDA), 'add to the allow list of rule "ops": {users:')
 
 
 def test_an_allow_entry_for_some_fields_allows_no_delete(lab):

@@ -143,8 +143,7 @@ def test_deleting_what_holds_guarded_objects_leaves_a_finding(lab):
 def test_wiping_the_owners_of_an_object_that_may_not_be_deleted(lab):
     lab.policy(rule(guards=["deletes"]))
     thing = lab.applied(config_map())
-    with lab.no_calls():
-        assert_untouched(thing.patch(STEAL))
+    assert_untouched(thing.patch(STEAL))
     assert_warned(thing.patch({"metadata": {"managedFields": [{}]}}), "no longer guarded")
     assert [each["outcome"] for each in lab.findings()] == ["waived"]
 
@@ -154,7 +153,7 @@ def test_an_outsider_under_a_protected_name_is_told_of_writers(lab):
     lab.policy(ARGOCD_PRESET)
     thing = argocd.sync(lab, config_map(), "server-side")
     changed = argocd.tracked(lab, config_map(a="new"))
-    assert_denied(thing.apply(changed, identity, "argocd-controller"), f'writers: {{users: ["{identity}"]}}')
+    assert_denied(thing.apply(changed, identity, "argocd-controller"), f'"{identity}", add that to writers.users')
     lab.policy(ARGOCD_PRESET | {"writers": {"users": [identity]}})
     assert_untouched(thing.apply(changed, identity, "argocd-controller"))
 
@@ -181,6 +180,6 @@ def test_an_exception_from_the_autoscaler_set_outside_a_selector(lab):
     lab.policy(FLUX_PRESET | {"selector": {"matchLabels": {"tier": "core"}}}, {"name": "hpa", "preset": "hpa"})
     web = lab.applied(deployment())
     lab.created(autoscaler(web.name))
-    assert_warned(web.scale(5), "reverted .spec.replicas")
+    assert_warned(web.scale(1), "reverted .spec.replicas")
     web.annotate({EXCEPT_FIELDS: "."}, manager=flux.MANAGER).ok()
-    assert_warned(web.scale(5), ".spec.replicas passes, and is recorded", EXCEPT_FIELDS)
+    assert_warned(web.scale(1), ".spec.replicas passes, and is recorded", EXCEPT_FIELDS)

@@ -39,9 +39,9 @@ def test_the_entry_in_a_service_accounts_denial_lets_its_write_through(lab):
     lab.policy(rule())
     thing = lab.applied(secret("db"))
     denial = thing.patch(NEW_PASSWORD, user=KEDA)
-    assert_denied(denial, 'add to rule "ops"')
+    assert_denied(denial, 'add to the allow list of rule "ops"')
     assert "make the change through" not in denial.message
-    lab.policy(rule(**yaml.safe_load(re.search(r"allow: .*", denial.message)[0])))
+    lab.policy(rule(allow=[yaml.safe_load(re.search(r"{users: .*", denial.message)[0])]))
     assert_untouched(thing.patch(NEW_PASSWORD, user=KEDA))
     assert_denied(thing.patch({"data": {"user": "bmV3"}}, user=KEDA))
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.lab import assert_denied, assert_untouched, assert_warned
-from tests.support.objects import config_map, deployment, make, pod_spec, widget
+from tests.support.objects import autoscaler, config_map, deployment, make, pod_spec, widget
 from webhook.sandbox import binaries
 from webhook.sandbox.api import EDITORS
 from webhook.sandbox.processes import wait_for
@@ -101,3 +101,12 @@ def test_an_edit_of_a_custom_resource_passes_where_it_lasts(lab, chart):
     (assert_untouched if chart.major == 3 else assert_denied)(reply)
     chart.deploy(widget(size=3, colour="red"))
     assert thing.get()["spec"] == {"size": 3, "colour": "blue" if chart.major == 3 else "red"}
+
+
+def test_an_upgrade_that_removes_the_autoscaler_gets_its_replicas(lab, chart):
+    lab.policy(HELM, {"name": "hpa", "preset": "hpa"})
+    scaled = deployment()
+    del scaled["spec"]["replicas"]
+    chart.deploy(scaled, autoscaler(minimum=1))
+    chart.deploy(deployment(replicas=5))
+    assert lab.thing(scaled).get()["spec"]["replicas"] == 5

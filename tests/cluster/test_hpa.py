@@ -3,7 +3,8 @@
 import pytest
 
 from tests.support.lab import ALICE, HPA, assert_denied, assert_untouched, assert_warned, rule
-from tests.support.objects import autoscaler, container_of, deployment, make
+from tests.support.objects import autoscaler, container_of, deployment
+from tests.support.rights import without_right
 from tests.support.waivers import waived_fields
 from webhook.sandbox.processes import wait_for
 
@@ -27,7 +28,7 @@ def test_replicas_that_nobody_owns_are_the_real_autoscalers(live):
         target = live.created(autoscaler(minimum=3))
         wait_for("the autoscaler", lambda: replicas(web) == 3, 60)
 
-    scaled = live.kubectl("scale", "deploy/web", "--replicas=7")
+    scaled = live.kubectl("scale", "deploy/web", "--replicas=2")
     assert (scaled.returncode, replicas(web)) == (0, 3) and "reverted .spec.replicas" in scaled.stderr
     deployed = web.apply(deployment(replicas=1, image="app:2"), ALICE, force=True)
     assert_warned(deployed, "reverted .spec.replicas", "drop replicas from the manifest")
@@ -77,23 +78,30 @@ def test_each_platforms_autoscaler_scales_with_no_call_and_is_guarded(lab, user,
     with lab.no_calls():
         assert_untouched(web.scale(5, user, agent))
         assert_untouched(web.scale(6, user, agent))
-    assert_warned(web.scale(7), "reverted .spec.replicas", f'owner "{agent}"')
+    assert_warned(web.scale(3), "reverted .spec.replicas", f'owner "{agent}"')
     assert replicas(web) == 6
 
 
 def test_a_scale_is_recorded_when_the_autoscalers_cannot_be_listed(lab):
     lab.policy(PRESET)
     web = lab.applied(without_replicas())
-    role = lab.thing(make("rbac.authorization.k8s.io/v1", "ClusterRole", "fieldguard"))
-    rules = role.get()["rules"]
-    role.patch({"rules": [each for each in rules if "autoscaling" not in each["apiGroups"]]}, user=None).ok()
-    try:
-        wait_for("the lost right", lambda: web.scale(7, dryRun="All").warnings)
+    with without_right(lab, "autoscaling", lambda: web.scale(8, dryRun="All").warnings):
         assert_warned(web.scale(7), ".spec.replicas passes", "may not list horizontalpodautoscalers")
         assert waived_fields(lab, 1) == {".spec.replicas"}
-    finally:
-        role.patch({"rules": rules}, user=None).ok()
-        wait_for("the right", lambda: not web.scale(8, dryRun="All").warnings)
+
+
+@pytest.mark.parametrize("has_scaled", [False, True])
+def test_a_rise_passes_unless_the_rule_denies(lab, has_scaled):
+    web = lab.applied(deployment())
+    lab.created(autoscaler())
+    if has_scaled:
+        web.scale(3, HPA, "kube-controller-manager").ok()
+    lab.policy(PRESET | {"action": "deny"})
+    assert_denied(web.scale(6), ".spec.replicas")
+    lab.policy(PRESET)
+    assert_warned(web.scale(6), ".spec.replicas passes", "a rise is never reverted")
+    assert_warned(web.apply(deployment(replicas=8), force=True), ".spec.replicas passes")
+    assert (replicas(web), waived_fields(lab, 1)) == (8, {".spec.replicas"})
 
 
 def test_a_denied_change_of_replicas_lists_no_autoscalers(lab):

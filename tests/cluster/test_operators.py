@@ -1,5 +1,7 @@
 """`preset: operators`: it denies what a described operator undoes, and only warns of the rest."""
 
+import pytest
+
 from tests.support.lab import OPERATOR, assert_denied, assert_untouched, assert_warned, override_annotations
 from tests.support.objects import IMAGE, config_map, container_of, deployment, in_container, make, pod_spec
 from tests.support.operators import PRESET, STRIMZI_PAUSE, bridge_and_child, child_of, custom, widget_and_child
@@ -116,3 +118,19 @@ def test_the_real_controllers_children(live):
     edit = '{"ports": [{"port": 81}]}'
     refusal = live.kubectl("patch", "endpointslice", slice_["metadata"]["name"], "--type=merge", "-p", edit).stderr
     assert "denied" in refusal and "belongs to Service/web." in refusal
+
+
+@pytest.mark.parametrize("change", [{"selector": None}, {"type": "ExternalName", "externalName": "example.com"}])
+def test_an_endpoint_slice_is_free_once_its_controller_leaves_it_alone(live, change):
+    live.policy(PRESET)
+    service = live.created(make("v1", "Service", "web", spec={"selector": {"app": "web"}, "ports": [{"port": 80}]}))
+    [stored] = wait_for("a slice", lambda: live.listed("/apis/discovery.k8s.io/v1/{}/endpointslices"))
+    slice_ = live.thing(make("discovery.k8s.io/v1", "EndpointSlice", stored["metadata"]["name"]))
+    edit = {"ports": [{"port": 81}]}
+    assert_denied(slice_.patch(edit))
+    service.patch({"spec": change}).ok()
+    assert_untouched(slice_.patch(edit))
+    # The controller takes Services in turn, so it has seen the edit by the time that it serves another.
+    live.created(make("v1", "Service", "next", spec={"selector": {"app": "web"}, "ports": [{"port": 80}]}))
+    wait_for("another slice", lambda: len(live.listed("/apis/discovery.k8s.io/v1/{}/endpointslices")) == 2)
+    assert slice_.get()["ports"][0]["port"] == 81

@@ -70,11 +70,11 @@ def test_who_is_an_outsider(lab):
     lab.policy(WIDGETS)
     _, child = widget_and_child(lab, config_map())
     assert_denied(child.patch(CHANGE, manager="operator"))
-    assert_denied(child.patch(CHANGE, user=ROBOT), "change Widget/of-settings", "allow: [")
+    assert_denied(child.patch(CHANGE, user=ROBOT), "change Widget/of-settings", "add to the allow list")
     assert_denied(child.patch(CHANGE, user=ROBOT, manager=None, agent="k9s"))
     lab.policy(WIDGETS | {"writers": {"users": [OPERATOR]}})
     assert_denied(child.patch(CHANGE, user=ROBOT, manager="robot"))
-    assert_denied(child.patch(CHANGE, user=ROBOT, manager="operator"), 'if you really are "operator"')
+    assert_denied(child.patch(CHANGE, user=ROBOT, manager="operator"), 'if "operator" itself signs in as')
     assert_untouched(child.patch(CHANGE, user=OPERATOR, manager="second-name"))
 
 

@@ -69,8 +69,7 @@ def test_selector_on_scale_reads_the_scaled_object(lab):
 def test_fields_and_except_fields(lab):
     lab.policy(rule(fields=[".spec.template"], exceptFields=[".spec.template.spec.containers[*].env[name=B]"]))
     web = lab.applied(deployment(labels={"a": "1"}))
-    with lab.no_calls():
-        assert_untouched(web.patch({"spec": {"replicas": 5}, "metadata": {"labels": {"a": "2"}}}))
+    assert_untouched(web.patch({"spec": {"replicas": 5}, "metadata": {"labels": {"a": "2"}}}))
     assert_untouched(web.patch(in_container(env=[{"name": "B", "value": "9"}]), "strategic"))
     denial = web.patch(in_container(image="app:2", env=[{"name": "B", "$patch": "delete"}]), "strategic")
     assert_denied(denial, IMAGE)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.admission.golden import webhooks
+from tests.admission.test_registration import webhooks
 from tests.support.lab import policy_text, rule
 from webhook.policy.lint import lint
 from webhook.policy.load import load_policy
@@ -80,4 +80,4 @@ def test_the_usual_rules_draw_no_warning():
 
 
 def test_a_policy_without_parents_pays_nothing_for_them():
-    assert "handEdit" not in (text := str(webhooks(policy_text(rule())))) and "ownerReferences" not in text
+    assert "handEdit" not in (text := str(webhooks(policy_text(rule()))[0])) and "ownerReferences" not in text

@@ -21,19 +21,37 @@ def mutating(lab, name, data=None, **metadata):
     """
     changes = {f"/metadata/{key}": value for key, value in metadata.items()}
     changes |= {f"/data/{key}": value for key, value in (data or {}).items()}
-    patch = json.dumps([{"op": "add", "path": path, "value": value} for path, value in changes.items()]).encode()
-    response = {"allowed": True, "patchType": "JSONPatch", "patch": base64.b64encode(patch).decode()}
-    operations = ["CREATE", "UPDATE"] if data else ["CREATE"]
-    with serving(lab.plane, lambda _route, _review: response | {"warnings": ["mutated"]}) as client_config:
+    patch = [{"op": "add", "path": path, "value": value} for path, value in changes.items()]
+    with _patching(lab, name, ["CREATE", "UPDATE"] if data else ["CREATE"], ["configmaps"], lambda _request: patch):
+        yield
+
+
+def restoring_entries(lab, name):
+    """Gives every update in the lab's namespace the managedFields that are stored."""
+
+    def patch_for(request):
+        stored = request["oldObject"] and request["oldObject"]["metadata"]["managedFields"]
+        return [{"op": "add", "path": "/metadata/managedFields", "value": stored}] if stored else []
+
+    return _patching(lab, name, ["CREATE", "UPDATE"], ["configmaps", "deployments"], patch_for)
+
+
+@contextmanager
+def _patching(lab, name, operations, resources, patch_for):
+    def respond(_route, review):
+        request = review["request"]
+        patch = base64.b64encode(json.dumps(patch_for(request)).encode()).decode()
+        warnings = ["mutated"] if request["operation"] == "CREATE" else []
+        return {"allowed": True, "patchType": "JSONPatch", "patch": patch, "warnings": warnings}
+
+    with serving(lab.plane, respond) as client_config:
         hook = {
             "name": "mutator.example.com",
             "admissionReviewVersions": ["v1"],
             "clientConfig": client_config(""),
             "sideEffects": "None",
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": lab.namespace}},
-            "rules": [
-                {"operations": operations, "apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}
-            ],
+            "rules": [{"operations": operations, "apiGroups": ["*"], "apiVersions": ["v1"], "resources": resources}],
         }
         manifest = make("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", name, webhooks=[hook])
         lab.api.call("POST", WEBHOOK_CONFIGURATIONS, manifest).ok()

@@ -12,7 +12,9 @@ NOT_CONTENT = ("f:metadata", "f:status")
 IS_CONTENT = "!(part in ['f:metadata','f:status'])"
 """CEL about `part`, a first step in an entry's fields."""
 HAS_CONTENT = exists("entry.?fieldsV1.orValue({})", "part", IS_CONTENT)
-"""CEL about `entry`."""
+"""This and the next are CEL about `entry`."""
+_HAS_MARKS = exists("entry.?fieldsV1[?'f:metadata'].orValue({})", "part", "part in ['f:labels','f:annotations']")
+MAY_DEPLOY = all_of("!has(entry.subresource)", any_of(HAS_CONTENT, _HAS_MARKS))
 
 
 def deploys(rule: ProtectRule, entry: Entry, entries: Iterable[Entry]) -> bool:
@@ -24,8 +26,7 @@ def deploys(rule: ProtectRule, entry: Entry, entries: Iterable[Entry]) -> bool:
 
 def among_deployers(body: str) -> str:
     """Lets `body` use `is_deployed_under`. `deploying` are the entries with content, labels or annotations."""
-    has_marks = exists("entry.?fieldsV1[?'f:metadata'].orValue({})", "part", "part in ['f:labels','f:annotations']")
-    is_deploying = all_of("has(entry.manager)", "!has(entry.subresource)", any_of(HAS_CONTENT, has_marks))
+    is_deploying = all_of("has(entry.manager)", MAY_DEPLOY)
     return exists(f"[{OLD_ENTRIES}.filter(entry, {is_deploying})]", "deploying", body)
 
 

@@ -109,19 +109,15 @@ class Telemetry(BaseTelemetry):
         owner = next(iter(followed_owners(review.new)), None) if review.operation == "CREATE" else None
         # Each edit that was undone is news to someone.
         edit = hash((finding.owner, *finding.fields)) if finding.observed else None
-        topic = (owner.uid if owner else review.old.uid, finding.rule, finding.outcome, edit)
+        kind, uid = verdict.subject or (review.kind, "")
+        uid = uid or review.old.uid
+        topic = (owner.uid if owner else uid, finding.rule, finding.outcome, edit)
         if not self.events.admits(review.user, topic):
             return
         if owner is not None:
             involved = {"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name, "uid": owner.uid}
         else:
-            kind, uid = verdict.subject or (review.kind, "")
-            involved = {
-                "apiVersion": review.api_version,
-                "kind": kind,
-                "name": review.name,
-                "uid": uid or review.old.uid,
-            }
+            involved = {"apiVersion": review.api_version, "kind": kind, "name": review.name, "uid": uid}
         reason = finding.outcome.title().replace("-", "")
         involved["namespace"] = review.namespace
         self.events.send(involved, reason, wording.event(review, finding), finding.outcome not in ROUTINE_OUTCOMES)

@@ -20,6 +20,9 @@ from webhook.sandbox.processes import wait_for
 UNFILTERED = "unfiltered-"
 WITNESSED = "witnessed"
 """The group of the users whose writes the witness sees."""
+STATUS = "status.fieldguard.io"
+REPEATING = (STATUS, "late-owners.fieldguard.io")
+"""These do the others' work, for writes that the others are not sent."""
 
 
 @dataclass
@@ -69,15 +72,15 @@ class Witness:
 
     def allows(self, name, review):
         if name == self._name:
-            # The webhook for late owners only repeats the others' work.
-            routes = {_route(hook) for hook in self.hooks.values() if hook["reinvocationPolicy"] == "Never"}
+            routes = {_route(hook) for each, hook in self.hooks.items() if each not in REPEATING}
             answers = {route: self._ask(route, review) for route in routes}
             acting = {route: answer for route, answer in answers.items() if _acts(answer, review["request"])}
             self._sightings.append(Sighting(review["request"], acting))
         elif self._sightings and name.startswith(UNFILTERED):
             self._sightings[-1].was_filtered = True
         elif self._sightings and name in self.hooks:
-            self._sightings[-1].called.add(_route(self.hooks[name]))
+            standing_for = self.hooks.values() if name == STATUS else [self.hooks[name]]
+            self._sightings[-1].called.update(map(_route, standing_for))
         return True
 
     def _ask(self, route, review):

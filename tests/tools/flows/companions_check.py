@@ -136,12 +136,12 @@ def autoscaled(stage, setup, workload):
 @pytest.mark.parametrize("setup", SETUPS)
 @pytest.mark.parametrize("workload", [WORKER, sized(2)], ids=["git_sets_none", "git_sets_2"])
 def test_the_hpa_keeps_its_replicas(stage, setup, workload):
-    """The other numbers are within the HPA's range, so it is not the HPA that sets them back."""
+    """The HPA would set a lower number back too, but only after the write has been answered."""
     deployer, autoscaler = autoscaled(stage, setup, workload)
-    write = stage.scale(WORKER, 7)
+    write = stage.scale(WORKER, 1)
     assert write.answer != "silent" and stage.get(WORKER)["spec"]["replicas"] == 3
     stage.expect(write, write.answer)
-    deployer.deploy([with_image(sized(5), "2.0"), autoscaler])
+    deployer.deploy([with_image(sized(1), "2.0"), autoscaler])
     deployed = stage.get(WORKER)["spec"]
     assert (deployed["replicas"], deployed["template"]["spec"]["containers"][0]["image"]) == (3, "example.com/web:2.0")
 

@@ -29,7 +29,7 @@ from webhook.protect import except_fields
 from webhook.protect.check import OutsidersWrite, ProtectCheck, guarding
 from webhook.protect.conditions.entries import adds_to_own_entry
 from webhook.protect.conditions.signals import ADDS_CONTENT, adds_metadata
-from webhook.protect.deployed import IS_CONTENT, among_deployers, is_deployed_under
+from webhook.protect.deployed import IS_CONTENT, MAY_DEPLOY, among_deployers, is_deployed_under
 from webhook.protect.parents import has_parent_minding_metadata
 from webhook.protect.protected import is_child_under
 from webhook.protect.requester import allowances, is_blocked_in_an_outage
@@ -114,7 +114,9 @@ def _may_count_metadata(rules: Sequence[ProtectRule]) -> str:
 
 
 def _signals(rule: ProtectRule) -> list[Signal]:
-    return [ADDS_CONTENT, adds_metadata(_may_count_metadata([rule]))] if rule.guards_added_metadata else [ADDS_CONTENT]
+    # A deploy tool's entry always deploys. Another manager may hold no more than a finalizer.
+    content = ADDS_CONTENT if rule.preset else ADDS_CONTENT._replace(also=MAY_DEPLOY)
+    return [content, adds_metadata(_may_count_metadata([rule]))] if rule.guards_added_metadata else [content]
 
 
 def _condition(rules: Sequence[ProtectRule]) -> str:

@@ -21,11 +21,9 @@ SignalsByRule = Mapping[ProtectRule, Sequence[Signal]]
 
 _NAMED = Signal(exists("guarded", "entry", "entry.manager == option"), "entry.manager == option")
 """The write uses a protected name. For a tool's own write, this stands in for the signals that would cost time."""
-
-
-def _is_newcomer(entry: str) -> str:
-    """An outsider may put an entry under a protected name."""
-    return negate(exists("old", "other", agree("other", entry, "manager", "operation", "subresource", "apiVersion")))
+_IS_SAME_ENTRY = agree("other", "mine", "manager", "operation", "subresource", "apiVersion")
+_NEWCOMERS = f"new.filter(mine, {negate(exists('old', 'other', _IS_SAME_ENTRY))})"
+"""An outsider may put a new entry under a protected name."""
 
 
 def conditions(signals: SignalsByRule, repairs: str = FALSE) -> Iterator[str]:
@@ -43,7 +41,8 @@ def conditions(signals: SignalsByRule, repairs: str = FALSE) -> Iterator[str]:
     def with_signals(by_rule: str, is_managed: str) -> str:
         return bind(
             any_of(all_of(is_raised, by_rule), repairs),
-            guarded=f"(old + new.filter(mine, {_is_newcomer('mine')})).filter(entry, {is_managed})",
+            newcomers=_NEWCOMERS,
+            guarded=f"(old + newcomers).filter(entry, {is_managed})",
             foreign=exists("guarded", "entry", "entry.manager != option"),
             touched=f"guarded.filter(entry, {_is_touched(rules)})",
             **values,
@@ -61,7 +60,7 @@ def conditions(signals: SignalsByRule, repairs: str = FALSE) -> Iterator[str]:
 def _is_touched(rules: Sequence[ProtectRule]) -> str:
     secret = CHANGES_SECRET if any("secrets" in rule.resources for rule in rules) else FALSE
     repeat = FALSE if all(rule.trusts is Trusts.NAME for rule in rules) else IS_REPEAT
-    has_changed = any_of("!(entry in new)", _is_newcomer("entry"), secret, repeat, CHANGES_UNTRACKED)
+    has_changed = any_of("!(entry in new)", "entry in newcomers", secret, repeat, CHANGES_UNTRACKED)
     return all_of("entry.manager != option", has_changed)
 
 

@@ -3,7 +3,7 @@
 helm-controller passes the manifest through Go's types before it compares, and they write out `targetPort: 0`.
 """
 
-from webhook.admission.cel import all_of, literal
+from webhook.admission.cel import all_of, any_of, exists, literal
 from webhook.admission.check import Signal
 from webhook.admission.questions import Asking
 from webhook.admission.target import Target, read_target
@@ -18,9 +18,16 @@ from webhook.tools.flux.inventory import read_owner, spec_in
 from webhook.tools.flux.objects import HELM_MANAGER, HELM_RELEASE
 
 _PORTS: Path = ("f:spec", "f:ports")
+_BEFORE, _AFTER = (f"{side}.?spec.?ports.orValue([])" for side in ("oldObject", "object"))
+_IS_RETARGETED = "was.?port == now.?port && was.?targetPort != now.?targetPort"
 _CHANGES_PORTS = Signal(
     all_of("resource == 'services'", "oldObject.?spec.?ports != object.?spec.?ports"),
-    f"entry.manager == {literal(HELM_MANAGER)}",
+    all_of(
+        f"entry.manager == {literal(HELM_MANAGER)}",
+        any_of(
+            f"size({_BEFORE}) + size({_AFTER}) > 100", exists(_BEFORE, "was", exists(_AFTER, "now", _IS_RETARGETED))
+        ),
+    ),
 )
 
 
