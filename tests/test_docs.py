@@ -103,7 +103,7 @@ def test_the_validating_policy(lab):
 def test_the_reference_names_every_key_and_marker(name, parts, markers):
     page = (ROOT / f"docs/{name}.md").read_text()
     # The keys that all rules share are explained once, in policy.md.
-    shared = sections.Rule.model_fields if name == "inherit" else ()
+    shared = sections.WrittenRule.model_fields if name == "inherit" else ()
     keys = [field.alias for section in parts for key, field in section.model_fields.items() if key not in shared]
     assert [key for key in keys if not re.search(rf"`{key}\b|^{key}:", page, re.MULTILINE)] == []
     assert [marker for marker in markers if f"`{marker}`" not in page] == []

@@ -29,7 +29,7 @@ RECORDED = [recording for table in tables() for recording in recordings.read(tab
 ODD_KEYS = steps | st.sampled_from([".", "k:[", "k:1", "i:x", "name", "f:"])
 
 
-def answer(body, look_up=lambda _question: None):
+def answer(body, look_up=lambda _lookup: None):
     return respond(body, SETTINGS, look_up)
 
 

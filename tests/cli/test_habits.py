@@ -85,8 +85,8 @@ def test_it_is_a_kubectl_plugin_with_completion(lab):
     assert "Usage: kubectl fieldguard report" in lab.plane.kubectl("fieldguard", "report", "--help", env=path).stdout
     assert lab.plane.kubectl("__complete", "fieldguard", "re", env=path).stdout.split() == ["report", "release", ":4"]
     assert "--suggest" in lab.plane.kubectl("__complete", "fieldguard", "report", "--s", env=path).stdout
-    asking = {"_FIELDGUARD_COMPLETE": "complete_bash", "COMP_WORDS": "fieldguard pre", "COMP_CWORD": "1"}
-    assert subprocess.run([SCRIPTS / "fieldguard"], env=asking, capture_output=True).stdout.split() == [b"preview"]
+    steps = {"_FIELDGUARD_COMPLETE": "complete_bash", "COMP_WORDS": "fieldguard pre", "COMP_CWORD": "1"}
+    assert subprocess.run([SCRIPTS / "fieldguard"], env=steps, capture_output=True).stdout.split() == [b"preview"]
 
 
 def on_a_terminal(lab, *arguments, **env):

@@ -9,7 +9,7 @@ from tests.cli.test_habits import assert_one_line
 from tests.support.lab import Thing, policy_text, rule, running_site
 from tests.support.objects import binding, config_map, make, role_to_read
 from webhook.kube import client
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 from webhook.sandbox.installation import CONFIG_MAPS
 from webhook.sandbox.processes import wait_for
 from webhook.state.registration import PATH as REGISTRATION
@@ -86,7 +86,7 @@ def test_a_list_that_expires_starts_again_and_gives_each_object_once(monkeypatch
             wait_for("a compaction", lambda: api.call("GET", path, limit="2", **{"continue": token}).code == 410)
 
         async def names():
-            async with client.connect(Target(str(site.plane.kubeconfig))) as connected:
+            async with client.connect(Connection(str(site.plane.kubeconfig))) as connected:
                 items = connected.pages(path)
                 first = await anext(items)
                 let_it_expire()

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from tests.client import certificates
 from webhook.kube.client import ClusterError, connect
-from webhook.kube.credentials import CredentialsError, Target
+from webhook.kube.credentials import Connection, CredentialsError
 from webhook.sandbox.control_plane import control_plane
 
 REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
@@ -50,7 +50,7 @@ class Judge:
 
     def ours(self, **target):
         async def ask():
-            async with connect(Target(**target)) as client:
+            async with connect(Connection(**target)) as client:
                 return await user_of(client)
 
         return asyncio.run(ask())

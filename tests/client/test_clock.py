@@ -10,7 +10,7 @@ import pytest
 
 from webhook.kube import clock
 from webhook.kube.client import connect
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 
 EPOCH = 1_800_000_000
 
@@ -20,7 +20,7 @@ def test_one_response_of_the_real_api_server_sets_the_clock(lab, monkeypatch, sk
     monkeypatch.setattr(clock, "time", SimpleNamespace(time=lambda: time.time() + skew, monotonic=time.monotonic))
 
     async def check():
-        async with connect(Target(str(lab.plane.kubeconfig))) as client:
+        async with connect(Connection(str(lab.plane.kubeconfig))) as client:
             start = time.time()
             assert start + skew <= client.clock.now() <= time.time() + skew
             await client.find("/api/v1/namespaces/none")

@@ -12,7 +12,7 @@ import pytest
 from tests.client.certificates import issue
 from tests.client.judge import user_of
 from webhook.kube.client import ClusterError, connect
-from webhook.kube.credentials import Target, load_credentials
+from webhook.kube.credentials import Connection, load_credentials
 
 
 def encoded(text):
@@ -41,7 +41,7 @@ def test_the_first_file_to_set_something_wins(judge, monkeypatch, files, expecte
         judge.write(judge.admin | {"as": user}, file=file, name=name, current=current, namespace=user)
     (judge.folder / "empty").touch()
     monkeypatch.setenv("KUBECONFIG", os.pathsep.join(name and str(judge.folder / name) for name in files.split(" ")))
-    assert judge.agreed() == asyncio.run(load_credentials(Target())).namespace == expected
+    assert judge.agreed() == asyncio.run(load_credentials(Connection())).namespace == expected
     assert judge.agreed("--context=dev", context="dev") in ("dev", "impostor")
     assert judge.agreed(f"--kubeconfig={judge.folder}/prod", kubeconfig=f"{judge.folder}/prod") == "prod"
 
@@ -106,7 +106,7 @@ def test_what_kubectl_cannot_use_is_refused(judge, change, cause):
 def test_a_reload_never_moves_a_running_command_to_another_cluster(judge):
     async def check():
         path = judge.write({"token": "stale"})
-        async with connect(Target()) as client, connect(Target()) as second:
+        async with connect(Connection()) as client, connect(Connection()) as second:
             config = json.loads(judge.write().read_text())
             path.write_text(json.dumps(config | {"current-context": "another"}))
             assert (await user_of(client))["username"] == "admin"

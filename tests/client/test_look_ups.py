@@ -8,7 +8,7 @@ import pytest
 from tests.client.certificates import issue
 from tests.support.network import relay
 from webhook.kube.client import JSON, METADATA, ApiError, Unreachable, connect
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 from webhook.sandbox.processes import free_port
 
 DEFAULT, PUBLIC = "/api/v1/namespaces/default", "/api/v1/namespaces/kube-public"
@@ -17,7 +17,7 @@ ROLES = "/apis/rbac.authorization.k8s.io/v1/clusterroles"
 
 def with_client(scenario):
     async def run():
-        async with connect(Target()) as client, asyncio.timeout(60):
+        async with connect(Connection()) as client, asyncio.timeout(60):
             return await scenario(client)
 
     return asyncio.run(run())

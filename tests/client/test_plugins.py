@@ -12,7 +12,7 @@ from tests.client.certificates import issue
 from tests.client.judge import user_of
 from webhook.kube import client as client_module
 from webhook.kube.client import connect
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 from webhook.sandbox.installation import FIELDGUARD
 
 VERSION = "client.authentication.k8s.io/v1"
@@ -103,7 +103,7 @@ def test_it_runs_again_only_once_its_answer_has_expired_and_once_for_all(judge, 
     with_plugin(judge, f"echo >> {judge.folder}/runs\n" + answer(**judge.admin, expirationTimestamp=expiry))
 
     async def ask():
-        async with connect(Target()) as client:
+        async with connect(Connection()) as client:
             return await asyncio.gather(*(user_of(client) for _ in range(5)))
 
     assert {user["username"] for user in asyncio.run(ask())} == {"admin"}

@@ -11,7 +11,7 @@ import pytest
 from yarl import URL
 
 from webhook.kube.client import JSON, connect
-from webhook.kube.credentials import CredentialsError, Target, load_credentials
+from webhook.kube.credentials import Connection, CredentialsError, load_credentials
 from webhook.kube.proxies import proxy_for
 
 PASSWORD = base64.b64encode(b"me:SECRET")
@@ -63,7 +63,7 @@ def test_the_environment(judge, proxy, monkeypatch, host, variables, is_proxied)
 
 def test_a_look_up_goes_through_the_proxy(judge, proxy):
     async def look_up():
-        async with connect(Target()) as client:
+        async with connect(Connection()) as client:
             return await client.look_up("/api/v1/namespaces/default", JSON)
 
     judge.write(cluster={"proxy-url": f"http://me:SECRET@{proxy.address}"})
@@ -82,7 +82,7 @@ def test_the_kubeconfigs_proxy_ignores_no_proxy_and_its_password_is_never_shown(
 def test_a_scheme_that_we_lack_is_named(judge, proxy):
     judge.write(cluster={"proxy-url": f"socks5://me:SECRET@{proxy.address}"})
     with pytest.raises(CredentialsError, match="proxy-url names a socks5 proxy") as caught:
-        asyncio.run(load_credentials(Target()))
+        asyncio.run(load_credentials(Connection()))
     assert "SECRET" not in str(caught.value)
 
 

@@ -7,7 +7,7 @@ import pytest
 from tests.client.judge import user_of
 from webhook.kube import client as client_module
 from webhook.kube.client import Unreachable, connect
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 from webhook.sandbox.installation import Installation
 
 
@@ -40,7 +40,7 @@ def test_a_damaged_ca_file_is_passed_over_and_a_replaced_one_counts(judge, monke
     trusting(judge, "no-key-usage")
 
     async def check():
-        async with connect(Target()) as client:
+        async with connect(Connection()) as client:
             (judge.folder / "ca").write_text("-----BEGIN")
             assert (await user_of(client))["username"] == "admin"
             (judge.folder / "ca").write_bytes(judge.plane.ca_file.read_bytes())

@@ -15,13 +15,13 @@ def test_latecomers_share_the_next_read_and_survive_whoever_gives_up():
             await gates[-1].wait()
             return number
 
-        async def asking(count):
+        async def steps(count):
             began = time.monotonic()
             tasks = [asyncio.create_task(reads.read("owner", fetch, began)) for _ in range(count)]
             await asyncio.sleep(0.01)
             return tasks
 
-        first, latecomers = await asking(2), await asking(5)
+        first, latecomers = await steps(2), await steps(5)
         gates[0].set()
         assert await asyncio.gather(*first) == [1, 1]
         await asyncio.sleep(0.01)

@@ -5,12 +5,12 @@ import json
 from tests.scenarios import recordings
 from tests.scenarios.scenario import CLOCK
 from tests.support.lab import ON_CALL
-from webhook.admission.questions import (
+from webhook.admission.lookups import (
+    AccessReview,
     Failed,
     Found,
     ListAutoscalers,
     ListObjects,
-    MayOverride,
     ReadObject,
     ReadOwner,
     Together,
@@ -35,22 +35,22 @@ class Store:
             resource = _qualified(request["resource"]["resource"], request["resource"]["group"])
             self._objects.append([resource, request["oldObject"]])
 
-    def answer(self, question):
-        match question:
+    def answer(self, lookup):
+        match lookup:
             case Together():
                 return None
-            case MayOverride():
-                return Found({"allowed": question.verb == "get" or question.user.username == ON_CALL})
+            case AccessReview():
+                return Found({"allowed": lookup.verb == "get" or lookup.user.username == ON_CALL})
             case ListObjects():
-                return self._list(_qualified(question.plural, question.group), question.namespace)
+                return self._list(_qualified(lookup.plural, lookup.group), lookup.namespace)
             case ListAutoscalers():
-                return self._list("horizontalpodautoscalers.autoscaling", question.namespace)
+                return self._list("horizontalpodautoscalers.autoscaling", lookup.namespace)
             case ReadObject():
-                return self._get(_qualified(question.plural, question.group), question, question.whole)
+                return self._get(_qualified(lookup.plural, lookup.group), lookup, lookup.whole)
             case ReadOwner():
-                group = question.api_version.rpartition("/")[0]
-                return self._get(_qualified(f"{question.kind.lower()}s", group), question, question.whole)
-        raise NotImplementedError(f"teach the store to answer {question}")
+                group = lookup.api_version.rpartition("/")[0]
+                return self._get(_qualified(f"{lookup.kind.lower()}s", group), lookup, lookup.whole)
+        raise NotImplementedError(f"teach the store to answer {lookup}")
 
     def _list(self, resource, namespace):
         if resource in self._unreadable:
@@ -58,11 +58,11 @@ class Store:
         items = [obj for kind, obj in self._objects if kind == resource]
         return Found({"items": [obj for obj in items if obj["metadata"].get("namespace", namespace) == namespace]})
 
-    def _get(self, resource, question, whole):
+    def _get(self, resource, lookup, whole):
         if resource in self._unreadable:
             return Failed(f"fieldguard may not get {resource}", resource)
-        for obj in self._list(resource, question.namespace).value["items"]:
-            if obj["metadata"]["name"] == question.name:
+        for obj in self._list(resource, lookup.namespace).value["items"]:
+            if obj["metadata"]["name"] == lookup.name:
                 return Found(obj if whole else {"metadata": obj["metadata"]}, resource, obj["kind"])
         return None
 

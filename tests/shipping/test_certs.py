@@ -19,8 +19,8 @@ def test_bring_your_own_serves_with_no_rights_on_secrets(installs, tmp_path):
     assert published_in(installs.api.get(REGISTRATION)) == [issuer.certificate]
     assert replica.metric("fieldguard_cluster_errors_total") == 0
     for verb, what in (("create", "secrets"), ("update", "secrets/fieldguard-ca"), ("get", "secrets/fieldguard-tls")):
-        question = ("auth", "can-i", verb, what, "-n", "fieldguard-system", "--kubeconfig", installation.kubeconfig)
-        assert installs.plane.kubectl(*question, check=False).stdout == "no\n"
+        lookup = ("auth", "can-i", verb, what, "-n", "fieldguard-system", "--kubeconfig", installation.kubeconfig)
+        assert installs.plane.kubectl(*lookup, check=False).stdout == "no\n"
 
 
 def test_cert_manager_applies(installs):

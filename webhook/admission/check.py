@@ -7,8 +7,8 @@ from typing import Generic, Literal, NamedTuple, ParamSpec, TypeVar
 import msgspec
 
 from webhook.admission.findings import Finding
+from webhook.admission.lookups import Lookups
 from webhook.admission.ownership import Ownership
-from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.verdict import Job, Settings
 from webhook.fields.entries import Entry
@@ -49,14 +49,14 @@ class Signal(NamedTuple):
     """It matters only on an object with an entry that the rule protects. `also` then knows that as `entry`."""
 
 
-def asks_nothing(function: Callable[P, T]) -> Callable[P, Asking[T]]:
+def needs_no_lookups(function: Callable[P, T]) -> Callable[P, Lookups[T]]:
     """Lets a plain function stand where look-ups are allowed."""
 
-    def asking(*arguments: P.args, **keywords: P.kwargs) -> Asking[T]:
+    def steps(*arguments: P.args, **keywords: P.kwargs) -> Lookups[T]:
         yield from ()
         return function(*arguments, **keywords)
 
-    return asking
+    return steps
 
 
 def main_resource(rule: Rule) -> Watched:
@@ -74,7 +74,7 @@ class Check(Generic[R]):
     operation: Operation
     rules: Callable[[Settings], Sequence[R]]
     """The rules under which it works."""
-    run: Callable[[Write, Collection[R]], Asking[Sequence[Finding]]]
+    run: Callable[[Write, Collection[R]], Lookups[Sequence[Finding]]]
     condition: Callable[[Sequence[R]], str] | None
     """CEL that is true for every write in which `run` could find something. It may be true for others too."""
     job: Callable[[Settings, R], Job] = advisory

@@ -16,7 +16,7 @@ from webhook.policy.resources import BUILT_IN_GROUPS, qualified
 
 T = TypeVar("T")
 # Names become cache keys, so their length is bounded; Kubernetes' own limits are lower.
-Name = Annotated[str, msgspec.Meta(max_length=512)]
+BoundedName = Annotated[str, msgspec.Meta(max_length=512)]
 
 PREVIEW = "fieldguard.io/preview"
 """On a dry run, `bypass` asks for the write as it would be without us, and `exact` for no leniency to dry runs."""
@@ -60,13 +60,13 @@ class _Head(msgspec.Struct):
 
 
 class _Resource(msgspec.Struct):
-    resource: Name
-    version: Name
-    group: Name = ""
+    resource: BoundedName
+    version: BoundedName
+    group: BoundedName = ""
 
 
 class _Kind(msgspec.Struct):
-    kind: Name = ""
+    kind: BoundedName = ""
 
 
 class UserInfo(msgspec.Struct):
@@ -86,9 +86,9 @@ class _Request(msgspec.Struct, rename="camel"):
     resource: _Resource
     user_info: UserInfo
     kind: _Kind = msgspec.field(default_factory=_Kind)
-    sub_resource: Name = ""
+    sub_resource: BoundedName = ""
     name: str = ""
-    namespace: Name = ""
+    namespace: BoundedName = ""
     dry_run: bool | None = None
     options: _Options | None = None
     object: _Head | None = None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from webhook.admission.findings import Conflict
-from webhook.admission.questions import Asking, Failed, Found, ReadObject, together
+from webhook.admission.lookups import Failed, Found, Lookups, ReadObject, together
 from webhook.admission.review import Metadata, Review, metadata_of
 from webhook.fields.lazy import lazy
 from webhook.fields.paths import REPLICAS, Path
@@ -48,7 +48,7 @@ def _nested(path: Path, value: Any) -> Any:
     return {path[0][2:]: _nested(path[1:], value)} if path else value
 
 
-def read_target(review: Review) -> Asking[Target]:
+def read_target(review: Review) -> Lookups[Target]:
     if review.shows_the_object:
         return Target(review, review.kind, review.old, review.new)
     stored = ReadObject(review.group, review.plural, review.namespace, review.name, review.version)
@@ -66,7 +66,7 @@ def definition_of(review: Review) -> ReadObject:
     return ReadObject("apiextensions.k8s.io", "customresourcedefinitions", "", review.resource, "v1", whole=True)
 
 
-def read_replicas_path(review: Review) -> Asking[Path]:
+def read_replicas_path(review: Review) -> Lookups[Path]:
     """Where a custom resource keeps what its Scale calls `.spec.replicas`."""
     if not review.is_custom:
         return REPLICAS
@@ -78,7 +78,7 @@ def read_replicas_path(review: Review) -> Asking[Path]:
     return REPLICAS
 
 
-def selects_namespace(rule: Rule, namespace: str) -> Asking[bool | Failed]:
+def selects_namespace(rule: Rule, namespace: str) -> Lookups[bool | Failed]:
     if rule.namespace_selector is None:
         return True
     answer = yield ReadObject("", "namespaces", "", namespace, "v1")

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from webhook.cli import terminal
 from webhook.cli.failures import EXPECTED, Failure, explain
 from webhook.cli.session import Session, run
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 from webhook.kube.kubeconfig import read_kubeconfig, source_of
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ def cluster_key(cluster: str) -> dict[str, Any]:
     return {"cluster": cluster} if cluster else {}
 
 
-def targets_of(kubeconfig: str | None, contexts: Sequence[str] | None, all_contexts: bool) -> dict[str, Target]:
+def targets_of(kubeconfig: str | None, contexts: Sequence[str] | None, all_contexts: bool) -> dict[str, Connection]:
     names = list(dict.fromkeys(contexts or ()))
     if all_contexts:
         if names:
@@ -43,13 +43,13 @@ def targets_of(kubeconfig: str | None, contexts: Sequence[str] | None, all_conte
         if not (names := sorted(str(name) for name in read_kubeconfig(source).contexts if name)):
             raise Failure(f"there is no context in {source}: pass --kubeconfig or set KUBECONFIG")
     elif len(names) <= 1:
-        return {"": Target(kubeconfig, names[0] if names else None)}
+        return {"": Connection(kubeconfig, names[0] if names else None)}
     elif "" in names:
         raise Failure("one --context is empty")
-    return {name: Target(kubeconfig, name) for name in names}
+    return {name: Connection(kubeconfig, name) for name in names}
 
 
-def run_on_each(targets: dict[str, Target], work: Callable[[Session], Awaitable[T]]) -> Answers[T]:
+def run_on_each(targets: dict[str, Connection], work: Callable[[Session], Awaitable[T]]) -> Answers[T]:
     """Among several clusters, one that fails does not stop the others."""
     answers: Answers[T] = Answers()
     for cluster, target in targets.items():

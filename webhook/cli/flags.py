@@ -25,22 +25,22 @@ def duration_option(*names: str, default: str | None = None, help: str) -> Any:
     return typer.Option(default, *names, parser=parse_duration, metavar="DURATION", help=help)
 
 
-Kubeconfig = Annotated[str | None, typer.Option(metavar="FILE", help="The kubeconfig file. Default: as kubectl.")]
+KubeconfigFlag = Annotated[str | None, typer.Option(metavar="FILE", help="The kubeconfig file. Default: as kubectl.")]
 Context = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context.")]
 Contexts = Annotated[
     list[str] | None, typer.Option("--context", metavar="NAME", help="The kubeconfig context. Can be repeated.")
 ]
 AllContexts = Annotated[bool, typer.Option("--all-contexts", help="Every context of the kubeconfig.")]
-Namespace = Annotated[
+NamespaceFlag = Annotated[
     str | None, typer.Option("--namespace", "-n", metavar="NAME", help="The namespace. Default: the context's.")
 ]
 OnlyNamespace = Annotated[
     str | None, typer.Option("--namespace", "-n", metavar="NAME", help="Only this namespace. Default: all.")
 ]
 AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Every namespace, and the cluster scope.")]
-Selector = Annotated[str | None, typer.Option("--selector", "-l", metavar="LABELS", help="A label selector.")]
+SelectorFlag = Annotated[str | None, typer.Option("--selector", "-l", metavar="LABELS", help="A label selector.")]
 Apply = Annotated[bool, typer.Option("--apply", help="Make the changes. Without it, they are only shown.")]
-PolicyFile = Annotated[
+PolicyFlag = Annotated[
     str | None, typer.Option("--policy", metavar="FILE", help="Use this policy in place of the installed one.")
 ]
 Objects = Annotated[list[str], typer.Argument(metavar="TYPE/NAME", show_default=False)]

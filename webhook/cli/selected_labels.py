@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from webhook.admission.questions import Answer, Question
+from webhook.admission.lookups import Answer, Lookup
 from webhook.admission.review import Metadata
 from webhook.admission.target import selects_namespace
 from webhook.admission.verdict import Settings
@@ -21,14 +21,14 @@ async def warn_of_selected_labels(
     """Of `scope`, only the namespaces count."""
     if not (rules := [rule for rule in rules if rule.reaches_resource("pods") and rule.keys["labels"].wanted]):
         return
-    answers: dict[Question, Answer] = {}
+    answers: dict[Lookup, Answer] = {}
     for name in POD_SELECTORS:
         try:
             async for resource, obj in session.select(Scope([name], scope.namespace, scope.all_namespaces), whole=True):
                 pod, keys = Child("pods", obj["metadata"]["namespace"], Metadata()), selected_keys(name, obj)
                 for rule in (rule for rule in rules_reaching(pod, settings) if rule in rules):
                     given = sorted(key for key in keys if key in rule.keys_for("pods")["labels"])
-                    is_in_scope = await session.facts.run(selects_namespace(rule, pod.namespace), answers=answers)
+                    is_in_scope = await session.resolver.run(selects_namespace(rule, pod.namespace), answers=answers)
                     if given and is_in_scope:
                         keys -= set(given)
                         terminal.warn(f"{describe(resource, obj)} {_selects_on(given, rule)}")

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from webhook.admission.questions import Asking
+from webhook.admission.lookups import Lookups
 from webhook.admission.review import metadata_of
 from webhook.admission.verdict import Settings
 from webhook.cli import terminal
@@ -18,10 +18,10 @@ from webhook.cli.policy_file import read_policy_file
 from webhook.fields.nesting import MAX_DEPTH
 from webhook.kube import urls
 from webhook.kube.client import JSON, METADATA, METADATA_LIST, ApiError, Client, Object, connect
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 from webhook.kube.deep_json import TOO_DEEP
 from webhook.kube.discovery import ApiResource
-from webhook.lookups.facts import Facts
+from webhook.lookups.resolver import Resolver
 from webhook.policy.exemptions import DEFAULT_NAMESPACE, UNPROTECTED_RESOURCES
 from webhook.policy.load import POLICY_KEY, policy_text
 from webhook.policy.problems import PolicyError, Problem
@@ -81,13 +81,13 @@ def own_namespace_in(configuration: Object | None) -> str:
 
 
 class Session:
-    def __init__(self, client: Client, target: Target | None = None) -> None:
+    def __init__(self, client: Client, target: Connection | None = None) -> None:
         self.client = client
         self.unlisted: dict[ApiResource, ApiError] = {}
         """The types that the last sweep could not list."""
-        self._target = target or Target()
-        self.facts = Facts(client)
-        self.discovery = self.facts.discovery
+        self._target = target or Connection()
+        self.resolver = Resolver(client)
+        self.discovery = self.resolver.discovery
         self.default_namespace = client.credentials.namespace or "default"
 
     def command(self, *words: str) -> str:
@@ -144,12 +144,12 @@ class Session:
         if TOO_DEEP in obj or not obj["metadata"].get("ownerReferences"):
             return None
 
-        def asking() -> Asking[list[SourceOfTruth | None]]:
+        def steps() -> Lookups[list[SourceOfTruth | None]]:
             return [
                 (yield from read_source_of_truth(resource.kind, metadata_of(obj), obj["metadata"].get("namespace", "")))
             ]
 
-        return (await self.facts.run(asking()))[0]
+        return (await self.resolver.run(steps()))[0]
 
     async def _installed_policy(self, namespace: str) -> Policy | None:
         config_maps = urls.config_maps(namespace)
@@ -251,7 +251,7 @@ def _resolve(word: str, served: list[ApiResource], unavailable: list[str]) -> Ap
     raise Failure(f"the cluster has no resource type {word!r}{unless}{hint}")
 
 
-def run(target: Target, work: Callable[[Session], Awaitable[T]]) -> T:
+def run(target: Connection, work: Callable[[Session], Awaitable[T]]) -> T:
     async def connected() -> T:
         async with connect(target) as client:
             return await work(Session(client, target))

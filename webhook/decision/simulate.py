@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 
 from webhook.admission.findings import Action, Conflict, GiveBack
+from webhook.admission.lookups import Lookups
 from webhook.admission.ownership import Ownership
-from webhook.admission.questions import Asking
 from webhook.admission.review import SIMULATED, Metadata, Review, UserInfo
 from webhook.admission.target import Target
 from webhook.admission.verdict import Settings
-from webhook.decision.answer import as_sent
+from webhook.decision.decision import as_sent
 from webhook.fields.entries import Entry, Identity
 from webhook.fields.paths import REPLICAS, Path, is_item
 from webhook.policy.presets import Protects
@@ -54,7 +54,7 @@ def review_of(
 
 def protected_fields(
     plural: str, obj: dict[str, Any], settings: Settings, now: float
-) -> Asking[dict[tuple[Identity, Path], list[str]]]:
+) -> Lookups[dict[tuple[Identity, Path], list[str]]]:
     """The rules that guard each manager's fields: those that would object if a stranger took them all."""
     disowned = obj | {"metadata": obj["metadata"] | {"managedFields": []}}
     review = review_of(plural, obj, disowned, _STRANGER, _STRANGER.username)
@@ -84,7 +84,7 @@ def _stranger_in(plural: str, api_version: str, kind: str, place: str) -> Review
     return review_of(plural, named, named, _STRANGER, _STRANGER.username)
 
 
-def stance(review: Review, stored: Metadata, rule: ProtectRule, entry: Entry) -> Asking[list[Violation]]:
+def stance(review: Review, stored: Metadata, rule: ProtectRule, entry: Entry) -> Lookups[list[Violation]]:
     """What the rule's tool makes of the object as a whole: nothing if it disowns it, a waiver if it stands down."""
     target = Target(review, review.kind, stored, stored)
     # A delete concerns no field in particular, so no rule about single fields gets in the way.
@@ -99,7 +99,7 @@ def stance(review: Review, stored: Metadata, rule: ProtectRule, entry: Entry) ->
 
 def guarded_if_owned(
     plural: str, obj: dict[str, Any], rule: ProtectRule, entry: Entry, paths: Sequence[Path], settings: Settings
-) -> Asking[list[Path]]:
+) -> Lookups[list[Path]]:
     """Those of the paths that the rule would guard if `entry` held them, with no override and no suspend.
 
     `obj` needs only its metadata: the write changes made-up values.

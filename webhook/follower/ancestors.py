@@ -1,4 +1,4 @@
-"""Answers a plan's questions, and notes which ancestors each child depends on.
+"""Answers a plan's look-ups, and notes which ancestors each child depends on.
 
 An answer may be a moment old. That does no harm, as a plan only decides whether to ask the webhook, which reads again.
 """
@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from cachetools import LRUCache, TTLCache
 
-from webhook.admission.questions import Answer, Asking, Failed, Found, ListObjects, Question, ReadObject, ReadOwner
+from webhook.admission.lookups import Answer, Failed, Found, ListObjects, Lookup, Lookups, ReadObject, ReadOwner
 from webhook.follower.digests import Digests
 from webhook.follower.index import Index, KnownAncestor, KnownChild
 from webhook.follower.reading import ObjectKey, ObjectMeta, Reader
@@ -18,7 +18,7 @@ from webhook.follower.rights import Right
 from webhook.kube import urls
 from webhook.kube.client import ClusterError
 from webhook.lookups.driver import drive
-from webhook.lookups.facts import Facts
+from webhook.lookups.resolver import Resolver
 
 T = TypeVar("T")
 
@@ -33,39 +33,44 @@ _UNSURE = -1
 
 class Ancestors:
     def __init__(
-        self, facts: Facts, reader: Reader, index: Index, digests: Digests, watch: Callable[[str], Awaitable[None]]
+        self,
+        resolver: Resolver,
+        reader: Reader,
+        index: Index,
+        digests: Digests,
+        watch: Callable[[str], Awaitable[None]],
     ) -> None:
         self.types: set[str] = set()
         """Of all the ancestors that were asked for."""
-        self._facts = facts
+        self._resolver = resolver
         self._reader = reader
         self._index = index
         self._digests = digests
         self._watch = watch
         self._answers: LRUCache[tuple[ObjectKey, bool], tuple[float, Answer]] = LRUCache(KEPT_ANSWERS)
         """Each with a time that its read did not begin before."""
-        self._lists: TTLCache[Question, Answer] = TTLCache(KEPT_LISTS, LIST_SECONDS)
+        self._lists: TTLCache[Lookup, Answer] = TTLCache(KEPT_LISTS, LIST_SECONDS)
         self._forgotten_at = 0.0
 
-    async def run(self, asking: Asking[T], child: KnownChild, is_fresh: bool) -> tuple[T, set[Right]]:
+    async def run(self, steps: Lookups[T], child: KnownChild, is_fresh: bool) -> tuple[T, set[Right]]:
         """The result, and the rights that it lacked. Raises ClusterError if a read fails for any other reason."""
         asked: set[ObjectKey] = set()
         lacked: set[Right] = set()
 
-        async def look_up(question: Question) -> Answer:
-            if isinstance(question, ReadObject | ReadOwner):
-                if (key := await self._key_in(question)) is None:
+        async def look_up(lookup: Lookup) -> Answer:
+            if isinstance(lookup, ReadObject | ReadOwner):
+                if (key := await self._key_in(lookup)) is None:
                     return None
                 asked.add(key)
-                answer = await (self._read(question) if key == child.key else self._of(key, question, child, is_fresh))
-            elif is_fresh or (answer := self._lists.get(question)) is None:
-                answer = await self._read(question)
-                self._lists[question] = answer
+                answer = await (self._read(lookup) if key == child.key else self._of(key, lookup, child, is_fresh))
+            elif is_fresh or (answer := self._lists.get(lookup)) is None:
+                answer = await self._read(lookup)
+                self._lists[lookup] = answer
             if isinstance(answer, Failed):
-                lacked.add(Right("list" if isinstance(question, ListObjects) else "get", answer.forbidden))
+                lacked.add(Right("list" if isinstance(lookup, ListObjects) else "get", answer.forbidden))
             return answer
 
-        result = await drive(asking, look_up)
+        result = await drive(steps, look_up)
         self._index.keep_only(child, asked)
         return result, lacked
 
@@ -82,17 +87,17 @@ class Ancestors:
         self._forgotten_at = time.monotonic()
         self._lists.clear()
 
-    async def _of(self, key: ObjectKey, question: ReadObject | ReadOwner, child: KnownChild, is_fresh: bool) -> Answer:
+    async def _of(self, key: ObjectKey, lookup: ReadObject | ReadOwner, child: KnownChild, is_fresh: bool) -> Answer:
         self.types.add(key.resource)
         await self._watch(key.resource)  # First, so that no change falls between the read and the watch.
         ancestor = self._index.link(child, key)
         if self._reader.needs_whole(key.resource):
-            question = replace(question, whole=True)
+            lookup = replace(lookup, whole=True)
         not_before = time.monotonic() if is_fresh else max(ancestor.changed_at, self._forgotten_at)
-        read_at, answer = self._answers.get((key, question.whole), (-1.0, None))
+        read_at, answer = self._answers.get((key, lookup.whole), (-1.0, None))
         if read_at < not_before:
-            answer = await self._read(question, not_before)
-            self._answers[key, question.whole] = not_before, answer
+            answer = await self._read(lookup, not_before)
+            self._answers[key, lookup.whole] = not_before, answer
             if ancestor.changed_at <= not_before:
                 self._note(ancestor, answer)
         return answer
@@ -105,22 +110,22 @@ class Ancestors:
     def _digest(self, key: ObjectKey, meta: ObjectMeta | None) -> int:
         return self._digests.as_ancestor(key.resource, meta) if meta else _ABSENT
 
-    async def _key_in(self, question: ReadObject | ReadOwner) -> ObjectKey | None:
+    async def _key_in(self, lookup: ReadObject | ReadOwner) -> ObjectKey | None:
         """None if the cluster has no such type."""
-        if isinstance(question, ReadOwner):
-            (group, _, version), what = question.api_version.rpartition("/"), question.kind
+        if isinstance(lookup, ReadOwner):
+            (group, _, version), what = lookup.api_version.rpartition("/"), lookup.kind
         else:
-            group, version, what = question.group, question.version, question.plural
+            group, version, what = lookup.group, lookup.version, lookup.plural
         try:
-            resource = await self._facts.discovery.resolve(group, version, what)
+            resource = await self._resolver.discovery.resolve(group, version, what)
         except urls.BadName:
             return None
         if resource is None:
             return None
-        return ObjectKey(resource.name, question.namespace if resource.namespaced else "", question.name)
+        return ObjectKey(resource.name, lookup.namespace if resource.namespaced else "", lookup.name)
 
-    async def _read(self, question: Question, not_before: float | None = None) -> Answer:
-        answer = await self._facts.answer(question, not_before)
+    async def _read(self, lookup: Lookup, not_before: float | None = None) -> Answer:
+        answer = await self._resolver.answer(lookup, not_before)
         if isinstance(answer, Failed) and not answer.forbidden:
             raise ClusterError(f"a look-up failed: {answer.reason}")
         return answer

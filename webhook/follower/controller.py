@@ -25,7 +25,7 @@ from webhook.inherit.parents import Child
 from webhook.inherit.plan import SyncMode, plan_for
 from webhook.kube.client import Client, ClusterError
 from webhook.kube.discovery import ApiResource
-from webhook.lookups.facts import Facts
+from webhook.lookups.resolver import Resolver
 from webhook.runtime.work_queue import WorkQueue
 
 SWEEP_SECONDS = 30 * 60
@@ -43,16 +43,16 @@ class Controller:
         self._settings = settings
         self._telemetry = telemetry
         self._followed = FollowedTypes(settings.policy)
-        facts = Facts(client, telemetry.metrics.count_look_up)
-        self._discovery = facts.discovery
-        self._reader = Reader(client, facts.discovery, settings.policy)
+        resolver = Resolver(client, telemetry.metrics.count_look_up)
+        self._discovery = resolver.discovery
+        self._reader = Reader(client, resolver.discovery, settings.policy)
         self._digests = Digests(settings.policy)
         self._index = Index()
         self._group = asyncio.TaskGroup()
         self._rights = Rights(client, settings.own_namespace, self._is_expected, telemetry.failure_of("rights"))
         listeners = Listeners(self._on_event, self._on_start, telemetry.failure_of("watch"))
         self._watches = Watches(self._reader, self._rights, self._group, listeners)
-        self._ancestors = Ancestors(facts, self._reader, self._index, self._digests, self._watches.watch)
+        self._ancestors = Ancestors(resolver, self._reader, self._index, self._digests, self._watches.watch)
         self._mender = Mender(client, settings, telemetry)
         self._discoveries: WorkQueue[None] = WorkQueue(self._find_types, 1, telemetry.failure_of("discovery"))
         self._sweeps = WorkQueue(self._sweep, 1, telemetry.failure_of("list"))

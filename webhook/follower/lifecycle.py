@@ -7,7 +7,7 @@ from webhook.admission.verdict import Settings
 from webhook.follower.controller import Controller
 from webhook.follower.telemetry import FollowerTelemetry
 from webhook.kube import urls
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 from webhook.kube.watch import follow
 from webhook.policy.load import load_policy
 from webhook.registration.webhooks import NAME
@@ -23,7 +23,7 @@ TICK_SECONDS = 0.2
 LONGEST_RETRY_AFTER = 300
 
 
-def run(target: Target, namespace: str, host: str | None, http_port: int) -> int:
+def run(target: Connection, namespace: str, host: str | None, http_port: int) -> int:
     """Returns the exit code."""
 
     async def main(runtime: Runtime) -> int:

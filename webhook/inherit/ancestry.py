@@ -3,8 +3,8 @@
 from collections import deque
 from typing import Any, NamedTuple
 
+from webhook.admission.lookups import Answer, Failed, Found, Lookups, ReadObject, Together
 from webhook.admission.owners import question_about, read_owner
-from webhook.admission.questions import Answer, Asking, Failed, Found, ReadObject, Together
 from webhook.admission.review import Metadata, OwnerReference, followed_owners, metadata_of
 from webhook.inherit import links
 from webhook.inherit.parents import NAMESPACE, STATEFUL_SET, Child
@@ -51,11 +51,11 @@ class Ancestry:
         if NAMESPACE.applies(rule, child):
             self._namespace = ReadObject("", "namespaces", "", child.namespace, "v1")
         self._seen: set[str] = set()
-        self._queue: deque[Asking[Ancestor | None]] = deque()
+        self._queue: deque[Lookups[Ancestor | None]] = deque()
         """Reads that have not begun."""
         self._add_parents_of(child, Relation.OWNER)
 
-    def announce(self, wants_all: bool) -> Asking[None]:
+    def announce(self, wants_all: bool) -> Lookups[None]:
         """Asks for the first owner and the namespace at once. `wants_all` says that no owner can end the search.
 
         A new child's owner may yet supply every key, which wastes the second read. Pods are too many to risk that.
@@ -66,7 +66,7 @@ class Ancestry:
             owner = question_about(owners[0], child.namespace, self._needs_whole(child, owners[0]))
             yield Together((owner, self._namespace))
 
-    def next_parent(self) -> Asking[Ancestor | None]:
+    def next_parent(self) -> Lookups[Ancestor | None]:
         """Any ancestor but the namespace."""
         while self._queue and len(self._seen) < MAX_ANCESTORS and not self.is_cut_short:
             if ancestor := (yield from self._queue.popleft()):
@@ -75,7 +75,7 @@ class Ancestry:
                 return ancestor
         return None
 
-    def namespace(self) -> Asking[Ancestor | None]:
+    def namespace(self) -> Lookups[Ancestor | None]:
         if self._namespace is None:
             return None
         found = yield from self._read(f"Namespace/{self._child.namespace}", self._namespace)
@@ -99,7 +99,7 @@ class Ancestry:
         """The selector of a new child's controller will be needed too, and so comes with the same read."""
         return holder.is_new and may_select(owner, holder.resource)
 
-    def _owner(self, holder: Child, owner: OwnerReference, relation: Relation) -> Asking[Ancestor | None]:
+    def _owner(self, holder: Child, owner: OwnerReference, relation: Relation) -> Lookups[Ancestor | None]:
         if owner.uid in self._seen:
             return None
         self._seen.add(owner.uid)
@@ -109,12 +109,12 @@ class Ancestry:
         found = self._unless_failed(f"{owner.kind}/{owner.name}", answer)
         return Ancestor.of(found, relation) if found else None
 
-    def _linked(self, holder: Child, link: ParentLink) -> Asking[Ancestor | None]:
+    def _linked(self, holder: Child, link: ParentLink) -> Lookups[Ancestor | None]:
         fields = yield from self._fields_of(holder, link)
-        if not (question := links.parent_named_in(fields, link, holder.namespace)):
+        if not (lookup := links.parent_named_in(fields, link, holder.namespace)):
             return None
         # Until the parent is found its name is only a field's value, which no message may hold.
-        if not (found := (yield from self._read(link.parent, question))):
+        if not (found := (yield from self._read(link.parent, lookup))):
             self.has_gap = True
             return None
         if (uid := found.value["metadata"].get("uid", "")) in (*self._seen, self._child.metadata.uid):
@@ -122,33 +122,33 @@ class Ancestry:
         self._seen.add(uid)
         return Ancestor.of(found, Relation.LINK)
 
-    def _fields_of(self, holder: Child, link: ParentLink) -> Asking[dict[str, Any]]:
+    def _fields_of(self, holder: Child, link: ParentLink) -> Lookups[dict[str, Any]]:
         if link.is_in_metadata:
             return {"metadata": {"labels": holder.metadata.labels, "annotations": holder.metadata.annotations}}
         if holder.body is not None:
             return holder.body()
         plural, _, group = holder.resource.partition(".")
-        question = ReadObject(group, plural, holder.namespace, holder.metadata.name, whole=True)
-        found = yield from self._read(f"{holder.resource}/{holder.metadata.name}", question)
+        lookup = ReadObject(group, plural, holder.namespace, holder.metadata.name, whole=True)
+        found = yield from self._read(f"{holder.resource}/{holder.metadata.name}", lookup)
         return found.value if found else {}
 
-    def _stateful_set(self) -> Asking[Ancestor | None]:
+    def _stateful_set(self) -> Lookups[Ancestor | None]:
         """Both halves of TEMPLATE-SET may hold dashes. Most templates have none, so that is tried first."""
         claim, words = self._child, self._child.metadata.name.split("-")[:-1]
         for cut in range(1, len(words)):
             template, name = "-".join(words[:cut]), "-".join(words[cut:])
             if not 0 < len(name) <= _LONGEST_SET_NAME:
                 continue
-            question = ReadObject("apps", "statefulsets", claim.namespace, name, "v1", whole=True)
-            found = yield from self._read(f"StatefulSet/{name}", question)
+            lookup = ReadObject("apps", "statefulsets", claim.namespace, name, "v1", whole=True)
+            found = yield from self._read(f"StatefulSet/{name}", lookup)
             if found and _makes(found.value["spec"], template, claim.metadata):
                 return Ancestor.of(found, Relation.STATEFUL_SET)
             if f"StatefulSet/{name}" in self.failures:
                 break
         return None
 
-    def _read(self, name: str, question: ReadObject) -> Asking[Found | None]:
-        return self._unless_failed(name, (yield question))
+    def _read(self, name: str, lookup: ReadObject) -> Lookups[Found | None]:
+        return self._unless_failed(name, (yield lookup))
 
     def _unless_failed(self, name: str, answer: Answer) -> Found | None:
         if isinstance(answer, Failed):

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from webhook.admission.check import Check, Write
 from webhook.admission.findings import Action, AddMetadata, Edit, Finding, RemoveMetadata, SetOwners
-from webhook.admission.questions import Asking
+from webhook.admission.lookups import Lookups
 from webhook.admission.review import Metadata, Review
 from webhook.admission.verdict import Job, Settings
 from webhook.inherit import conditions, jobs, record
@@ -27,18 +27,18 @@ _SYNC_MODES = {mode.value: mode for mode in SyncMode}
 _Sources = dict[MetadataMap, dict[str, ValueSource | None]]
 
 
-def _fill_new_child(write: Write, rules: Collection[InheritRule]) -> Asking[list[Finding]]:
+def _fill_new_child(write: Write, rules: Collection[InheritRule]) -> Lookups[list[Finding]]:
     if any(rule.blocks for rule in rules) and _is_critical_pod(write.review):
         rules = [rule for rule in rules if not rule.blocks]
     return (yield from _fill(write, rules))
 
 
-def _fill_critical_pod(write: Write, rules: Collection[InheritRule]) -> Asking[list[Finding]]:
+def _fill_critical_pod(write: Write, rules: Collection[InheritRule]) -> Lookups[list[Finding]]:
     """The cluster may need this Pod to recover, so `required` never blocks it, and its webhook fails open."""
     return (yield from _fill(write, rules)) if _is_critical_pod(write.review) else []
 
 
-def _fill(write: Write, rules: Collection[InheritRule]) -> Asking[list[Finding]]:
+def _fill(write: Write, rules: Collection[InheritRule]) -> Lookups[list[Finding]]:
     review, findings, ours = write.review, list[Finding](), _Sources()
     child = _child_in(review)
     due = [] if review.subresource else _with_rivals(rules_for(child, write.settings), rules)
@@ -63,7 +63,7 @@ def _fill(write: Write, rules: Collection[InheritRule]) -> Asking[list[Finding]]
     return _with_record(write, findings, ours)
 
 
-def _move_nothing(each: Inheritance, child: Child, review: Review, labels: dict[str, str]) -> Asking[None]:
+def _move_nothing(each: Inheritance, child: Child, review: Review, labels: dict[str, str]) -> Lookups[None]:
     """A new Pod may come under a Service or a NetworkPolicy: that is what its keys were named for."""
     values = each.values
     each.leave_out((yield from obstacles(child, labels, values, may_reselect=values.keys())))
@@ -71,7 +71,7 @@ def _move_nothing(each: Inheritance, child: Child, review: Review, labels: dict[
         each.leave_out(dict.fromkeys(each.supplied, jobs.NO_NAME_YET))
 
 
-def _keep_keys(write: Write, _rules: Collection[InheritRule]) -> Asking[list[Finding]]:
+def _keep_keys(write: Write, _rules: Collection[InheritRule]) -> Lookups[list[Finding]]:
     review = write.review
     if review.subresource or review.is_stale or review.old.deletion_timestamp:
         return []
@@ -94,7 +94,7 @@ def _keep_keys(write: Write, _rules: Collection[InheritRule]) -> Asking[list[Fin
     return findings
 
 
-def _sync(write: Write, mode: SyncMode) -> Asking[list[Finding]]:
+def _sync(write: Write, mode: SyncMode) -> Lookups[list[Finding]]:
     review, findings = write.review, list[Finding]()
     child = _child_in(review)
     if review.old.managed_fields and not review.new.managed_fields:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from webhook.admission.questions import Asking
+from webhook.admission.lookups import Lookups
 from webhook.admission.target import selects_namespace
 from webhook.admission.verdict import Settings
 from webhook.inherit.copying import Inheritance, inheritances
@@ -42,7 +42,7 @@ class Comparison:
         )
 
 
-def compare(child: Child, settings: Settings, rules: Sequence[InheritRule] | None = None) -> Asking[list[Comparison]]:
+def compare(child: Child, settings: Settings, rules: Sequence[InheritRule] | None = None) -> Lookups[list[Comparison]]:
     """By default under all the rules that reach the child."""
     selecting, found = [], []
     for rule in rules_for(child, settings) if rules is None else rules:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from webhook.admission.questions import Asking, Failed
+from webhook.admission.lookups import Failed, Lookups
 from webhook.admission.target import selects_namespace
 from webhook.inherit import record
 from webhook.inherit.ancestry import Ancestor, Ancestry
@@ -89,7 +89,7 @@ def inheritances(
     current: Mapping[str, str],
     closed: Set[str],
     dropped: Set[str] | None = None,
-) -> Asking[list[Inheritance]]:
+) -> Lookups[list[Inheritance]]:
     """Each rule that applies, in turn, for the keys that are not `closed` or settled by an earlier, enforcing one.
 
     In an update, a rule that does not follow gives only the keys that were `dropped`.
@@ -127,7 +127,7 @@ class _Search:
             return False
         return not any(map(self._is_wanted, wanted.exact if self.only is None else self.only))
 
-    def run(self) -> Asking[None]:
+    def run(self) -> Lookups[None]:
         if self.is_complete():
             return
         rule, ancestry = self.found.rule, Ancestry(self.found.rule, self.child)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from webhook.admission.questions import Asking
+from webhook.admission.lookups import Lookups
 from webhook.admission.target import selects_namespace
 from webhook.admission.verdict import Settings
 from webhook.inherit import record
@@ -25,7 +25,7 @@ class Drift(NamedTuple):
     """Why `backfill` would not mend it. Empty if it would, once the rule enforces."""
 
 
-def covering(child: Child, settings: Settings) -> Asking[list[InheritRule]]:
+def covering(child: Child, settings: Settings) -> Lookups[list[InheritRule]]:
     """The rules under which the object is a child."""
     rules = []
     for rule in [] if child.metadata.deletion_timestamp else rules_for(child, settings):
@@ -42,7 +42,7 @@ def may_differ(rules: Iterable[InheritRule], child: Child) -> bool:
     )
 
 
-def drift_of(child: Child, api_version: str, settings: Settings) -> Asking[list[Drift]]:
+def drift_of(child: Child, api_version: str, settings: Settings) -> Lookups[list[Drift]]:
     """A value that has outlived its parent is no drift: the object is meant to keep it."""
     rules = yield from covering(child, settings)
     plan = yield from plan_for(child, api_version, settings, SyncMode.PRUNE)
@@ -56,7 +56,7 @@ def drift_of(child: Child, api_version: str, settings: Settings) -> Asking[list[
     return [drift for drift in found if drift.fields]
 
 
-def _has_parent(rule: InheritRule, child: Child) -> Asking[bool]:
+def _has_parent(rule: InheritRule, child: Child) -> Lookups[bool]:
     if OWNERS.applies(rule, child) or NAMESPACE.applies(rule, child):
         return True
     ancestry = Ancestry(rule, child)
@@ -72,7 +72,9 @@ def _spelled(target: MetadataMap, keys: Iterable[str]) -> list[str]:
     return [target.spelled(key) for key in sorted(keys)]
 
 
-def _missing(comparison: Comparison, rules: Sequence[InheritRule], child: Child, plan: SyncPlan) -> Asking[list[Drift]]:
+def _missing(
+    comparison: Comparison, rules: Sequence[InheritRule], child: Child, plan: SyncPlan
+) -> Lookups[list[Drift]]:
     target, found = comparison.target, list[Drift]()
     # A key that one rule supplies is not missing under another.
     supplied = {key for each in comparison.by_rule for key in (*each.supplied, *each.left_out)}

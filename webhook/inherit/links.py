@@ -3,7 +3,7 @@
 from typing import Any
 
 from webhook.admission.cel import TRUE, all_of, literal
-from webhook.admission.questions import ReadObject
+from webhook.admission.lookups import ReadObject
 from webhook.admission.review import Metadata
 from webhook.fields.patterns import Item, Pattern
 from webhook.policy.inherit import ParentLink, metadata_key

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from webhook.admission.questions import Asking
+from webhook.admission.lookups import Lookups
 from webhook.admission.review import Metadata
 from webhook.inherit.ancestry import Ancestor, Ancestry
 from webhook.inherit.copying import Supply
@@ -22,7 +22,7 @@ _SET_BY_A_CONTROLLER = frozenset(
 
 def has_outlived(
     child: Child, rules: Sequence[InheritRule], recorded: ValueSource | None, supply: Supply | None
-) -> Asking[bool]:
+) -> Lookups[bool]:
     """`recorded` is where the stored value came from, and `supply` what the ancestors offer today."""
     if recorded and recorded.relation is Relation.NAMESPACE:
         return False

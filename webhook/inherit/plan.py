@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from webhook.admission.questions import Asking, Failed
+from webhook.admission.lookups import Failed, Lookups
 from webhook.admission.target import selects_namespace
 from webhook.admission.verdict import Settings
 from webhook.inherit import record
@@ -110,7 +110,7 @@ class SyncPlan:
         return {each.target: each.sources for each in self.maps}
 
 
-def plan_for(child: Child, api_version: str, settings: Settings, mode: SyncMode) -> Asking[SyncPlan]:
+def plan_for(child: Child, api_version: str, settings: Settings, mode: SyncMode) -> Lookups[SyncPlan]:
     if child.metadata.deletion_timestamp:
         return SyncPlan()
     follows = mode is SyncMode.FOLLOW
@@ -136,7 +136,7 @@ def plan_for(child: Child, api_version: str, settings: Settings, mode: SyncMode)
     return SyncPlan(comparisons, maps, failures, moves_record, follows and any(each.sources for each in maps))
 
 
-def _acting(child: Child, settings: Settings, mode: SyncMode) -> Asking[list[InheritRule]]:
+def _acting(child: Child, settings: Settings, mode: SyncMode) -> Lookups[list[InheritRule]]:
     """The rules whose keys may change, whether or not the object still has a parent under them."""
     rules = []
     for rule in settings.policy.inheriting(child.resource, child.namespace):
@@ -156,7 +156,7 @@ class _MapPlanner:
         self._due = {key: supply for each in self._giving for key, supply in each.supplied.items()}
         self._plan = MapPlan(comparison, left_out=[left for each in self._giving for left in each.left_out.values()])
 
-    def plan(self) -> Asking[MapPlan]:
+    def plan(self) -> Lookups[MapPlan]:
         comparison = self._comparison
         for key, supply in self._due.items():
             if key not in comparison.current:
@@ -171,7 +171,7 @@ class _MapPlanner:
             yield from self._move_nothing()
         return self._plan
 
-    def _revise(self, key: str, recorded: ValueSource | None) -> Asking[None]:
+    def _revise(self, key: str, recorded: ValueSource | None) -> Lookups[None]:
         supply, plan = self._due.get(key), self._plan
         is_stale = self._is_stale(key)
         if not is_stale and (supply is None or supply.source == recorded):
@@ -190,7 +190,7 @@ class _MapPlanner:
         else:
             plan.sources[key] = supply.source
 
-    def _adopt(self, key: str) -> Asking[None]:
+    def _adopt(self, key: str) -> Lookups[None]:
         supply, plan = self._due.get(key), self._plan
         if not self._mode.adopts:
             plan.doubtful += [key] if self._is_stale(key) and (supply or self._removes(key)) else []
@@ -218,7 +218,7 @@ class _MapPlanner:
         giving = (each.rule for each in self._giving if key in each.supplied)
         return next(giving, None) or next(iter(self._rules_naming(key)), None)
 
-    def _move_nothing(self) -> Asking[None]:
+    def _move_nothing(self) -> Lookups[None]:
         plan = self._plan
         changes = plan.values | dict.fromkeys(plan.removed)
         may_reselect = {key for key in changes if (rule := self._rule_of(key)) and rule.reselects}

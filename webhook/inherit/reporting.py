@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from webhook.admission.findings import Action, AddMetadata, Finding
+from webhook.admission.lookups import Failed
 from webhook.admission.messages import listed, plain
-from webhook.admission.questions import Failed
 from webhook.admission.review import Review
 from webhook.fields.paths import render
 from webhook.inherit.copying import Inheritance, LeftOut

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
+from webhook.admission.lookups import Failed, Found, ListObjects, Lookups, ReadObject, together
 from webhook.admission.messages import plain
 from webhook.admission.owners import read_owner
-from webhook.admission.questions import Asking, Failed, Found, ListObjects, ReadObject, together
 from webhook.admission.review import OwnerReference
 from webhook.inherit.maps import edited
 from webhook.inherit.parents import Child
@@ -47,7 +47,7 @@ def may_select(owner: OwnerReference, resource: str) -> bool:
     return bool(owner.controller) and resource in ADOPTERS and is_workload
 
 
-def obstacles(child: Child, labels: Labels, changes: Changes, may_reselect: Set[str]) -> Asking[dict[str, Obstacle]]:
+def obstacles(child: Child, labels: Labels, changes: Changes, may_reselect: Set[str]) -> Lookups[dict[str, Obstacle]]:
     """The changes to leave out. The keys in `may_reselect` may alter all but who controls the object."""
     if not changes or child.resource not in ADOPTERS:
         return {}
@@ -72,7 +72,7 @@ def obstacles(child: Child, labels: Labels, changes: Changes, may_reselect: Set[
 
 def obstacles_to_restoring(
     child: Child, labels: Labels, restored: Labels, stored: Labels
-) -> Asking[dict[str, Obstacle]]:
+) -> Lookups[dict[str, Obstacle]]:
     """Putting back stored labels moves nothing, unless the same write changes others to meet a workload's selector."""
     if not restored or child.resource not in ADOPTERS or (result := edited(labels, restored)) == stored:
         return {}
@@ -114,7 +114,7 @@ def _either(names: Sequence[str], most: int = 3) -> str:
     return " or ".join(names[:most]) + (f" or {len(names) - most} more" if len(names) > most else "")
 
 
-def _workloads(child: Child, labels: Labels, changes: Changes) -> Asking[list[_NamedSelector]]:
+def _workloads(child: Child, labels: Labels, changes: Changes) -> Lookups[list[_NamedSelector]]:
     """The object's controller, or else the workloads that could adopt it."""
     own: list[_NamedSelector] = []
     if controller := next((owner for owner in child.metadata.owner_references or () if owner.controller), None):
@@ -134,15 +134,15 @@ def _workloads(child: Child, labels: Labels, changes: Changes) -> Asking[list[_N
 
 
 def _adopters(child: Child, keys: Set[str]) -> list[ListObjects | ReadObject]:
-    questions: list[ListObjects | ReadObject] = []
+    lookups: list[ListObjects | ReadObject] = []
     for resource in ADOPTERS[child.resource]:
         if (child.resource, resource) != ("pods", "statefulsets.apps"):
             generated = _GENERATED_LABELS.get(resource)
             without = f"!{generated}" if generated and generated not in keys else ""
-            questions.append(_list_of(resource, child.namespace, without))
+            lookups.append(_list_of(resource, child.namespace, without))
         elif member := _MEMBER_OF_A_SET.fullmatch(child.metadata.name):
-            questions.append(ReadObject("apps", "statefulsets", child.namespace, member[1], "v1", whole=True))
-    return questions
+            lookups.append(ReadObject("apps", "statefulsets", child.namespace, member[1], "v1", whole=True))
+    return lookups
 
 
 def _list_of(resource: str, namespace: str, labels: str = "") -> ListObjects:
@@ -150,14 +150,14 @@ def _list_of(resource: str, namespace: str, labels: str = "") -> ListObjects:
     return ListObjects(group, plural, namespace, labels)
 
 
-def _read_selectors(questions: Sequence[ListObjects | ReadObject]) -> Asking[list[_NamedSelector]]:
+def _read_selectors(lookups: Sequence[ListObjects | ReadObject]) -> Lookups[list[_NamedSelector]]:
     selectors = []
-    for question, answer in zip(questions, (yield from together(*questions)), strict=True):
+    for lookup, answer in zip(lookups, (yield from together(*lookups)), strict=True):
         if isinstance(answer, Failed):
             raise _Unreadable(answer)
         if answer is not None:
-            objects = answer.value.get("items") or () if isinstance(question, ListObjects) else [answer.value]
-            resource = qualified(question.plural, question.group)
+            objects = answer.value.get("items") or () if isinstance(lookup, ListObjects) else [answer.value]
+            resource = qualified(lookup.plural, lookup.group)
             selectors += [named for obj in objects for named in _selectors_in(Found(obj, resource, answer.kind))]
     return selectors
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from webhook.admission.questions import Asking
+from webhook.admission.lookups import Lookups
 from webhook.admission.review import Metadata
 from webhook.inherit import record
 from webhook.inherit.copying import Inheritance, Supply, inheritances
@@ -19,7 +19,7 @@ AS_STORED = "the stored object"
 
 def due_on_update(
     rules: Sequence[InheritRule], target: MetadataMap, child: Child, current: Mapping[str, str], old: Metadata
-) -> Asking[list[Inheritance]]:
+) -> Lookups[list[Inheritance]]:
     stored = target.of(old)
     if dropped := stored.keys() - current.keys():
         dropped -= target.keys_owned_by(old.managed_fields)
@@ -43,7 +43,7 @@ def due_on_update(
 
 def _keeps(
     child: Child, old: Metadata, key: str, origin: Origin, naming: Sequence[Inheritance], supply: Supply | None
-) -> Asking[bool]:
+) -> Lookups[bool]:
     """Whether a dropped key gets its stored value back, as its parent is gone or cannot be read."""
     if supply is None and any(each.is_cut_short for each in naming):
         return True
@@ -55,7 +55,7 @@ def _keeps(
 
 def _move_nothing(
     each: Inheritance, child: Child, labels: Mapping[str, str], restorable: Mapping[str, str], stored: Mapping[str, str]
-) -> Asking[None]:
+) -> Lookups[None]:
     restored = {key: value for key, value in restorable.items() if key in each.supplied}
     each.leave_out((yield from obstacles_to_restoring(child, labels, restored, stored)))
     restored = {key: value for key, value in restored.items() if key in each.supplied}

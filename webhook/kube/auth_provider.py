@@ -9,14 +9,14 @@ import time
 
 import msgspec
 
-from webhook.kube.kubeconfig import CredentialsError, Settings
+from webhook.kube.kubeconfig import CredentialsError, KubeconfigEntry
 
 
 class _Claims(msgspec.Struct):
     exp: float = 0
 
 
-def stored_token(provider: Settings, kubectl: str) -> tuple[Settings, float]:
+def stored_token(provider: KubeconfigEntry, kubectl: str) -> tuple[KubeconfigEntry, float]:
     """The token, as a kubeconfig's user, and when it expires. `kubectl` is a command that uses the same user."""
     if provider.get("name") != "oidc":
         raise CredentialsError(

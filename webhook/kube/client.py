@@ -17,7 +17,7 @@ from yarl import URL
 from webhook import __version__
 from webhook.kube import deep_json
 from webhook.kube.clock import Clock
-from webhook.kube.credentials import Credentials, CredentialsError, Target, load_credentials
+from webhook.kube.credentials import Connection, Credentials, CredentialsError, load_credentials
 from webhook.registration.paths import hide_secrets
 
 Object = dict[str, Any]
@@ -58,7 +58,7 @@ class ApiError(ClusterError):
 
 
 class Client:
-    def __init__(self, target: Target, credentials: Credentials, session: aiohttp.ClientSession) -> None:
+    def __init__(self, target: Connection, credentials: Credentials, session: aiohttp.ClientSession) -> None:
         self.credentials = credentials
         self.clock = Clock()
         self.longest_pause = 5
@@ -261,7 +261,7 @@ def _warning_text(header: str) -> str:
 
 
 @asynccontextmanager
-async def connect(target: Target, silence: float = 30, connections: int = 64) -> AsyncIterator[Client]:
+async def connect(target: Connection, silence: float = 30, connections: int = 64) -> AsyncIterator[Client]:
     """`silence`: the seconds without a byte after which a connection counts as dead. `connections`: 0 for any."""
     credentials = await load_credentials(target)
     async with aiohttp.ClientSession(

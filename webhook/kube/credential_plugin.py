@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from webhook.kube.kubeconfig import CredentialsError, Settings
+from webhook.kube.kubeconfig import CredentialsError, KubeconfigEntry
 
 _EXTENSION = "client.authentication.k8s.io/exec"
 
@@ -27,7 +27,7 @@ class _Answer(msgspec.Struct, rename="camel"):
     status: _Issued
 
 
-async def run_plugin(plugin: Settings, cluster: Settings) -> tuple[Settings, float]:
+async def run_plugin(plugin: KubeconfigEntry, cluster: KubeconfigEntry) -> tuple[KubeconfigEntry, float]:
     """What it issued, as a kubeconfig's user, and when that expires."""
     name, mode = f"the credential plugin {plugin['command']}", plugin.get("interactiveMode")
     is_interactive = mode != "Never" and os.isatty(0)
@@ -59,7 +59,7 @@ async def run_plugin(plugin: Settings, cluster: Settings) -> tuple[Settings, flo
     return _as_user(output, plugin["apiVersion"], name)
 
 
-def _as_user(output: bytes, api_version: str, name: str) -> tuple[Settings, float]:
+def _as_user(output: bytes, api_version: str, name: str) -> tuple[KubeconfigEntry, float]:
     try:
         answer = msgspec.json.decode(output, type=_Answer)
     except msgspec.DecodeError as error:
@@ -77,7 +77,7 @@ def _as_user(output: bytes, api_version: str, name: str) -> tuple[Settings, floa
     return user, issued.expiration_timestamp.timestamp() if issued.expiration_timestamp else math.inf
 
 
-def _cluster_info(cluster: Settings) -> Settings:
+def _cluster_info(cluster: KubeconfigEntry) -> KubeconfigEntry:
     info = dict(cluster)
     if file := info.pop("certificate-authority", None):
         info.setdefault("certificate-authority-data", base64.b64encode(Path(file).read_bytes()).decode())

@@ -31,7 +31,7 @@ from yarl import URL
 
 from webhook.kube.auth_provider import stored_token
 from webhook.kube.credential_plugin import run_plugin
-from webhook.kube.kubeconfig import FILE_KEYS, Kubeconfig, Settings, read_kubeconfig, source_of
+from webhook.kube.kubeconfig import FILE_KEYS, Kubeconfig, KubeconfigEntry, read_kubeconfig, source_of
 from webhook.kube.kubeconfig import CredentialsError as CredentialsError
 from webhook.kube.proxies import proxy_for
 
@@ -42,7 +42,7 @@ _ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
 @dataclass(frozen=True)
-class Target:
+class Connection:
     kubeconfig: str | None = None
     context: str | None = None
     as_user: str | None = None
@@ -77,7 +77,7 @@ def pod_namespace() -> str | None:
     return file.read_text().strip() if file.is_file() else None
 
 
-async def load_credentials(target: Target) -> Credentials:
+async def load_credentials(target: Connection) -> Credentials:
     """In kubectl's order: the flag, $KUBECONFIG, ~/.kube/config, then the Pod's service account."""
     source = source_of(target.kubeconfig)
     try:
@@ -106,7 +106,7 @@ def _in_cluster() -> Kubeconfig:
     return Kubeconfig("", {"": context}, {"": cluster}, {"": {"tokenFile": str(_ACCOUNT / "token")}})
 
 
-async def _credentials(config: Kubeconfig, target: Target) -> Credentials:
+async def _credentials(config: Kubeconfig, target: Connection) -> Credentials:
     name = target.context or config.current_context
     if (context := config.contexts.get(name)) is None:
         unset = "no context is current: pass --context, or run `kubectl config use-context`"
@@ -141,7 +141,7 @@ async def _credentials(config: Kubeconfig, target: Target) -> Credentials:
     )
 
 
-def _server_of(cluster: Settings, name: str) -> URL:
+def _server_of(cluster: KubeconfigEntry, name: str) -> URL:
     if cluster.get("insecure-skip-tls-verify", True) is not True:  # The text "false" would count as true.
         raise CredentialsError("insecure-skip-tls-verify must be true or false, without quotes")
     if "insecure-skip-tls-verify" in cluster and cluster.keys() & {
@@ -159,7 +159,7 @@ def _server_of(cluster: Settings, name: str) -> URL:
     return server.with_query(None).with_fragment(None)
 
 
-def _impersonation(user: Settings, target: Target) -> list[tuple[str, str]]:
+def _impersonation(user: KubeconfigEntry, target: Connection) -> list[tuple[str, str]]:
     """A flag replaces only its own key of the kubeconfig."""
     headers = [("Impersonate-Group", group) for group in target.as_groups or user.get("as-groups", ())]
     headers += [("Impersonate-Uid", user["as-uid"])] if "as-uid" in user else []
@@ -172,7 +172,9 @@ def _impersonation(user: Settings, target: Target) -> list[tuple[str, str]]:
     return []
 
 
-async def _as_kubectl_would(user: Settings, cluster: Settings, kubectl: str) -> tuple[Settings, float]:
+async def _as_kubectl_would(
+    user: KubeconfigEntry, cluster: KubeconfigEntry, kubectl: str
+) -> tuple[KubeconfigEntry, float]:
     """The user with only the credentials that kubectl would choose, and when they expire."""
     if "exec" in user and not user.keys() & _OWN_CREDENTIALS:
         return await run_plugin(user["exec"], cluster)
@@ -184,7 +186,7 @@ async def _as_kubectl_would(user: Settings, cluster: Settings, kubectl: str) -> 
     return user, math.inf
 
 
-async def _log_in(cluster: Settings, user: Settings) -> tuple[Any, ssl.SSLContext]:
+async def _log_in(cluster: KubeconfigEntry, user: KubeconfigEntry) -> tuple[Any, ssl.SSLContext]:
     """The library's `Configuration`, which has the header, and the TLS settings that go with it."""
     # Imported only now, so that the commands that need no cluster start sooner.
     from kubernetes.aio import client, config
@@ -206,7 +208,7 @@ async def _log_in(cluster: Settings, user: Settings) -> tuple[Any, ssl.SSLContex
 
 
 @contextmanager
-def _for_the_library(settings: Settings) -> Iterator[Settings]:
+def _for_the_library(settings: KubeconfigEntry) -> Iterator[KubeconfigEntry]:
     """Python reads a key only from a file, so an inline one lies in a private folder until it has been read."""
     chosen = {key: value for key, value in settings.items() if key in _FOR_THE_LIBRARY}
     inline = {key.removesuffix("-data"): base64.b64decode(settings[key]) for key in settings.keys() & _INLINE_KEYS}

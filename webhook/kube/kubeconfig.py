@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-Settings = dict[str, Any]
+KubeconfigEntry = dict[str, Any]
 """One cluster, user or context."""
 
 FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
@@ -22,9 +22,9 @@ class Kubeconfig:
     """Its paths are absolute."""
 
     current_context: str = ""
-    contexts: dict[str, Settings] = field(default_factory=dict)
-    clusters: dict[str, Settings] = field(default_factory=dict)
-    users: dict[str, Settings] = field(default_factory=dict)
+    contexts: dict[str, KubeconfigEntry] = field(default_factory=dict)
+    clusters: dict[str, KubeconfigEntry] = field(default_factory=dict)
+    users: dict[str, KubeconfigEntry] = field(default_factory=dict)
 
 
 def source_of(flag: str | None) -> str:
@@ -50,7 +50,7 @@ def read_kubeconfig(source: str) -> Kubeconfig:
     return merged
 
 
-def _settings(written: Settings, folder: Path) -> Settings:
+def _settings(written: KubeconfigEntry, folder: Path) -> KubeconfigEntry:
     """kubectl writes `env: null` and `token: ""`, and reads both as absent."""
     settings = {key: value for key, value in written.items() if value}
     if "exec" in settings:

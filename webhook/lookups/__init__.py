@@ -1,1 +1,1 @@
-"""Answers the checks' questions from the cluster."""
+"""Answers the checks' look-ups from the cluster."""

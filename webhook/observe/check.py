@@ -6,8 +6,8 @@ from datetime import datetime
 from webhook.admission.cel import all_of, any_of, any_of_many, exists, matches, negate
 from webhook.admission.check import Check, Watched, Write, main_resource
 from webhook.admission.findings import Action, Finding, Observation
+from webhook.admission.lookups import Lookups
 from webhook.admission.ownership import Ownership
-from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.target import Target, read_target, selects_namespace
 from webhook.admission.terms import FIELD_MANAGER, NEW_ENTRIES, OLD_ENTRIES, SUBRESOURCE, USER, reaches, text_of
@@ -26,7 +26,7 @@ from webhook.protect.scale import scalable
 _SYSTEM_USER = "system:"
 
 
-def _undone_fields(write: Write, rules: Collection[ObserveRule]) -> Asking[list[Finding]]:
+def _undone_fields(write: Write, rules: Collection[ObserveRule]) -> Lookups[list[Finding]]:
     review = write.review
     reaching = [rule for rule in rules if rule.reaches(review.resource, review.namespace)]
     ownership = write.ownership
@@ -86,7 +86,7 @@ def _may_have_lost(entry: Entry, review: Review, ownership: Ownership) -> bool:
     return entry.operation == "Apply"  # With no name, a removal from an updater may be that updater's own.
 
 
-def _first_selecting(rules: Sequence[ObserveRule], namespace: str) -> Asking[ObserveRule | None]:
+def _first_selecting(rules: Sequence[ObserveRule], namespace: str) -> Lookups[ObserveRule | None]:
     """One rule records a write, so that rules that overlap do not count it twice."""
     for rule in rules:
         if (yield from selects_namespace(rule, namespace)):

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from webhook.admission.check import Write
 from webhook.admission.findings import Conflict
+from webhook.admission.lookups import Found, Lookups
 from webhook.admission.ownership import Ownership
-from webhook.admission.questions import Asking, Found
 from webhook.admission.review import Review
 from webhook.admission.target import Target
 from webhook.fields import sets
@@ -40,7 +40,7 @@ class _Emptied(Target):
         return self.review.values(path)[0], ABSENT
 
 
-def losses(write: Write, target: Target, ownership: Ownership, entry: Entry) -> Asking[Loss]:
+def losses(write: Write, target: Target, ownership: Ownership, entry: Entry) -> Lookups[Loss]:
     review = write.review
     conflicts = [
         conflict for conflict in ownership.taken_from(entry, name_may_be_borrowed=False) if conflict.value_path
@@ -95,7 +95,7 @@ def _adopter(review: Review, entry: Entry) -> Entry | None:
     return None
 
 
-def _doomed(target: Target, entry: Entry, adopter: Entry, conflicts: list[Conflict]) -> Asking[list[Path]]:
+def _doomed(target: Target, entry: Entry, adopter: Entry, conflicts: list[Conflict]) -> Lookups[list[Path]]:
     """What the adopter also held is in its manifest already, with the same value."""
     paths = [
         next((item for item in _own_items(entry, conflict.path) if not adopter.reaches(item)), target.path_of(conflict))

@@ -17,7 +17,7 @@ class BadCertificate(ValueError):
 
 
 @dataclass(frozen=True)
-class Identity:
+class ServingIdentity:
     leaf: x509.Certificate
     pem: bytes = field(repr=False)
     """The chain and its private key."""
@@ -37,7 +37,7 @@ def to_pem(certificates: Iterable[x509.Certificate]) -> bytes:
     return b"".join(certificate.public_bytes(serialization.Encoding.PEM) for certificate in certificates)
 
 
-def read_identity(chain_pem: bytes, key_pem: bytes, ca_pem: bytes) -> Identity:
+def read_identity(chain_pem: bytes, key_pem: bytes, ca_pem: bytes) -> ServingIdentity:
     """Files that someone else issued. With no CA, the last certificate of the chain is what gets trusted."""
     chain, anchors = certificates_in(chain_pem), certificates_in(ca_pem)
     if not chain or len(chain) != chain_pem.count(b"-----BEGIN CERT"):
@@ -52,7 +52,7 @@ def read_identity(chain_pem: bytes, key_pem: bytes, ca_pem: bytes) -> Identity:
         raise BadCertificate("tls.key does not belong to tls.crt")
     if anchors and not any(_vouches(anchor, link) for anchor in anchors for link in chain):
         raise BadCertificate("ca.crt did not sign tls.crt")
-    return Identity(chain[0], to_pem(chain) + key_pem, tuple(anchors or chain[-1:]))
+    return ServingIdentity(chain[0], to_pem(chain) + key_pem, tuple(anchors or chain[-1:]))
 
 
 def _vouches(anchor: x509.Certificate, certificate: x509.Certificate) -> bool:

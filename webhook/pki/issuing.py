@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from webhook.pki.identity import BadCertificate, Identity, certificates_in, to_pem
+from webhook.pki.identity import BadCertificate, ServingIdentity, certificates_in, to_pem
 
 CLOCK_SKEW = timedelta(minutes=5)
 
@@ -59,7 +59,7 @@ def read_authority(certificate_pem: bytes, key_pem: bytes) -> Authority:
     return Authority(certificates[0], key)
 
 
-def new_identity(authority: Authority, host: x509.GeneralName, now: datetime, lifetime: timedelta) -> Identity:
+def new_identity(authority: Authority, host: x509.GeneralName, now: datetime, lifetime: timedelta) -> ServingIdentity:
     key = ec.generate_private_key(ec.SECP256R1())
     expiry = min(now + lifetime, authority.certificate.not_valid_after_utc)
     leaf = (
@@ -71,7 +71,7 @@ def new_identity(authority: Authority, host: x509.GeneralName, now: datetime, li
         .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.key.public_key()), critical=False)
         .sign(authority.key, hashes.SHA256())
     )
-    return Identity(leaf, to_pem([leaf]) + key_to_pem(key), (authority.certificate,))
+    return ServingIdentity(leaf, to_pem([leaf]) + key_to_pem(key), (authority.certificate,))
 
 
 def _name(common_name: str) -> x509.Name:

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from cryptography import x509
 
-from webhook.pki.identity import Identity
+from webhook.pki.identity import ServingIdentity
 
 SETTLE = timedelta(seconds=5)
 """How long a new bundle is published before we rely on it, so that every API server has seen it."""
@@ -21,18 +21,18 @@ LINGER = timedelta(minutes=10)
 
 class Rotation:
     def __init__(self) -> None:
-        self.serving: Identity | None = None
-        self._next: Identity | None = None
+        self.serving: ServingIdentity | None = None
+        self._next: ServingIdentity | None = None
         self._published_since: dict[x509.Certificate, datetime] = {}
         self._unneeded_since: dict[x509.Certificate, datetime] = {}
 
-    def offer(self, identity: Identity) -> None:
+    def offer(self, identity: ServingIdentity) -> None:
         self._next = identity if identity != self.serving else None
 
     def observe(self, published: Sequence[x509.Certificate], now: datetime) -> None:
         self._published_since = {anchor: self._published_since.get(anchor, now) for anchor in published}
 
-    def advance(self, now: datetime) -> Identity | None:
+    def advance(self, now: datetime) -> ServingIdentity | None:
         """The identity to serve from now on, if its time has come."""
         waiting, serving = self._next, self.serving
         if waiting is None:
@@ -63,7 +63,7 @@ class Rotation:
         ]
         return list(dict.fromkeys([*kept, *needed]))
 
-    def _is_settled(self, identity: Identity, by: datetime) -> bool:
+    def _is_settled(self, identity: ServingIdentity, by: datetime) -> bool:
         return all(
             anchor in self._published_since and self._published_since[anchor] <= by for anchor in identity.anchors
         )

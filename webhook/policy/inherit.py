@@ -39,7 +39,7 @@ class Link(sections.Section):
     """The field that holds its namespace. Default: the object's own."""
 
 
-class Inherit(sections.Rule):
+class Inherit(sections.WrittenRule):
     model_config = ConfigDict(json_schema_extra={"anyOf": [{"required": ["labels"]}, {"required": ["annotations"]}]})
 
     labels: Many[LabelGlob] | None = None

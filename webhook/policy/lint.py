@@ -90,7 +90,7 @@ def _size_of(rule: ProtectRule) -> int:
     return sum(len(each.patterns) for each in lists) + len(rule.fields or ()) + len(rule.allow)
 
 
-def _of_any_rule(written: sections.Rule, rule: Rule, exempt: Globs) -> Iterator[Remark]:
+def _of_any_rule(written: sections.WrittenRule, rule: Rule, exempt: Globs) -> Iterator[Remark]:
     lists = ["namespaces", "managers", "guards", "resources", "fields", "parents", "children"]
     if isinstance(written, Inherit) and not (written.labels or written.annotations):
         lists += ["labels", "annotations"]

@@ -7,10 +7,10 @@ from pydantic import ConfigDict
 from webhook.policy.inherit import Inherit
 from webhook.policy.observe import Observe
 from webhook.policy.protect import Protect
-from webhook.policy.sections import Many, Mode, Namespace, Section, Subjects, any_case
+from webhook.policy.sections import Many, ModeName, Namespace, Section, WrittenSubjects, any_case
 
 
-class Exempt(Subjects):
+class Exempt(WrittenSubjects):
     namespaces: Many[Namespace] = []
 
 
@@ -21,7 +21,7 @@ class Document(Section):
 
     api_version: Literal["fieldguard.io/v1"] = "fieldguard.io/v1"
     kind: Annotated[Literal["Policy"], any_case("Policy")] = "Policy"
-    mode: Mode = "audit"
+    mode: ModeName = "audit"
     failure_policy: Annotated[Literal["Ignore", "Fail"], any_case("Ignore", "Fail")] = "Ignore"
     """What happens to a suspected theft under an enforcing rule while the server is down."""
     exempt: Exempt = Exempt()

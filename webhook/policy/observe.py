@@ -8,7 +8,7 @@ from webhook.policy.scope import Rule
 from webhook.policy.sections import Many, Resource
 
 
-class Observe(sections.Rule):
+class Observe(sections.WrittenRule):
     mode: SkipJsonSchema[None] = None
     resources: Many[Resource] | None = None
     """As plural.group. Default: all."""

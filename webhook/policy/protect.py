@@ -32,7 +32,7 @@ class Trusts(Enum):
     """All but those who write by hand, so an operator passes under any name and any service account."""
 
 
-class Allow(sections.Subjects):
+class Allow(sections.WrittenSubjects):
     managers: Many[Name] = []
     """Field manager names. Any client can claim any name."""
     fields: Many[FieldPath] | None = None
@@ -71,13 +71,13 @@ class PausedWhen(sections.Section):
         return value
 
 
-class Protect(sections.Rule):
+class Protect(sections.WrittenRule):
     preset: Annotated[PresetName, any_case(*PRESETS)] | None = None
     managers: Many[Name] | None = None
     """The field managers whose fields are protected."""
     parents: Many[Resource] | None = None
     """Only objects with an owner of these resources. With no managers, it protects whoever set that reference."""
-    writers: sections.Subjects | None = None
+    writers: sections.WrittenSubjects | None = None
     """Who really is that manager. Left out, the manager's name is trusted; under parents alone, every program is."""
     paused_when: Many[PausedWhen] = []
     """While one of these holds on the object or on an ancestor, edits pass and are recorded."""
@@ -191,7 +191,7 @@ class ProtectRule(Rule):
         self.companion_users = Globs(user for each in self.companions for user in each.subjects.users.patterns)
 
         preset_writers = preset.writers if preset else None
-        added = written.writers or sections.Subjects()
+        added = written.writers or sections.WrittenSubjects()
         self.writers = Subjects(Globs([*(preset_writers or ()), *added.users]), Globs(added.groups))
 
     def may_protect(self, manager: str, subresource: str) -> bool:

@@ -52,7 +52,11 @@ class Subjects:
 
 class Rule:
     def __init__(
-        self, written: sections.Rule, default_mode: Mode, resources: list[str] | None, excepted: Iterable[str] = ()
+        self,
+        written: sections.WrittenRule,
+        default_mode: Mode,
+        resources: list[str] | None,
+        excepted: Iterable[str] = (),
     ) -> None:
         self.name = written.name
         self.mode: Mode = written.mode or default_mode

@@ -80,7 +80,7 @@ def _user_problem(text: str) -> str | None:
 _LABEL_KEY = r"([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
 
 Many = Annotated[list[T], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
-Mode = Annotated[Literal["audit", "warn", "enforce"], any_case("audit", "warn", "enforce")]
+ModeName = Annotated[Literal["audit", "warn", "enforce"], any_case("audit", "warn", "enforce")]
 Guard = Annotated[Literal["changes", "additions", "deletes"], any_case("changes", "additions", "deletes")]
 Name = Annotated[str, Field(max_length=LONGEST_TEXT), _checked(_name_problem)]
 Message = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(str.strip), _checked(_message_problem)]
@@ -140,14 +140,14 @@ class LabelSelector(Section):
     match_expressions: Many[Requirement] = []
 
 
-class Subjects(Section):
+class WrittenSubjects(Section):
     users: Many[User] = []
     groups: Many[Name] = []
 
 
-class Rule(Section):
+class WrittenRule(Section):
     name: Annotated[str, _shaped(r"[A-Za-z0-9][A-Za-z0-9_. -]{0,62}", "a rule name (up to 63 of A-Z a-z 0-9 - _ .)")]
-    mode: Mode | None = None
+    mode: ModeName | None = None
     """Default: the policy's mode."""
     namespaces: Many[Namespace] | None = None
     """Default: all, and cluster-scoped objects."""

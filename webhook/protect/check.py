@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from webhook.admission.check import Operation, Signal, Write
-from webhook.admission.questions import Asking
+from webhook.admission.lookups import Lookups
 from webhook.admission.review import Metadata, Review
 from webhook.admission.verdict import Job
 from webhook.fields.entries import Entry, by_identity
@@ -88,7 +88,7 @@ def _may_guard_contents(rule: ProtectRule, review: Review) -> bool:
 @dataclass(frozen=True, eq=False)
 class ProtectCheck:
     name: str
-    detect: Callable[[OutsidersWrite], Asking[Sequence[Violation]]]
+    detect: Callable[[OutsidersWrite], Lookups[Sequence[Violation]]]
     applies: Callable[[ProtectRule], object]
     """Whether a rule asks for this check."""
     concerns: Concern = Concern.FIELDS

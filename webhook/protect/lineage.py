@@ -4,16 +4,16 @@ import shlex
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from webhook.admission.lookups import Failed, Found, Lookups
 from webhook.admission.messages import plain
 from webhook.admission.owners import read_owner
-from webhook.admission.questions import Asking, Failed, Found
 from webhook.admission.review import Metadata, OwnerReference, followed_owners, metadata_of
 from webhook.policy.parents import group_of, is_custom_group, resources_of
 
 MAX_ANCESTORS = 8
 
 
-class Forebear(NamedTuple):
+class Owner(NamedTuple):
     """An ancestor. One that could not be read, or is gone, still has the name that its child's reference gives."""
 
     reference: OwnerReference
@@ -50,9 +50,9 @@ def read_lineage(
     namespace: str,
     parent: OwnerReference | None = None,
     needs_body: Callable[[str], bool] = lambda _resource: False,
-) -> Asking[list[Forebear]]:
+) -> Lookups[list[Owner]]:
     """It starts at `parent`, or else at the controller, and ends with the first ancestor that cannot be read."""
-    lineage: list[Forebear] = []
+    lineage: list[Owner] = []
     seen = {child.uid}
     reference = parent or next(iter(followed_owners(child)), None)
     while reference is not None and reference.uid not in seen and len(lineage) < MAX_ANCESTORS:
@@ -62,8 +62,8 @@ def read_lineage(
         answer = yield from read_owner(reference, namespace, whole)
         if not isinstance(answer, Found):
             resource = (answer and answer.forbidden) or resource
-            return [*lineage, Forebear(reference, resource, namespace, failure=answer)]
+            return [*lineage, Owner(reference, resource, namespace, failure=answer)]
         namespace, metadata = answer.value["metadata"].get("namespace", ""), metadata_of(answer.value)
-        lineage.append(Forebear(reference, answer.resource, namespace, answer.value, metadata))
+        lineage.append(Owner(reference, answer.resource, namespace, answer.value, metadata))
         reference = next(iter(followed_owners(metadata)), None)
     return lineage

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from webhook.admission.questions import Asking, Failed, MayOverride
+from webhook.admission.lookups import AccessReview, Failed, Lookups
 from webhook.admission.review import Review
 from webhook.admission.target import Target
 from webhook.fields import sets
 from webhook.fields.compare import same_content
-from webhook.protect.lineage import Forebear, read_lineage
+from webhook.protect.lineage import Owner, read_lineage
 from webhook.protect.override_annotations import (
     EXPIRED,
     PREFIX,
@@ -36,14 +36,14 @@ class Override:
     """The reason given, or why the override does not count."""
 
 
-def read_override(review: Review, target: Target, now: float) -> Asking[Override | None]:
+def read_override(review: Review, target: Target, now: float) -> Lookups[Override | None]:
     if review.field_manager == RELEASE_MANAGER and same_content(*review.objects):
         asked: Override | None = Override(True, "ownership released")
     else:
         asked = yield from _in_annotations(review, target, datetime.fromtimestamp(now, UTC))
     if asked is None or not asked.granted:
         return asked
-    answer = yield MayOverride(review.group, review.plural, review.request_namespace, review.name, review.user_info)
+    answer = yield AccessReview(review.group, review.plural, review.request_namespace, review.name, review.user_info)
     if isinstance(answer, Failed):
         return Override(False, f"the override could not be checked: {answer.reason}")
     if answer is None or not answer.value.get("allowed"):
@@ -51,7 +51,7 @@ def read_override(review: Review, target: Target, now: float) -> Asking[Override
     return asked
 
 
-def _in_annotations(review: Review, target: Target, now: datetime) -> Asking[Override | None]:
+def _in_annotations(review: Review, target: Target, now: datetime) -> Lookups[Override | None]:
     lineage = yield from read_lineage(target.stored, review.namespace)
     stored = terms_on(target.stored)
     # A stored override also serves the write that removes it.
@@ -76,7 +76,7 @@ def _in_annotations(review: Review, target: Target, now: datetime) -> Asking[Ove
     return refusal
 
 
-def _is_stored_copy(target: Target, lineage: list[Forebear]) -> bool:
+def _is_stored_copy(target: Target, lineage: list[Owner]) -> bool:
     stored = target.stored
     if is_copy(stored, [each.metadata for each in lineage]):
         return True

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from webhook.admission.questions import Asking
+from webhook.admission.lookups import Lookups
 from webhook.admission.review import Metadata, Review
 from webhook.admission.target import Target
 from webhook.policy.protect import ProtectRule
@@ -30,12 +30,12 @@ class Tool:
         """False for an object that the tool made or marked, and never deploys again."""
         return True
 
-    def screen(self, target: Target, violation: Violation) -> Asking[list[Violation]]:
+    def screen(self, target: Target, violation: Violation) -> Lookups[list[Violation]]:
         """What is left of the violation if the requester is the tool, under an account that `writers` lacks."""
         yield from ()
         return [violation]
 
-    def judge(self, target: Target, violation: Violation) -> Asking[list[Violation]]:
+    def judge(self, target: Target, violation: Violation) -> Lookups[list[Violation]]:
         """What is left of the violation, given what the tool would do about the write."""
         raise NotImplementedError
 

@@ -17,7 +17,7 @@ from prometheus_client import CollectorRegistry
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from webhook.kube.client import Client, ClusterError, connect
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 from webhook.kube.watch import SILENCE
 from webhook.runtime.log import LibraryLog, Log
 
@@ -101,7 +101,7 @@ class Runtime:
         return 1 if self._has_crashed else 0
 
 
-def run(target: Target, log: Log, main: Callable[[Runtime], Awaitable[int]], connections: int = 64) -> int:
+def run(target: Connection, log: Log, main: Callable[[Runtime], Awaitable[int]], connections: int = 64) -> int:
     """Returns the exit code that `main` gives. `connections` is the most to the API server, or 0 for any number."""
     gc.freeze()  # What was imported lives for ever, so the collector need not look at it again.
     logging.root.addHandler(LibraryLog(log))

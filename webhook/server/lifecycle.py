@@ -6,7 +6,7 @@ import gc
 import sys
 
 from webhook import __version__
-from webhook.lookups.facts import Facts
+from webhook.lookups.resolver import Resolver
 from webhook.registration.webhooks import TIMEOUT_SECONDS
 from webhook.runtime import lifecycle
 from webhook.runtime.heartbeat import Heartbeat
@@ -51,9 +51,9 @@ async def _serve(runtime: Runtime, options: Options, metrics: Metrics) -> int:
     tls = server_context(options.client_ca)
     telemetry = Telemetry(client, namespace, replica, log, metrics)
     reconciler = Reconciler(client, options, replica, tls, telemetry)
-    facts = Facts(client, metrics.count_look_up)
+    resolver = Resolver(client, metrics.count_look_up)
     heartbeat = Heartbeat(client, namespace, REPLICAS, replica, reconciler.report, telemetry.failure_of("heartbeat"))
-    admission = AdmissionServer(Reviews(reconciler, facts, telemetry, client.clock).handle)
+    admission = AdmissionServer(Reviews(reconciler, resolver, telemetry, client.clock).handle)
 
     await runtime.serve_probes(
         options.host, options.http_port, reconciler.problems, metrics.registry, telemetry.catch_up

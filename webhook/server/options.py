@@ -2,12 +2,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 
 
 @dataclass(frozen=True)
 class Options:
-    target: Target
+    target: Connection
     namespace: str
     host: str | None
     port: int

@@ -18,7 +18,7 @@ from webhook.admission.review import BadReview, Review
 from webhook.admission.verdict import Job, Verdict
 from webhook.decision.decide import decide
 from webhook.kube.clock import Clock
-from webhook.lookups.facts import Facts
+from webhook.lookups.resolver import Resolver
 from webhook.registration.paths import jobs_of, split_path
 from webhook.registration.webhooks import NAME, PROBE_NAME, TIMEOUT_SECONDS
 from webhook.server.large import LargeReviews
@@ -65,10 +65,10 @@ def _is_gone(request: web.BaseRequest) -> bool:
 
 
 class Reviews:
-    def __init__(self, reconciler: Reconciler, facts: Facts, telemetry: Telemetry, clock: Clock) -> None:
+    def __init__(self, reconciler: Reconciler, resolver: Resolver, telemetry: Telemetry, clock: Clock) -> None:
         self._clock = clock
         self._reconciler = reconciler
-        self._facts = facts
+        self._resolver = resolver
         self._telemetry = telemetry
         self._large = LargeReviews()
 
@@ -165,11 +165,11 @@ class Reviews:
         verdict: Verdict
         try:
             if call.route == "/policy":
-                verdict = await check_policy(review, settings, call.policy, self._facts.discovery)
+                verdict = await check_policy(review, settings, call.policy, self._resolver.discovery)
             else:
                 deciding = decide(review, settings, call.jobs, self._clock.now())
                 look_up_seconds = (deadline - time.monotonic()) / 2
-                verdict = await self._facts.run(deciding, lambda: look_up_seconds, offload)
+                verdict = await self._resolver.run(deciding, lambda: look_up_seconds, offload)
         except RecursionError:
             raise BadReview("the body is nested too deeply") from None
         except Exception:

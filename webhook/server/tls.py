@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
-from webhook.pki.identity import BadCertificate, Identity, read_identity
+from webhook.pki.identity import BadCertificate, ServingIdentity, read_identity
 
 
 def server_context(client_ca: Path | None) -> ssl.SSLContext:
@@ -23,7 +23,7 @@ def server_context(client_ca: Path | None) -> ssl.SSLContext:
     return context
 
 
-def serve_identity(context: ssl.SSLContext, identity: Identity) -> None:
+def serve_identity(context: ssl.SSLContext, identity: ServingIdentity) -> None:
     """Use this certificate for new connections. OpenSSL reads only files, so the key goes through a file in memory."""
     if sys.platform == "linux" and os.path.isdir("/proc/self/fd"):
         with open(_file_in_memory(), "wb", buffering=0) as memory:
@@ -50,9 +50,9 @@ class TlsDirectory:
         self._directory = directory
         self._on_problem = on_problem
         self._read: tuple[bytes, ...] = ()
-        self._identity: Identity | None = None
+        self._identity: ServingIdentity | None = None
 
-    def identity(self, _now: datetime) -> Identity | None:
+    def identity(self, _now: datetime) -> ServingIdentity | None:
         files = tuple(map(self._contents, ("tls.crt", "tls.key", "ca.crt")))
         if files != self._read:
             self._read = files

@@ -8,7 +8,7 @@ from cryptography import x509
 
 from webhook.kube import urls
 from webhook.kube.client import Client, ClusterError, Object
-from webhook.pki.identity import BadCertificate, Identity, to_pem
+from webhook.pki.identity import BadCertificate, ServingIdentity, to_pem
 from webhook.pki.issuing import Authority, is_due, key_to_pem, new_authority, new_identity, read_authority
 from webhook.registration.webhooks import NAME
 from webhook.state.objects import CA_SECRET, data_of, save
@@ -29,7 +29,7 @@ class AuthorityStore:
         self._authority: Authority | None = None
         self._problem: str | None = None
         self._is_newer_format = False
-        self._identity: Identity | None = None
+        self._identity: ServingIdentity | None = None
 
     async def on_secret(self, secret: Object | None, _version: str) -> None:
         data = {key: base64.b64decode(value or "") for key, value in data_of(secret).items()}
@@ -58,7 +58,7 @@ class AuthorityStore:
         await self.on_secret(await save(self._client, self.collection, CA_SECRET, self._secret, data), "")
         self._on_new(reason)
 
-    def identity(self, now: datetime) -> Identity | None:
+    def identity(self, now: datetime) -> ServingIdentity | None:
         """The certificate to serve, issued anew when it is due or the authority has changed."""
         authority, current = self._authority, self._identity
         if authority is None or authority.certificate.not_valid_after_utc <= now:

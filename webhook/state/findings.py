@@ -23,7 +23,7 @@ HOURS_KEPT = 48
 DAYS_KEPT = 30
 HOUR, DAY = 3600, 86400
 
-Key = tuple[str, str, str, str, str, str, str, str]
+RowKey = tuple[str, str, str, str, str, str, str, str]
 
 
 class Example(msgspec.Struct, frozen=True):
@@ -73,7 +73,7 @@ class Row(msgspec.Struct, omit_defaults=True):
         return self.examples or (Example(self.namespace, self.name),)
 
     @property
-    def key(self) -> Key:
+    def key(self) -> RowKey:
         return (self.rule, self.mode, self.outcome, self.user, self.resource, self.field, self.owner, self.namespace)
 
 

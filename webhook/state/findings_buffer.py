@@ -22,8 +22,8 @@ from webhook.state.findings import (
     MAX_USER,
     DamagedFindings,
     Example,
-    Key,
     Row,
+    RowKey,
     StoredFindings,
     add_rows,
     encode_findings,
@@ -56,9 +56,9 @@ class FindingsBuffer:
     def __init__(self, client: Client, namespace: str, replica: str = "") -> None:
         self._client = client
         self._collection = urls.config_maps(namespace)
-        self._rows: dict[Key, Row] = {}
+        self._rows: dict[RowKey, Row] = {}
         self._dropped = 0
-        self._well_known: set[Key] = set()
+        self._well_known: set[RowKey] = set()
         self._began = self._stored_at = time.monotonic()
         self._uptime = UptimeLog(replica)
         self._stored_changes = 0

@@ -10,7 +10,7 @@ from cryptography import x509
 from webhook.admission.verdict import Settings
 from webhook.kube import urls
 from webhook.kube.client import MERGE_PATCH, Client, ClusterError, Object, connect
-from webhook.kube.credentials import CredentialsError, Target
+from webhook.kube.credentials import Connection, CredentialsError
 from webhook.pki.identity import certificates_in, to_pem
 from webhook.registration.keyring import Keyring, new_keyring
 from webhook.registration.paths import NO_SECRET, Webhook, secrets_in, with_secret
@@ -59,7 +59,7 @@ class Registration:
     """Each write names the resourceVersion that it was based on, so it cannot undo a change that we have not seen."""
 
     def __init__(
-        self, client: Client, target: Target, takeover: Takeover, on_change: Callable[[Object | None], None]
+        self, client: Client, target: Connection, takeover: Takeover, on_change: Callable[[Object | None], None]
     ) -> None:
         self.stored: Object | None = None
         self.stamp: Stamp | None = None

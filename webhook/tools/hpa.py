@@ -4,7 +4,7 @@ from typing import Any
 
 from webhook.admission.check import Signal
 from webhook.admission.findings import Action
-from webhook.admission.questions import Asking, Failed, ListAutoscalers
+from webhook.admission.lookups import Failed, ListAutoscalers, Lookups
 from webhook.admission.target import Target, read_replicas_path
 from webhook.fields.entries import Entry
 from webhook.fields.paths import REPLICAS
@@ -32,7 +32,7 @@ _CHANGES_REPLICAS = Signal(
 
 
 class Autoscaler(Tool):
-    def judge(self, target: Target, violation: Violation) -> Asking[list[Violation]]:
+    def judge(self, target: Target, violation: Violation) -> Lookups[list[Violation]]:
         review = target.review
         before, after = target.values(target.path_of(violation.conflicts[0]))
         if not review.namespace or before == 0:
@@ -60,7 +60,7 @@ class Autoscaler(Tool):
         return [violation.passing(Action.WAIVE, _STOPPED) if after == 0 else violation]
 
 
-def _unowned_replicas(write: OutsidersWrite) -> Asking[list[Violation]]:
+def _unowned_replicas(write: OutsidersWrite) -> Lookups[list[Violation]]:
     """An autoscaler owns nothing until it first scales, and never where the manifest has no replicas."""
     review = write.review
     if b'"replicas"' not in review.body:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from webhook.admission.lookups import Lookups
 from webhook.admission.messages import plain
-from webhook.admission.questions import Asking
 from webhook.admission.review import Metadata, OwnerReference
 from webhook.policy.globs import Globs
 from webhook.policy.presets import PRESETS
@@ -61,7 +61,7 @@ def after_override(metadata: Metadata, truth: SourceOfTruth | None = None) -> li
 
 def read_source_of_truth(
     kind: str, metadata: Metadata, namespace: str, parent: OwnerReference | None = None
-) -> Asking[SourceOfTruth | None]:
+) -> Lookups[SourceOfTruth | None]:
     if not (lineage := (yield from read_lineage(metadata, namespace, parent))):
         return None
     return SourceOfTruth(f"{kind}/{plain(metadata.name, 253)}", lineage, deploy_source_of(lineage[-1].metadata))

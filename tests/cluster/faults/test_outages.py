@@ -12,7 +12,7 @@ from tests.support.network import relay, repeating
 from tests.support.objects import config_map, deployment, make, owned_by, widget
 from webhook.kube import watch
 from webhook.kube.client import connect
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 from webhook.sandbox.api import Api
 from webhook.sandbox.processes import free_port, wait_for
 from webhook.state.registration import PATH as REGISTRATION
@@ -205,7 +205,7 @@ def test_a_watch_resumes(bare, monkeypatch, expired):
         seen.append(obj["data"]["a"])
 
     async def scenario():
-        async with connect(Target(str(bare.plane.kubeconfig))) as client, asyncio.timeout(30):
+        async with connect(Connection(str(bare.plane.kubeconfig))) as client, asyncio.timeout(30):
             following = asyncio.create_task(
                 watch.follow(client, thing.collection, thing.name, on_change, errors.append)
             )

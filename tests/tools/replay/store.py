@@ -1,11 +1,11 @@
 """The objects that a decision may look up: taken from the cluster when recording, and searched when replaying."""
 
 from tests.tools.rig.objects import plural_of, url_of
-from webhook.admission.questions import (
+from webhook.admission.lookups import (
+    AccessReview,
     Found,
     ListAutoscalers,
     ListObjects,
-    MayOverride,
     ReadObject,
     ReadOwner,
     Together,
@@ -64,12 +64,12 @@ def _without_history(obj):
     return obj | {"metadata": {key: value for key, value in obj["metadata"].items() if key != "managedFields"}}
 
 
-def look_up(objects, question):
-    match question:
+def look_up(objects, lookup):
+    match lookup:
         case Together():
             return None
-        case MayOverride():
-            return Found({"allowed": question.verb == "get"})
+        case AccessReview():
+            return Found({"allowed": lookup.verb == "get"})
         case ListObjects(_, plural):
             return Found({"items": [obj for obj in objects if plural_of(obj) == plural]})
         case ListAutoscalers():
@@ -82,8 +82,6 @@ def look_up(objects, question):
                 metadata = obj["metadata"]
                 where = (obj["apiVersion"].rpartition("/")[0], plural_of(obj), metadata.get("namespace", ""))
                 if (*where, metadata["name"]) == (group, plural, namespace, name):
-                    return Found(
-                        obj if question.whole else {"metadata": metadata}, qualified(plural, group), obj["kind"]
-                    )
+                    return Found(obj if lookup.whole else {"metadata": metadata}, qualified(plural, group), obj["kind"])
             return None
-    raise NotImplementedError(f"teach the recording to answer {question}")
+    raise NotImplementedError(f"teach the recording to answer {lookup}")

@@ -4,13 +4,23 @@ from typing import Annotated
 
 import typer
 
-from webhook.admission.questions import Answer, Question
+from webhook.admission.lookups import Answer, Lookup
 from webhook.admission.verdict import Settings
 from webhook.cli import terminal
 from webhook.cli.backfill.direct import next_patch
 from webhook.cli.changes import Change, change_all
 from webhook.cli.failures import Failure
-from webhook.cli.flags import AllNamespaces, AnyObjects, Apply, Context, Format, Kubeconfig, Namespace, Output, Selector
+from webhook.cli.flags import (
+    AllNamespaces,
+    AnyObjects,
+    Apply,
+    Context,
+    Format,
+    KubeconfigFlag,
+    NamespaceFlag,
+    Output,
+    SelectorFlag,
+)
 from webhook.cli.selected_labels import warn_of_selected_labels
 from webhook.cli.session import Scope, Session, describe, run
 from webhook.inherit import record
@@ -18,7 +28,7 @@ from webhook.inherit.maps import MAPS
 from webhook.inherit.parents import Child, rules_for
 from webhook.inherit.plan import MapPlan, SyncMode, SyncPlan, plan_for
 from webhook.kube.client import MERGE_PATCH, ApiError, Object
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 from webhook.kube.discovery import ApiResource
 from webhook.policy.inherit import BACKFILL_MANAGER
 
@@ -33,11 +43,11 @@ Adopt = Annotated[
 def backfill(
     objects: AnyObjects = None,
     apply: Apply = False,
-    namespace: Namespace = None,
+    namespace: NamespaceFlag = None,
     all_namespaces: AllNamespaces = False,
-    selector: Selector = None,
+    selector: SelectorFlag = None,
     output: Output = Format.TEXT,
-    kubeconfig: Kubeconfig = None,
+    kubeconfig: KubeconfigFlag = None,
     context: Context = None,
     prune: Prune = False,
     adopt: Adopt = False,
@@ -67,7 +77,7 @@ def backfill(
         finally:
             planner.say_what_was_left()
 
-    run(Target(kubeconfig, context), work)
+    run(Connection(kubeconfig, context), work)
 
 
 class _Planner:
@@ -77,7 +87,7 @@ class _Planner:
         self._mode = mode
         self._applies = applies
         self._latest = ""
-        self._answers: dict[Question, Answer] = {}
+        self._answers: dict[Lookup, Answer] = {}
         self._left: dict[str, list[str]] = {}
         self._has_doubts = False
 
@@ -122,7 +132,7 @@ class _Planner:
         if len(self._answers) > REMEMBERED_OWNERS:
             self._answers.clear()
         planning = plan_for(child, resource.api_version, self._settings, self._mode)
-        return await self._session.facts.run(planning, answers=self._answers)
+        return await self._session.resolver.run(planning, answers=self._answers)
 
     def _what_is_left(self, plan: SyncPlan) -> Iterator[str]:
         for each in plan.maps:

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from webhook.cli import terminal
-from webhook.cli.flags import Context, Format, Kubeconfig, Output
+from webhook.cli.flags import Context, Format, KubeconfigFlag, Output
 from webhook.cli.policy_file import read_policy_file
 from webhook.policy.problems import PolicyError, Problem
 from webhook.policy.schema import json_schema
@@ -23,7 +23,7 @@ def check(
         bool, typer.Option("--schema", callback=_print_schema, is_eager=True, help="Print the JSON Schema instead.")
     ] = False,
     # Taken and unused, so that one alias or wrapper can pass them to every command.
-    kubeconfig: Kubeconfig = None,
+    kubeconfig: KubeconfigFlag = None,
     context: Context = None,
 ) -> None:
     """Validate a policy, offline. Exit 0 if it is valid, else 1."""

@@ -2,14 +2,14 @@ from typing import Annotated
 
 import typer
 
-from webhook.cli.flags import Context, Kubeconfig
+from webhook.cli.flags import Context, KubeconfigFlag
 from webhook.follower import lifecycle
-from webhook.kube.credentials import Target, pod_namespace
+from webhook.kube.credentials import Connection, pod_namespace
 from webhook.policy.exemptions import DEFAULT_NAMESPACE
 
 
 def follow(
-    kubeconfig: Kubeconfig = None,
+    kubeconfig: KubeconfigFlag = None,
     context: Context = None,
     namespace: Annotated[
         str | None, typer.Option("--namespace", "-n", help=f"Our own. Default: the Pod's, else {DEFAULT_NAMESPACE}.")
@@ -19,4 +19,4 @@ def follow(
 ) -> None:
     """Run the follower, which carries parents' changes down to their children."""
     own = namespace or pod_namespace() or DEFAULT_NAMESPACE
-    raise typer.Exit(lifecycle.run(Target(kubeconfig, context), own, host, http_port))
+    raise typer.Exit(lifecycle.run(Connection(kubeconfig, context), own, host, http_port))

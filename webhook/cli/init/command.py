@@ -2,7 +2,7 @@ import textwrap
 from contextlib import suppress
 
 from webhook.cli import terminal
-from webhook.cli.flags import AllNamespaces, Context, Format, Kubeconfig, OnlyNamespace, Output, Selector
+from webhook.cli.flags import AllNamespaces, Context, Format, KubeconfigFlag, OnlyNamespace, Output, SelectorFlag
 from webhook.cli.init.operators import OperatorSurvey
 from webhook.cli.init.starter import Survey
 from webhook.cli.session import Scope, Session, own_namespace_in, run
@@ -10,7 +10,7 @@ from webhook.inherit.proposal import Proposal
 from webhook.inherit.selectors import SELECTING
 from webhook.kube import urls
 from webhook.kube.client import ApiError
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 from webhook.policy.load import POLICY_KEY, load_policy, policy_text
 from webhook.policy.problems import PolicyError
 from webhook.registration.webhooks import NAME
@@ -60,9 +60,9 @@ async def _read_selectors(session: Session, namespace: str, proposal: Proposal) 
 def init(
     namespace: OnlyNamespace = None,
     all_namespaces: AllNamespaces = False,
-    selector: Selector = None,
+    selector: SelectorFlag = None,
     output: Output = Format.TEXT,
-    kubeconfig: Kubeconfig = None,
+    kubeconfig: KubeconfigFlag = None,
     context: Context = None,
 ) -> None:
     """Print a starter policy in audit mode, from who manages fields in the cluster."""
@@ -83,7 +83,7 @@ def init(
         await survey.namesakes.find_administrators(session.client)
         return own_namespace, survey.policy(), operators.role(), await _has_rules(session, own_namespace)
 
-    own_namespace, policy, role, has_rules = run(Target(kubeconfig, context), look)
+    own_namespace, policy, role, has_rules = run(Connection(kubeconfig, context), look)
     if output is Format.JSON:
         metadata = {"name": NAME, "namespace": own_namespace}
         terminal.print_json(

@@ -8,7 +8,7 @@ import yaml
 
 from webhook.kube.client import Object
 from webhook.kube.discovery import ApiResource
-from webhook.lookups.facts import AGGREGATION_LABEL
+from webhook.lookups.resolver import AGGREGATION_LABEL
 from webhook.policy.parents import group_of, is_custom_group
 
 ROLE_NAME = "fieldguard-operator-parents"

@@ -12,7 +12,7 @@ from webhook.kube.client import MERGE_PATCH, ApiError, Object
 from webhook.kube.deep_json import TOO_DEEP
 from webhook.kube.discovery import ApiResource
 from webhook.lookups.access import may_override
-from webhook.protect.lineage import Forebear
+from webhook.protect.lineage import Owner
 from webhook.protect.override import VERB
 from webhook.protect.override_annotations import (
     EXPIRED,
@@ -79,7 +79,7 @@ def _namespace_and_name(obj: Object) -> tuple[str, str]:
     return obj["metadata"].get("namespace", ""), obj["metadata"]["name"]
 
 
-async def _annotate_ancestor(session: Session, ancestor: Forebear, key: str, value: str | None) -> None:
+async def _annotate_ancestor(session: Session, ancestor: Owner, key: str, value: str | None) -> None:
     """It also removes expired overrides, as a child that is gone can no longer be cleared."""
     group, _, version = ancestor.reference.api_version.rpartition("/")
     resource = await session.discovery.resolve(group, version, ancestor.reference.kind)

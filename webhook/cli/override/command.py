@@ -9,13 +9,22 @@ import typer
 from webhook.admission.review import metadata_of
 from webhook.cli import terminal
 from webhook.cli.failures import Failure, print_error
-from webhook.cli.flags import Context, Format, Kubeconfig, Namespace, Objects, Output, Selector, duration_option
+from webhook.cli.flags import (
+    Context,
+    Format,
+    KubeconfigFlag,
+    NamespaceFlag,
+    Objects,
+    Output,
+    SelectorFlag,
+    duration_option,
+)
 from webhook.cli.override.annotating import OverrideRefused, end_override, set_override
 from webhook.cli.override.taken import readable_settings, taken_from
 from webhook.cli.scan.problems import ABOUT_RELEASE, ScanProblem
 from webhook.cli.session import Scope, Session, describe, identify, run
 from webhook.kube.client import ApiError, Object
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 from webhook.kube.discovery import ApiResource
 from webhook.protect.override_annotations import LONGEST, OverrideTerms
 from webhook.state.objects import timestamp
@@ -43,10 +52,10 @@ def override(
     clear: Annotated[
         bool, typer.Option("--clear", help="End the override, and name the fields that were taken.")
     ] = False,
-    namespace: Namespace = None,
-    selector: Selector = None,
+    namespace: NamespaceFlag = None,
+    selector: SelectorFlag = None,
     output: Output = Format.TEXT,
-    kubeconfig: Kubeconfig = None,
+    kubeconfig: KubeconfigFlag = None,
     context: Context = None,
 ) -> None:
     """Let those with the override verb edit an object's protected fields for a while."""
@@ -85,7 +94,7 @@ def override(
 
     # However it ends, the user must learn which objects are open now.
     try:
-        run(Target(kubeconfig, context), annotate_all)
+        run(Connection(kubeconfig, context), annotate_all)
     finally:
         if done:
             _print(done, output)

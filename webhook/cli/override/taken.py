@@ -6,7 +6,7 @@ from webhook.admission.verdict import Settings
 from webhook.cli import terminal
 from webhook.cli.scan.coverage import coverage_of
 from webhook.cli.scan.held import HeldFields
-from webhook.cli.scan.lookups import Lookups
+from webhook.cli.scan.resolver import ScanResolver
 from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.session import Session
 from webhook.fields import sets
@@ -38,8 +38,8 @@ async def taken_from(session: Session, settings: Settings, resource: ApiResource
     if TOO_DEEP in obj:
         return []
     obj = obj | {"apiVersion": resource.api_version, "kind": resource.kind}
-    lookups = Lookups(session, obj["metadata"].get("namespace", ""))
-    coverage = await coverage_of(resource, obj, settings, lookups)
+    resolver = ScanResolver(session, obj["metadata"].get("namespace", ""))
+    coverage = await coverage_of(resource, obj, settings, resolver)
     rules = [rule for rule in settings.policy.protect if rule in coverage.entries]
     entries = entries_of(obj)
     opened = next((each.time for each in entries if sets.contains(each.fields, (*ANNOTATIONS, f"f:{UNTIL}"))), None)
@@ -54,4 +54,4 @@ async def taken_from(session: Session, settings: Settings, resource: ApiResource
             else problem
         )
 
-    return list(map(dated, await HeldFields(session, settings, lookups).problems(coverage, rules)))
+    return list(map(dated, await HeldFields(session, settings, resolver).problems(coverage, rules)))

@@ -10,12 +10,12 @@ from webhook.cli.flags import (
     AllNamespaces,
     Context,
     Format,
-    Kubeconfig,
-    Namespace,
+    KubeconfigFlag,
+    NamespaceFlag,
     Objects,
     Output,
-    PolicyFile,
-    Selector,
+    PolicyFlag,
+    SelectorFlag,
 )
 from webhook.cli.owners.annotated import Line, lines_of, masked
 from webhook.cli.session import Scope, Session, run
@@ -27,7 +27,7 @@ from webhook.inherit.maps import MAPS
 from webhook.inherit.origins import Origin, origins, presumably_inherited
 from webhook.inherit.parents import Child
 from webhook.kube.client import ApiError, Object
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 from webhook.kube.discovery import ApiResource
 from webhook.policy.problems import PolicyError
 from webhook.tools.operators.source_of_truth import SourceOfTruth
@@ -47,12 +47,12 @@ class Field:
 
 def owners(
     objects: Objects,
-    namespace: Namespace = None,
+    namespace: NamespaceFlag = None,
     all_namespaces: AllNamespaces = False,
-    selector: Selector = None,
-    policy: PolicyFile = None,
+    selector: SelectorFlag = None,
+    policy: PolicyFlag = None,
     output: Output = Format.TEXT,
-    kubeconfig: Kubeconfig = None,
+    kubeconfig: KubeconfigFlag = None,
     context: Context = None,
 ) -> None:
     """Show an object with each field's managers, and what is protected, shared or inherited."""
@@ -75,7 +75,7 @@ def owners(
             for resource, obj in found
         ]
 
-    shown = run(Target(kubeconfig, context), look)
+    shown = run(Connection(kubeconfig, context), look)
     if not shown:
         raise Failure("no objects were found")
     if output is Format.JSON:
@@ -96,7 +96,7 @@ def owners(
 async def _fields(session: Session, resource: ApiResource, obj: Object, settings: Settings | None) -> list[Field]:
     guarded = {}
     if settings is not None:
-        guarded = await session.facts.run(protected_fields(resource.plural, obj, settings, time.time()))
+        guarded = await session.resolver.run(protected_fields(resource.plural, obj, settings, time.time()))
     paths = await _inherited(session, Child.of(resource.name, obj), settings)
     return [
         Field(
@@ -120,7 +120,7 @@ async def _inherited(session: Session, child: Child, settings: Settings | None) 
         for key in presumably_inherited(target, child.metadata, by_key):
             (paths if by_key[key] is Origin.INHERITED else unknown).add(target.path_of(key))
     if unknown and settings is not None:
-        for comparison in await session.facts.run(compare(child, settings)):
+        for comparison in await session.resolver.run(compare(child, settings)):
             supplied = (pair for each in comparison.by_rule for pair in each.values.items())
             paths |= unknown & {
                 comparison.target.path_of(key) for key, value in supplied if comparison.current.get(key) == value

@@ -5,12 +5,12 @@ import typer
 
 from webhook.cli import terminal
 from webhook.cli.failures import Failure
-from webhook.cli.flags import Context, Format, Kubeconfig, Namespace, Output, PolicyFile, Selector
-from webhook.cli.preview.dry_run import DryRun, Outcome
+from webhook.cli.flags import Context, Format, KubeconfigFlag, NamespaceFlag, Output, PolicyFlag, SelectorFlag
+from webhook.cli.preview.dry_run import DryRun, Preview
 from webhook.cli.preview.manifests import read_manifests
 from webhook.cli.session import Session, run
 from webhook.kube.client import Object
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 from webhook.lookups.access import who_am_i
 from webhook.policy.selector_text import parse_selector
 
@@ -27,13 +27,13 @@ def preview(
     recursive: Annotated[bool, typer.Option("--recursive", "-R", help="Read the folders inside a folder too.")] = False,
     field_manager: Annotated[str, typer.Option(metavar="NAME", help="The manager that applies.")] = "kubectl",
     force_conflicts: Annotated[bool, typer.Option("--force-conflicts", help="Take fields that others own.")] = False,
-    policy: PolicyFile = None,
+    policy: PolicyFlag = None,
     as_user: Annotated[str | None, typer.Option("--as", metavar="USER", help="Impersonate this user.")] = None,
     as_group: Annotated[list[str] | None, typer.Option(metavar="GROUP", help="And this group.")] = None,
-    namespace: Namespace = None,
-    selector: Selector = None,
+    namespace: NamespaceFlag = None,
+    selector: SelectorFlag = None,
     output: Output = Format.TEXT,
-    kubeconfig: Kubeconfig = None,
+    kubeconfig: KubeconfigFlag = None,
     context: Context = None,
 ) -> None:
     """Show what applying manifests would do.
@@ -50,10 +50,10 @@ def preview(
         raise Failure(str(error)) from None
     manifests = read_manifests(filename, recursive, labels)
 
-    async def try_all(session: Session) -> list[tuple[str, Outcome]]:
+    async def try_all(session: Session) -> list[tuple[str, Preview]]:
         judge = (await session.settings(policy), await who_am_i(session.client)) if policy else None
         dry_run = DryRun(session, manifests, field_manager, force_conflicts, judge)
-        results: list[tuple[str, Outcome]] = []
+        results: list[tuple[str, Preview]] = []
         with terminal.progress("Trying") as show:
             for start in range(0, len(manifests), AT_ONCE):
                 show(f"Trying object {start + 1} of {len(manifests)}")
@@ -61,7 +61,7 @@ def preview(
                 results += await asyncio.gather(*(dry_run.of(manifest, namespace) for manifest in batch))
         return results
 
-    results = run(Target(kubeconfig, context, as_user, tuple(as_group or ())), try_all)
+    results = run(Connection(kubeconfig, context, as_user, tuple(as_group or ())), try_all)
     rows = [
         (_as_json(manifest, where, outcome), outcome)
         for manifest, (where, outcome) in zip(manifests, results, strict=True)
@@ -74,7 +74,7 @@ def preview(
     raise typer.Exit(2 if is_refused else int(any(outcome.changes for _, outcome in rows)))
 
 
-def _as_json(manifest: Object, namespace: str, outcome: Outcome) -> Object:
+def _as_json(manifest: Object, namespace: str, outcome: Preview) -> Object:
     return {
         "apiVersion": manifest["apiVersion"],
         "kind": manifest["kind"],
@@ -85,7 +85,7 @@ def _as_json(manifest: Object, namespace: str, outcome: Outcome) -> Object:
     }
 
 
-def _print(row: Object, outcome: Outcome, output: Format) -> None:
+def _print(row: Object, outcome: Preview, output: Format) -> None:
     name = f"{row['kind']} {row['namespace']}/{row['name']}" if row["namespace"] else f"{row['kind']} {row['name']}"
     notes = [line for note in outcome.notes for line in note.splitlines()]
     if output is Format.JSON:

@@ -18,7 +18,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _SPACE = re.compile(r"\s*")
 
 
-class Document(dict[str, Any]):
+class ManifestDocument(dict[str, Any]):
     """A whole document, which is sent as it was written. A part of it, or a changed copy, is a plain dict."""
 
     text: str
@@ -54,7 +54,11 @@ for _each in (_Reader, _Writer):
 
 
 def as_yaml(manifest: dict[str, Any]) -> bytes:
-    text = manifest.text if isinstance(manifest, Document) else yaml.dump(manifest, Dumper=_Writer, sort_keys=False)
+    text = (
+        manifest.text
+        if isinstance(manifest, ManifestDocument)
+        else yaml.dump(manifest, Dumper=_Writer, sort_keys=False)
+    )
     return text.encode()
 
 
@@ -124,6 +128,6 @@ def _read(text: str, first_line: int) -> tuple[Any, list[str]]:
     if re.search(r"^\.\.\.\s+[^#\s]|\r---", text, re.MULTILINE):
         doubts.append(f"line {first_line + 1}: what follows this document is ignored, for lack of a `---` line")
     if isinstance(value, dict):
-        value = Document(value)
+        value = ManifestDocument(value)
         value.text = text
     return value, list(dict.fromkeys(doubts))

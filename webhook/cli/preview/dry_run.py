@@ -23,7 +23,7 @@ from webhook.kube.discovery import ApiResource
 from webhook.policy.globs import Globs
 from webhook.policy.presets import PRESETS
 
-Result = Literal["created", "changed", "unchanged", "reverted", "denied", "conflict", "error"]
+PreviewResult = Literal["created", "changed", "unchanged", "reverted", "denied", "conflict", "error"]
 
 _TOOL_MANAGERS = Globs(name for preset in PRESETS.values() for name in preset.managers)
 _API_SERVERS_WORDS = ("denied the request", "denied request")
@@ -31,8 +31,8 @@ _API_SERVERS_WORDS = ("denied the request", "denied request")
 
 
 @dataclass
-class Outcome:
-    result: Result
+class Preview:
+    result: PreviewResult
     fields: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     changes: bool = False
@@ -54,7 +54,7 @@ class DryRun:
             obj.get("spec", {}) for obj in stream if obj["kind"] == "CustomResourceDefinition"
         ]
 
-    async def of(self, manifest: Object, asked_namespace: str | None) -> tuple[str, Outcome]:
+    async def of(self, manifest: Object, asked_namespace: str | None) -> tuple[str, Preview]:
         """The object's namespace, and the outcome. `asked_namespace` is that of `-n`."""
         namespace = str(manifest["metadata"].get("namespace") or asked_namespace or self._session.default_namespace)
         group, _, version = manifest["apiVersion"].rpartition("/")
@@ -67,14 +67,14 @@ class DryRun:
                 namespace = ""
             if namespace and asked_namespace and namespace != asked_namespace:
                 note = f"it names the namespace {namespace!r}, and -n names {asked_namespace!r}: leave out -n"
-                return namespace, Outcome("error", notes=[note])
+                return namespace, Preview("error", notes=[note])
             if resource is None:
                 return namespace, _of_unserved(manifest, is_defined=definition is not None)
             if not isinstance(manifest["metadata"].get("name"), str):
-                return namespace, Outcome("error", notes=["it has no name, which an apply needs"])
+                return namespace, Preview("error", notes=["it has no name, which an apply needs"])
             return namespace, await self._applying(resource, namespace, manifest)
         except urls.BadName as error:
-            return namespace, Outcome("error", notes=[str(error)])
+            return namespace, Preview("error", notes=[str(error)])
         except ApiError as error:
             if error.code == 401:
                 raise
@@ -88,7 +88,7 @@ class DryRun:
                     return spec
         return None
 
-    async def _applying(self, resource: ApiResource, namespace: str, manifest: Object) -> Outcome:
+    async def _applying(self, resource: ApiResource, namespace: str, manifest: Object) -> Preview:
         path = resource.path(namespace, manifest["metadata"]["name"])
         # A dry run under a tool's name may be let through for that tool's own diff. The real apply would not be.
         preview = "bypass" if self._judge else "exact" if self._manager in _TOOL_MANAGERS else None
@@ -108,9 +108,9 @@ class DryRun:
         if self._judge is not None:
             settings, user = self._judge
             review = review_of(resource.plural, live, result, user, self._manager)
-            verdict = await self._session.facts.run(decide(review, settings, ALL_JOBS, time.time()))
+            verdict = await self._session.resolver.run(decide(review, settings, ALL_JOBS, time.time()))
             if verdict.denial is not None:
-                return Outcome("denied", _fields_with(findings.Outcome.DENIED, verdict), [verdict.denial])
+                return Preview("denied", _fields_with(findings.Outcome.DENIED, verdict), [verdict.denial])
             result = jsonpatch.apply_patch(result, msgspec.json.decode(msgspec.json.encode(verdict.patch)))
             reverted = _fields_with(findings.Outcome.REVERTED, verdict)
             warnings += verdict.warnings
@@ -126,10 +126,10 @@ class DryRun:
             reverted = [each for each in _differences(result, unguarded) if each not in changing]
 
         if live is None:
-            return Outcome("created", notes=warnings, changes=True)
+            return Preview("created", notes=warnings, changes=True)
         changed = _differences(live, result)
-        outcome: Result = "reverted" if reverted else "changed" if changed else "unchanged"
-        return Outcome(outcome, reverted or changed, warnings, bool(changed))
+        outcome: PreviewResult = "reverted" if reverted else "changed" if changed else "unchanged"
+        return Preview(outcome, reverted or changed, warnings, bool(changed))
 
     async def _apply(self, path: str, manifest: Object, preview: str | None, warnings: list[str]) -> Object:
         if preview:
@@ -143,7 +143,7 @@ class DryRun:
         )
         return _without_preview_mark(result) if preview else result
 
-    async def _in_new_namespace(self, resource: ApiResource, manifest: Object) -> Outcome:
+    async def _in_new_namespace(self, resource: ApiResource, manifest: Object) -> Preview:
         """The API server takes nothing for a namespace that is not there, so another one stands in for validation."""
         stand_in = self._session.default_namespace
         moved = manifest | {"metadata": manifest["metadata"] | {"namespace": stand_in}}
@@ -155,13 +155,13 @@ class DryRun:
         except ApiError as error:
             if error.code in (400, 422):
                 raise
-        return Outcome("created", changes=True)
+        return Preview("created", changes=True)
 
 
-def _of_unserved(manifest: Object, is_defined: bool) -> Outcome:
+def _of_unserved(manifest: Object, is_defined: bool) -> Preview:
     if is_defined:
-        return Outcome("created", notes=["not validated: its definition is new too"], changes=True)
-    return Outcome("error", notes=[f"the cluster serves no {manifest['kind']} in {manifest['apiVersion']}"])
+        return Preview("created", notes=["not validated: its definition is new too"], changes=True)
+    return Preview("error", notes=[f"the cluster serves no {manifest['kind']} in {manifest['apiVersion']}"])
 
 
 def _fields_with(outcome: findings.Outcome, verdict: Verdict) -> list[str]:
@@ -183,12 +183,12 @@ def _without_preview_mark(obj: Object) -> Object:
     return obj
 
 
-def _refused(error: ApiError) -> Outcome:
+def _refused(error: ApiError) -> Preview:
     message = str(error)
     causes = error.details.get("causes") or []
     fields = list(dict.fromkeys(cause["field"] for cause in causes if cause.get("field")))
     if any(cause.get("reason") == "FieldManagerConflict" for cause in causes):
-        return Outcome("conflict", fields, [message])
+        return Preview("conflict", fields, [message])
     if any(words in message for words in _API_SERVERS_WORDS):
-        return Outcome("denied", fields, [message])
-    return Outcome("error", notes=[message])
+        return Preview("denied", fields, [message])
+    return Preview("error", notes=[message])

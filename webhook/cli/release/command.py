@@ -6,13 +6,23 @@ import typer
 from webhook.cli import terminal
 from webhook.cli.changes import Change, change_all
 from webhook.cli.failures import Failure
-from webhook.cli.flags import AllNamespaces, AnyObjects, Apply, Context, Format, Kubeconfig, Namespace, Output, Selector
+from webhook.cli.flags import (
+    AllNamespaces,
+    AnyObjects,
+    Apply,
+    Context,
+    Format,
+    KubeconfigFlag,
+    NamespaceFlag,
+    Output,
+    SelectorFlag,
+)
 from webhook.cli.release.handover import claiming, releasing
 from webhook.cli.session import Scope, Session, run
 from webhook.fields.entries import entries_of
 from webhook.fields.patterns import BadPattern, Pattern, parse_pattern
 from webhook.kube.client import ApiError, Object
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 from webhook.kube.discovery import ApiResource
 from webhook.lookups.access import may_override
 from webhook.protect.override import RELEASE_MANAGER, VERB
@@ -39,11 +49,11 @@ def release(
         typer.Option("--release", metavar="NAME", help="Only this Helm release's objects, wherever they are."),
     ] = None,
     apply: Apply = False,
-    namespace: Namespace = None,
+    namespace: NamespaceFlag = None,
     all_namespaces: AllNamespaces = False,
-    selector: Selector = None,
+    selector: SelectorFlag = None,
     output: Output = Format.TEXT,
-    kubeconfig: Kubeconfig = None,
+    kubeconfig: KubeconfigFlag = None,
     context: Context = None,
 ) -> None:
     """Drop a manager's ownership, or hand it over. No value changes."""
@@ -82,7 +92,7 @@ def release(
             found = [each for each in await _of_helm_release(session, scope, helm_release) if is_concerned(each[1])]
         await change_all(session, found, plan, RELEASE_MANAGER, apply, output)
 
-    run(Target(kubeconfig, context), work)
+    run(Connection(kubeconfig, context), work)
 
 
 def _patterns(texts: list[str]) -> list[Pattern]:

@@ -9,7 +9,7 @@ from webhook.admission.findings import Outcome
 from webhook.cli import terminal
 from webhook.cli.clusters import run_on_each, targets_of
 from webhook.cli.failures import Failure
-from webhook.cli.flags import AllContexts, AllNamespaces, Contexts, Kubeconfig, OnlyNamespace, duration_option
+from webhook.cli.flags import AllContexts, AllNamespaces, Contexts, KubeconfigFlag, OnlyNamespace, duration_option
 from webhook.cli.report.gaps import find_gaps, read_present, window_start
 from webhook.cli.report.readings import Reading, ReportFormat, print_fights, print_findings, print_suggestions
 from webhook.cli.session import Session, own_namespace_in
@@ -50,7 +50,7 @@ def report(
     namespace: OnlyNamespace = None,
     all_namespaces: AllNamespaces = False,
     output: Annotated[ReportFormat, typer.Option("--output", "-o", help="The output format.")] = ReportFormat.TEXT,
-    kubeconfig: Kubeconfig = None,
+    kubeconfig: KubeconfigFlag = None,
     context: Contexts = None,
     all_contexts: AllContexts = False,
 ) -> None:

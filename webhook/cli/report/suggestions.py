@@ -14,7 +14,7 @@ from webhook.policy.protect import Protect
 from webhook.state.fights import find_fights, may_share_an_object
 from webhook.state.findings import Row
 
-Place = tuple[str, str, str]
+SuggestionKey = tuple[str, str, str]
 """A resource, a field and a namespace."""
 
 
@@ -82,13 +82,13 @@ def _amended_rule(name: str, amendments: list[Amendment]) -> Iterator[str]:
             yield from commented_out(lines) if each.doubt else lines
 
 
-def _place(row: Row) -> Place:
+def _place(row: Row) -> SuggestionKey:
     return row.resource, row.field, row.namespace
 
 
-def _contested(rows: list[Row]) -> set[Place]:
+def _contested(rows: list[Row]) -> set[SuggestionKey]:
     """With no observe rule, a fight shows as two accounts that were stopped on one field, each by another owner."""
-    stopped: dict[Place, list[Row]] = {}
+    stopped: dict[SuggestionKey, list[Row]] = {}
     for row in rows:
         if is_allowable(row) and not row.deletes:
             stopped.setdefault(_place(row), []).append(row)

@@ -7,7 +7,15 @@ import typer
 from webhook.cli import terminal
 from webhook.cli.clusters import run_on_each, targets_of
 from webhook.cli.failures import Failure
-from webhook.cli.flags import AllContexts, AllNamespaces, Contexts, Kubeconfig, OnlyNamespace, PolicyFile, Selector
+from webhook.cli.flags import (
+    AllContexts,
+    AllNamespaces,
+    Contexts,
+    KubeconfigFlag,
+    OnlyNamespace,
+    PolicyFlag,
+    SelectorFlag,
+)
 from webhook.cli.policy_file import read_policy_file
 from webhook.cli.scan import views
 from webhook.cli.scan.publishing import Publisher, not_scanned
@@ -28,15 +36,15 @@ class View(StrEnum):
 
 def scan(
     rule: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this rule. Can be repeated.")] = None,
-    policy: PolicyFile = None,
+    policy: PolicyFlag = None,
     namespace: OnlyNamespace = None,
     all_namespaces: AllNamespaces = False,
-    selector: Selector = None,
+    selector: SelectorFlag = None,
     output: Annotated[View, typer.Option("--output", "-o", help="The output format.")] = View.TEXT,
     publish: Annotated[
         bool, typer.Option("--publish", help="Store reports in the cluster, and remove those that no longer apply.")
     ] = False,
-    kubeconfig: Kubeconfig = None,
+    kubeconfig: KubeconfigFlag = None,
     context: Contexts = None,
     all_contexts: AllContexts = False,
 ) -> None:

@@ -6,7 +6,7 @@ from webhook.admission.findings import Action
 from webhook.admission.review import Metadata, metadata_of
 from webhook.admission.target import selects_namespace
 from webhook.admission.verdict import Settings
-from webhook.cli.scan.lookups import Lookups
+from webhook.cli.scan.resolver import ScanResolver
 from webhook.decision.simulate import stance, stranger_at
 from webhook.fields.entries import Entry
 from webhook.kube.client import Object
@@ -16,7 +16,7 @@ from webhook.policy.parents import group_of, is_custom_group
 from webhook.policy.presets import Protects
 from webhook.policy.protect import ProtectRule
 from webhook.protect.exemptions import is_exempt
-from webhook.protect.lineage import Forebear, read_lineage
+from webhook.protect.lineage import Owner, read_lineage
 from webhook.protect.protected import rules_for
 
 
@@ -29,7 +29,7 @@ class Coverage:
     """For each rule that covers the object, the entries that it protects. An autoscaler may have none."""
     waivers: dict[ProtectRule, str] = field(default_factory=dict)
     """Why a rule lets hand edits pass for now."""
-    lineage: list[Forebear] = field(default_factory=list)
+    lineage: list[Owner] = field(default_factory=list)
     """For the child of a custom resource."""
 
     @property
@@ -37,7 +37,7 @@ class Coverage:
         return str(self.obj["metadata"].get("namespace", ""))
 
 
-async def coverage_of(resource: ApiResource, obj: Object, settings: Settings, lookups: Lookups) -> Coverage:
+async def coverage_of(resource: ApiResource, obj: Object, settings: Settings, resolver: ScanResolver) -> Coverage:
     coverage = Coverage(resource, obj, metadata_of(obj))
     metadata, namespace, name = coverage.metadata, coverage.namespace, resource.name
     candidates: dict[ProtectRule, list[Entry]] = {}
@@ -48,7 +48,7 @@ async def coverage_of(resource: ApiResource, obj: Object, settings: Settings, lo
     for rule in settings.policy.guarding("changes") if namespace else ():
         if (
             rule.protects is Protects.REPLICAS
-            and await lookups.is_autoscaled(resource, obj)
+            and await resolver.is_autoscaled(resource, obj)
             and rule.reaches(name, namespace)
         ):
             candidates[rule] = []
@@ -59,18 +59,18 @@ async def coverage_of(resource: ApiResource, obj: Object, settings: Settings, lo
     for rule, entries in () if is_exempt(review, settings) else candidates.items():
         if rule.selector and not rule.selector.matches(metadata.labels or {}):
             continue
-        if rule.namespace_selector and not await lookups.run(selects_namespace(rule, namespace)):
+        if rule.namespace_selector and not await resolver.run(selects_namespace(rule, namespace)):
             continue
         # A built-in parent cannot be paused, and to read that of every ReplicaSet would take most of a scan's time.
         if not entries or (rule.protects is Protects.OPERATORS and not (is_operators or rule.paused_when)):
             coverage.entries[rule] = entries
             continue
         for entry in entries:
-            for violation in await lookups.run(stance(review, metadata, rule, entry)):
+            for violation in await resolver.run(stance(review, metadata, rule, entry)):
                 if violation.conflicts:
                     coverage.entries.setdefault(rule, []).append(entry)
                     if violation.action is Action.WAIVE:
                         coverage.waivers[rule] = violation.notes[0]
     if coverage.entries and is_operators:
-        coverage.lineage = await lookups.run(read_lineage(metadata, namespace))
+        coverage.lineage = await resolver.run(read_lineage(metadata, namespace))
     return coverage

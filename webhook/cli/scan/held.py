@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from webhook.admission.verdict import Settings
 from webhook.cli.manager_names import CONTROL_PLANE, account_name, is_named_after
 from webhook.cli.scan.coverage import Coverage
-from webhook.cli.scan.lookups import Lookups
+from webhook.cli.scan.resolver import ScanResolver
 from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.session import Session, as_arguments
 from webhook.decision.simulate import guarded_if_owned
@@ -30,10 +30,10 @@ _BOOKKEEPING = Globs(
 
 
 class HeldFields:
-    def __init__(self, session: Session, settings: Settings, lookups: Lookups) -> None:
+    def __init__(self, session: Session, settings: Settings, resolver: ScanResolver) -> None:
         self._session = session
         self._settings = settings
-        self._lookups = lookups
+        self._lookups = resolver
 
     async def problems(self, coverage: Coverage, rules: Sequence[ProtectRule]) -> list[ScanProblem]:
         """A field is named once, under the first of `rules` that would guard it."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from webhook.admission.verdict import Settings
 from webhook.cli.scan.coverage import coverage_of
 from webhook.cli.scan.held import HeldFields
-from webhook.cli.scan.lookups import Lookups
+from webhook.cli.scan.resolver import ScanResolver
 from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.scan.report_types import is_our_report
 from webhook.cli.scan.unlabelled import Children
@@ -81,10 +81,10 @@ class Scan:
 
 async def sweep(session: Session, settings: Settings, scope: Scope, rules: list[Rule]) -> Scan:
     scan = Scan(rules)
-    lookups = Lookups(session, "" if scope.all_namespaces else scope.namespace or "")
+    resolver = ScanResolver(session, "" if scope.all_namespaces else scope.namespace or "")
     protect = [rule for rule in rules if isinstance(rule, ProtectRule)]
     inherit = [rule for rule in rules if isinstance(rule, InheritRule)]
-    held_fields, children = HeldFields(session, settings, lookups), Children(session, settings, lookups, inherit)
+    held_fields, children = HeldFields(session, settings, resolver), Children(session, settings, resolver, inherit)
 
     def is_wanted(resource: ApiResource) -> bool:
         return any(resource.name in rule.resources for rule in rules) or any(
@@ -95,8 +95,8 @@ async def sweep(session: Session, settings: Settings, scope: Scope, rules: list[
     async for resource, obj in session.select(scope, wanted=is_wanted):
         if is_our_report(resource, obj):
             continue  # A report that counted itself would never be removed.
-        failures = lookups.failures
-        coverage = await coverage_of(resource, obj, settings, lookups)
+        failures = resolver.failures
+        coverage = await coverage_of(resource, obj, settings, resolver)
         scan.managers.update(entry.manager for entry in coverage.metadata.managed_fields or () if entry.manager)
         if covering := [rule for rule in protect if rule in coverage.entries]:
             scan.covered.update(rule.name for rule in covering)
@@ -108,7 +108,7 @@ async def sweep(session: Session, settings: Settings, scope: Scope, rules: list[
             scan.count_passes(key_of(resource, obj), (rule.name for rule in covering))
         if rule_names := await children.add(resource, obj, coverage.metadata):
             inheriting.append((key_of(resource, obj), rule_names))
-        if lookups.failures > failures:
+        if resolver.failures > failures:
             scan.unsure.add(obj["metadata"]["uid"])
     async for resource, obj, problem in children.problems():
         scan.add(resource, obj, problem)
@@ -116,6 +116,6 @@ async def sweep(session: Session, settings: Settings, scope: Scope, rules: list[
         scan.count_passes(key, rule_names)
     scan.covered += children.covered
     scan.unsure |= children.unsure
-    scan.has_failed_lookups = lookups.has_failed
+    scan.has_failed_lookups = resolver.has_failed
     await warn_of_selected_labels(session, settings, scope, inherit)
     return scan

@@ -7,11 +7,11 @@ from collections.abc import AsyncIterator, Sequence
 
 import msgspec
 
-from webhook.admission.questions import Found, Question, ReadOwner
+from webhook.admission.lookups import Found, Lookup, ReadOwner
 from webhook.admission.review import Metadata
 from webhook.admission.verdict import Settings
 from webhook.cli import terminal
-from webhook.cli.scan.lookups import Lookups
+from webhook.cli.scan.resolver import ScanResolver
 from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.session import Session, as_arguments
 from webhook.inherit.drift import Drift, covering, drift_of, may_differ
@@ -33,14 +33,14 @@ _NAMES_A_PARENT = re.compile(r"(owner|owning|parent)(?!.*namespace)|primary-reso
 class Children:
     """Parents come from the scan's own listing where they can, as one read for each would take most of its time."""
 
-    def __init__(self, session: Session, settings: Settings, lookups: Lookups, rules: Sequence[InheritRule]) -> None:
+    def __init__(self, session: Session, settings: Settings, resolver: ScanResolver, rules: Sequence[InheritRule]) -> None:
         self.covered: Counter[str] = Counter()
         """The children of each rule."""
         self.unsure: set[str] = set()
         """The UIDs of the children for which a look-up failed."""
         self._session = session
         self._settings = settings
-        self._lookups = lookups
+        self._lookups = resolver
         self._rules = rules
         self._copies_manifest = any(MANIFEST in rule.keys["annotations"] for rule in rules)
         self._listed: dict[tuple[str, str, str, str], tuple[ApiResource, bytes]] = {}
@@ -100,7 +100,7 @@ class Children:
             summary = "backfill would mend it" + ("" if drift.rule.mode == "enforce" else " once the rule enforces")
         return ScanProblem("unlabelled", drift.rule.name, "", drift.fields, summary, command)
 
-    def _from_listing(self, owner: Question) -> Found | None:
+    def _from_listing(self, owner: Lookup) -> Found | None:
         if not isinstance(owner, ReadOwner) or owner.whole:
             return None
         for namespace in (owner.namespace, ""):

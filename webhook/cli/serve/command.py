@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from webhook.cli.failures import Failure
-from webhook.cli.flags import Context, Kubeconfig, duration_option
-from webhook.kube.credentials import Target, pod_namespace
+from webhook.cli.flags import Context, KubeconfigFlag, duration_option
+from webhook.kube.credentials import Connection, pod_namespace
 from webhook.policy.exemptions import DEFAULT_NAMESPACE
 from webhook.registration.webhooks import SERVICE_PORT
 from webhook.server import lifecycle
@@ -17,7 +17,7 @@ SHORTEST_LIFETIME = timedelta(seconds=24)
 
 
 def serve(
-    kubeconfig: Kubeconfig = None,
+    kubeconfig: KubeconfigFlag = None,
     context: Context = None,
     namespace: Annotated[
         str | None, typer.Option("--namespace", "-n", help=f"Our own. Default: the Pod's, else {DEFAULT_NAMESPACE}.")
@@ -40,7 +40,7 @@ def serve(
     if min(ca_lifetime, certificate_lifetime) < SHORTEST_LIFETIME:
         raise Failure(f"a CA and a certificate must each last {SHORTEST_LIFETIME.seconds}s at least")
     options = Options(
-        target=Target(kubeconfig, context),
+        target=Connection(kubeconfig, context),
         namespace=namespace or pod_namespace() or DEFAULT_NAMESPACE,
         host=host,
         port=port,

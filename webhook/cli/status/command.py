@@ -7,10 +7,10 @@ import msgspec
 import typer
 
 from webhook.cli import terminal
-from webhook.cli.flags import Context, Format, Kubeconfig, Output, duration_option
+from webhook.cli.flags import Context, Format, KubeconfigFlag, Output, duration_option
 from webhook.cli.session import Session, run
 from webhook.cli.status.health import Health, examine
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 
 
 def status(
@@ -21,7 +21,7 @@ def status(
         typer.Option("--namespace", "-n", help="fieldguard's own, if it has never run and is not the default."),
     ] = None,
     output: Output = Format.TEXT,
-    kubeconfig: Kubeconfig = None,
+    kubeconfig: KubeconfigFlag = None,
     context: Context = None,
 ) -> None:
     """Say whether the policy is live. Exit 0 only when it is Ready."""
@@ -34,7 +34,7 @@ def status(
                 await asyncio.sleep(0.5)
         return health
 
-    health = run(Target(kubeconfig, context), look)
+    health = run(Connection(kubeconfig, context), look)
     (_print_json if output is Format.JSON else _print_text)(health)
     raise typer.Exit(1 if health.reasons else 0)
 

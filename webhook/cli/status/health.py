@@ -10,8 +10,8 @@ from webhook.cli.status.follower import Followers, check_followers
 from webhook.cli.status.parent_rights import check_parent_rights
 from webhook.kube import urls
 from webhook.kube.client import ApiError, ClusterError, Object
-from webhook.lookups.facts import AGGREGATION_LABEL
 from webhook.lookups.installed import missing_resources
+from webhook.lookups.resolver import AGGREGATION_LABEL
 from webhook.policy.load import POLICY_KEY, policy_text
 from webhook.policy.problems import PolicyError
 from webhook.policy.rules import Policy

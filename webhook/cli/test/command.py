@@ -7,7 +7,7 @@ import typer
 
 from webhook.cli import terminal
 from webhook.cli.failures import Failure
-from webhook.cli.flags import Context, Kubeconfig
+from webhook.cli.flags import Context, KubeconfigFlag
 from webhook.cli.test import output as show
 from webhook.cli.test.model import SuiteDocument
 from webhook.cli.test.runner import Result, running
@@ -43,7 +43,7 @@ def test(
         bool, typer.Option("--schema", callback=_print_schema, is_eager=True, help="Print the JSON Schema instead.")
     ] = False,
     # Taken and unused, so that one alias or wrapper can pass them to every command.
-    kubeconfig: Kubeconfig = None,
+    kubeconfig: KubeconfigFlag = None,
     context: Context = None,
 ) -> None:
     """Run a policy's tests on a real control plane, started on this machine. It never uses your cluster.

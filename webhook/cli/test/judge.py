@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from webhook.admission import findings
-from webhook.cli.test.model import Expect, Outcome
+from webhook.cli.test.model import Expect, ExpectedOutcome
 from webhook.fields.patterns import BadPattern, Item, parse_pattern
 
 
@@ -22,7 +22,7 @@ class LoggedFinding:
         """From a line of the webhook's log, or from its audit annotation."""
         return cls(record["rule"], record["mode"], record["outcome"], record["fields"], record.get("detail", ""))
 
-    def leads_to(self, outcome: Outcome) -> bool:
+    def leads_to(self, outcome: ExpectedOutcome) -> bool:
         if outcome == "warned":
             return self.mode != "audit" and self.outcome != findings.Outcome.INHERITED
         return outcome in ("passed", self.outcome)
@@ -35,7 +35,7 @@ class Happened:
     findings: Sequence[LoggedFinding]
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> ExpectedOutcome:
         if self.is_denied:
             return "denied"
         if any(each.outcome == findings.Outcome.REVERTED for each in self.findings):

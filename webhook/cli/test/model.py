@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
-from webhook.policy.sections import FieldPath, LabelKey, Many, Message, Mode, Name, Section, User, any_case
+from webhook.policy.sections import FieldPath, LabelKey, Many, Message, ModeName, Name, Section, User, any_case
 
 
 def _words(value: Any) -> Any:
@@ -25,7 +25,7 @@ def _type_and_name(text: str) -> str:
 _SCALAR = ["string", "number", "boolean"]
 Word = Annotated[str, WithJsonSchema({"type": _SCALAR})]
 Value = Annotated[str | None, WithJsonSchema({"type": [*_SCALAR, "null"]})]
-Outcome = Literal["passed", "warned", "reverted", "denied"]
+ExpectedOutcome = Literal["passed", "warned", "reverted", "denied"]
 
 
 class Writer(Section):
@@ -49,7 +49,7 @@ class When(Writer):
 
 
 class Expect(Section):
-    outcome: Annotated[Outcome, any_case("passed", "warned", "reverted", "denied")]
+    outcome: Annotated[ExpectedOutcome, any_case("passed", "warned", "reverted", "denied")]
     rule: Name | None = None
     """A rule that led to the outcome."""
     fields: Many[FieldPath] | None = None
@@ -83,6 +83,6 @@ class SuiteDocument(Section):
 
     policy: Name
     """A policy, or its ConfigMap."""
-    mode: Mode | None = None
+    mode: ModeName | None = None
     """Takes the place of the policy's mode. A rule's own mode still wins."""
     cases: Many[Case]

@@ -11,7 +11,7 @@ from webhook.cli.test.model import Writer
 from webhook.kube import urls
 from webhook.kube.client import Object
 from webhook.kube.discovery import ApiResource
-from webhook.lookups.facts import AGGREGATION_LABEL
+from webhook.lookups.resolver import AGGREGATION_LABEL
 from webhook.policy.load import suggest
 from webhook.sandbox.binaries import SandboxError
 from webhook.sandbox.control_plane import ControlPlane

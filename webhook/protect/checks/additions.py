@@ -12,7 +12,7 @@ from webhook.admission.cel import (
     literals,
     negate,
 )
-from webhook.admission.check import Signal, asks_nothing
+from webhook.admission.check import Signal, needs_no_lookups
 from webhook.admission.ownership import Ownership
 from webhook.admission.review import Review
 from webhook.admission.terms import MAY_WRITE_MORE
@@ -58,7 +58,7 @@ def _is_set(review: Review, path: Path) -> bool:
     return after is not ABSENT and not same(before, after)
 
 
-@asks_nothing
+@needs_no_lookups
 def _additions(write: OutsidersWrite) -> list[Violation]:
     review, ownership = write.review, write.ownership
     leaves = _unowned_gains(review, ownership)

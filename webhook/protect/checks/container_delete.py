@@ -6,7 +6,7 @@ It only warns, as telling whether a guarded object is inside would take a list o
 from collections.abc import Sequence
 
 from webhook.admission.cel import all_of, any_of_many, if_short, matches, negate
-from webhook.admission.check import asks_nothing
+from webhook.admission.check import needs_no_lookups
 from webhook.admission.findings import Action
 from webhook.admission.terms import is_among
 from webhook.fields.entries import Entry
@@ -19,7 +19,7 @@ from webhook.protect.violation import Violation
 _CONTAINERS = Globs(["namespaces", CRDS])
 
 
-@asks_nothing
+@needs_no_lookups
 def _container_deletion(write: OutsidersWrite) -> list[Violation]:
     review, violations = write.review, []
     for rule in write.rules() if review.resource in _CONTAINERS else ():

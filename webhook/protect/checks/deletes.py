@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from webhook.admission.cel import FALSE, any_of_many
-from webhook.admission.questions import Asking, Found, ReadObject
+from webhook.admission.lookups import Found, Lookups, ReadObject
 from webhook.admission.review import metadata_of
 from webhook.admission.verdict import Job
 from webhook.policy.protect import ProtectRule
@@ -13,7 +13,7 @@ from webhook.protect.requester import is_outsider_in_scope
 from webhook.protect.violation import Violation
 
 
-def _deletion(write: OutsidersWrite) -> Asking[list[Violation]]:
+def _deletion(write: OutsidersWrite) -> Lookups[list[Violation]]:
     violations = [Violation.on_object(rule, entry) for rule, entry in write.deployers().items()]
     if violations and write.review.namespace:
         namespace = yield ReadObject("", "namespaces", "", write.review.namespace, "v1")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from webhook.admission.cel import any_of_many, if_short, negate
-from webhook.admission.questions import Asking
+from webhook.admission.lookups import Lookups
 from webhook.admission.target import read_target
 from webhook.admission.terms import is_among, reaches
 from webhook.admission.verdict import Job
@@ -14,7 +14,7 @@ from webhook.protect.violation import Violation
 _WHY = "an eviction is never stopped, so that a node can be drained"
 
 
-def _eviction(write: OutsidersWrite) -> Asking[list[Violation]]:
+def _eviction(write: OutsidersWrite) -> Lookups[list[Violation]]:
     review = write.review
     # `kubectl drain --dry-run=server` says so in the Eviction, and not in the request.
     if not write.rules() or (review.objects[1].get("deleteOptions") or {}).get("dryRun"):

@@ -6,7 +6,7 @@ That takes no field. But the mark would then pass for the manager's own, and cou
 from collections.abc import Sequence, Set
 
 from webhook.admission.cel import all_of, any_of, any_of_many, exists, literal, may_match, negate
-from webhook.admission.check import Signal, asks_nothing
+from webhook.admission.check import Signal, needs_no_lookups
 from webhook.admission.findings import Action
 from webhook.admission.review import Metadata, Review
 from webhook.admission.terms import NEW_ENTRIES, OLD_ENTRIES, agree, changes_metadata, is_latest, is_updater
@@ -27,7 +27,7 @@ _KUBECTL = "kubectl"
 """On an apply under this name the API server itself rewrites `last-applied-configuration`, and leaves its owner."""
 
 
-@asks_nothing
+@needs_no_lookups
 def _forged_marks(write: OutsidersWrite) -> list[Violation]:
     review, violations = write.review, []
     for rule, entry in write.protected(review.new_entries.values()):

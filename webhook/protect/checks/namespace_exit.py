@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from webhook.admission.cel import all_of, any_of_many, if_short, negate
-from webhook.admission.check import asks_nothing
+from webhook.admission.check import needs_no_lookups
 from webhook.admission.findings import Action
 from webhook.admission.terms import changes_metadata, is_among, selects
 from webhook.admission.verdict import Job
@@ -17,7 +17,7 @@ from webhook.protect.violation import Violation
 _WHY = "the namespace leaves the rule's namespaceSelector, so what is in it is no longer guarded"
 
 
-@asks_nothing
+@needs_no_lookups
 def _namespace_exit(write: OutsidersWrite) -> list[Violation]:
     review = write.review
     return [

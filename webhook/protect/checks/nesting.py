@@ -3,7 +3,7 @@
 import msgspec
 
 from webhook.admission.cel import all_of, any_of, exists, literal
-from webhook.admission.check import Signal, asks_nothing
+from webhook.admission.check import Signal, needs_no_lookups
 from webhook.admission.terms import IS_FRESH, MAY_WRITE_MORE, is_updater, text_of
 from webhook.fields import nesting
 from webhook.protect.check import Concern, OutsidersWrite, ProtectCheck
@@ -20,7 +20,7 @@ _IS_DEEP = f"'%s'.format([mine.?fieldsV1.orValue({{}})]).contains({literal(nesti
 _NESTS_DEEPLY = Signal(all_of(MAY_WRITE_MORE, exists("new", "mine", all_of(_IS_WRITTEN, _IS_DEEP))))
 
 
-@asks_nothing
+@needs_no_lookups
 def _too_deep(write: OutsidersWrite) -> list[Violation]:
     if not write.review.is_flattened:
         return []

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from webhook.admission.cel import all_of, any_of_many
-from webhook.admission.check import asks_nothing
+from webhook.admission.check import needs_no_lookups
 from webhook.admission.findings import Conflict
 from webhook.admission.review import Metadata
 from webhook.admission.verdict import Job
@@ -22,7 +22,7 @@ def _owners_of(metadata: Metadata) -> set[tuple[str, ...]]:
     return {(each.api_version, each.kind, each.name, each.uid) for each in metadata.owner_references or ()}
 
 
-@asks_nothing
+@needs_no_lookups
 def _new_owner(write: OutsidersWrite) -> list[Violation]:
     before, after = _owners_of(write.review.old), _owners_of(write.review.new)
     # An object lives while any of its owners does, so one more beside those that it had changes nothing.

@@ -7,7 +7,7 @@ Under a rule about children, any change to the owner references is recorded: the
 from msgspec.structs import replace
 
 from webhook.admission.cel import all_of, negate
-from webhook.admission.check import Signal, Write, asks_nothing
+from webhook.admission.check import Signal, Write, needs_no_lookups
 from webhook.admission.findings import Action
 from webhook.admission.review import Metadata, OwnerReference
 from webhook.fields.entries import Entry
@@ -53,7 +53,7 @@ def _owners_after(write: Write) -> list[OwnerReference]:
     return [*kept.values(), *(each for each in added if not was_reverted or any(holds(e, each) for e in write.entries))]
 
 
-@asks_nothing
+@needs_no_lookups
 def _lost_protection(write: OutsidersWrite) -> list[Violation]:
     review, entries, owners = write.review, write.write.entries, _owners_after(write.write)
     is_reparented = owners != (review.old.owner_references or [])

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from webhook.admission.cel import negate
-from webhook.admission.check import Signal, asks_nothing
+from webhook.admission.check import Signal, needs_no_lookups
 from webhook.admission.findings import Action, Finding
 from webhook.admission.terms import changes_metadata, selects
 from webhook.fields.paths import LABELS, Path, render_all
@@ -21,7 +21,7 @@ def labels_that_leave(selector: Selector, before: Mapping[str, str], after: Mapp
     return [(*LABELS, f"f:{key}") for key, _, _ in selector.requirements if before.get(key) != after.get(key)]
 
 
-@asks_nothing
+@needs_no_lookups
 def _selector_exit(write: OutsidersWrite) -> list[Violation]:
     before, after = write.review.old.labels or {}, write.write.metadata["labels"] or {}
     violations = []

@@ -1,6 +1,6 @@
 """The main check: an outsider takes a protected manager's fields."""
 
-from webhook.admission.check import asks_nothing
+from webhook.admission.check import needs_no_lookups
 from webhook.admission.findings import Conflict
 from webhook.admission.verdict import Job
 from webhook.fields.values import same
@@ -10,7 +10,7 @@ from webhook.protect.conditions import theft
 from webhook.protect.violation import Violation
 
 
-@asks_nothing
+@needs_no_lookups
 def _taken_fields(write: OutsidersWrite) -> list[Violation]:
     review = write.review
     taken: dict[tuple[ProtectRule, str], list[Conflict]] = {}

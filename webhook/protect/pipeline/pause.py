@@ -4,18 +4,18 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from webhook.admission.findings import Action
-from webhook.admission.questions import Asking, Found, ReadObject
+from webhook.admission.lookups import Found, Lookups, ReadObject
 from webhook.admission.review import Metadata
 from webhook.admission.target import Target
 from webhook.policy.operators import PauseMark, is_read_whole, pause_marks
 from webhook.policy.presets import Protects
 from webhook.policy.protect import ProtectRule
-from webhook.protect.lineage import Forebear, read_lineage
+from webhook.protect.lineage import Owner, read_lineage
 from webhook.protect.parents import parent_under
 from webhook.protect.violation import Violation
 
 
-def lineage_under(target: Target, violation: Violation) -> Asking[list[Forebear]]:
+def lineage_under(target: Target, violation: Violation) -> Lookups[list[Owner]]:
     """With as much of each ancestor as the rule's pause marks need."""
     rule, review = violation.rule, target.review
 
@@ -28,7 +28,7 @@ def lineage_under(target: Target, violation: Violation) -> Asking[list[Forebear]
     return read_lineage(target.stored, review.namespace, parent, needs_body)
 
 
-def unless_paused(violation: Violation, target: Target) -> Asking[Violation]:
+def unless_paused(violation: Violation, target: Target) -> Lookups[Violation]:
     rule = violation.rule
     has_weight = violation.conflicts and (violation.stops or violation.action is Action.WARN)
     if not (rule.paused_when or rule.parents is not None) or not has_weight or violation.guard == "marks":
@@ -57,14 +57,14 @@ def _known_marks(rule: ProtectRule, resource: str) -> list[PauseMark]:
     return [mark for mark in marks if rule.protects is Protects.OPERATORS or not mark.is_general]
 
 
-def _marks_on(rule: ProtectRule, lineage: Sequence[Forebear]) -> Iterator[tuple[Forebear, PauseMark]]:
+def _marks_on(rule: ProtectRule, lineage: Sequence[Owner]) -> Iterator[tuple[Owner, PauseMark]]:
     for ancestor in lineage:
         # A Deployment goes on undoing edits of its ReplicaSets, however paused the operator above it is.
         known = _known_marks(rule, ancestor.resource) if lineage[0].is_custom else ()
         yield from ((ancestor, mark) for mark in (*known, *rule.paused_when))
 
 
-def _own_states(target: Target, mark: PauseMark) -> Asking[Sequence[dict[str, Any]]]:
+def _own_states(target: Target, mark: PauseMark) -> Lookups[Sequence[dict[str, Any]]]:
     """As stored and as sent, so that the write that pauses passes, and also the one that resumes."""
     review = target.review
     if target.stored is review.old:
@@ -79,7 +79,7 @@ def _as_object(metadata: Metadata) -> dict[str, Any]:
     return {"metadata": {"labels": metadata.labels, "annotations": metadata.annotations}}
 
 
-def _with_how_to_pause(violation: Violation, marks: Sequence[tuple[Forebear, PauseMark]]) -> Violation:
+def _with_how_to_pause(violation: Violation, marks: Sequence[tuple[Owner, PauseMark]]) -> Violation:
     if not violation.stops:
         return violation
     for ancestor, _ in marks:

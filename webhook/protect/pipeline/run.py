@@ -5,7 +5,7 @@ from functools import partial
 
 from webhook.admission.check import Check, Watched, Write
 from webhook.admission.findings import Action, Finding
-from webhook.admission.questions import Asking
+from webhook.admission.lookups import Lookups
 from webhook.admission.target import Target, read_target
 from webhook.admission.verdict import Job, Settings
 from webhook.policy.globs import Globs
@@ -50,14 +50,14 @@ def _watched(check: ProtectCheck, rule: ProtectRule) -> Watched:
 
 def _detect_and_judge(
     check: ProtectCheck, tools: Tools, write: Write, rules: Collection[ProtectRule]
-) -> Asking[list[Finding]]:
+) -> Lookups[list[Finding]]:
     if write.review.subresource not in check.subresources:
         return []
     violations = yield from check.detect(OutsidersWrite(write, check.concerns, rules, tools))
     return (yield from judged(check, tools, write, violations)) if violations else []
 
 
-def judged(check: ProtectCheck, tools: Tools, write: Write, violations: Sequence[Violation]) -> Asking[list[Finding]]:
+def judged(check: ProtectCheck, tools: Tools, write: Write, violations: Sequence[Violation]) -> Lookups[list[Finding]]:
     target = yield from read_target(write.review)
     if target.stored.deletion_timestamp is not None:
         return []
@@ -77,7 +77,7 @@ def judged(check: ProtectCheck, tools: Tools, write: Write, violations: Sequence
     return [mode.finding_of(each, target, write) for each in left]
 
 
-def _unless_overridden(violations: list[Violation], target: Target, now: float) -> Asking[list[Violation]]:
+def _unless_overridden(violations: list[Violation], target: Target, now: float) -> Lookups[list[Violation]]:
     is_stopped = any(each.stops for each in violations)
     override = (yield from read_override(target.review, target, now)) if is_stopped else None
     if override is None:

@@ -1,14 +1,14 @@
 """Whether the object is one of the rule's, by its owners, its labels and its namespace's labels."""
 
 from webhook.admission.findings import Action
-from webhook.admission.questions import Asking, Failed
+from webhook.admission.lookups import Failed, Lookups
 from webhook.admission.target import Target, selects_namespace
 from webhook.admission.verdict import Settings
 from webhook.protect.protected import fits_owners
 from webhook.protect.violation import Violation
 
 
-def narrowed(violation: Violation, target: Target, settings: Settings) -> Asking[Violation]:
+def narrowed(violation: Violation, target: Target, settings: Settings) -> Lookups[Violation]:
     """With no conflicts left if it is not. This is the one place that deals with a failed look-up of these."""
     rule, review = violation.rule, target.review
     if not target.unreadable and not (

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from functools import partial
 
 from webhook.admission.findings import Action
+from webhook.admission.lookups import Lookups
 from webhook.admission.ownership import Ownership
-from webhook.admission.questions import Asking
 from webhook.admission.target import Target
 from webhook.protect.pipeline.harmless import changes_nothing, fills_a_blank
 from webhook.protect.tool import Tools
 from webhook.protect.violation import Violation
 
 
-def of_the_tool(violation: Violation, target: Target, ownership: Ownership, tools: Tools) -> Asking[list[Violation]]:
+def of_the_tool(violation: Violation, target: Target, ownership: Ownership, tools: Tools) -> Lookups[list[Violation]]:
     """What is left of the violation, in parts that meet different fates."""
     left: list[Violation] = []
     for part in _apart_from_harmless(violation, target, ownership):
@@ -21,7 +21,7 @@ def of_the_tool(violation: Violation, target: Target, ownership: Ownership, tool
     return [each for each in left if each.conflicts]
 
 
-def _as_the_tool_sees_it(violation: Violation, target: Target, tools: Tools) -> Asking[list[Violation]]:
+def _as_the_tool_sees_it(violation: Violation, target: Target, tools: Tools) -> Lookups[list[Violation]]:
     if (tool := tools.get(violation.rule.tool)) is None:
         return [violation]
     if not tool.manages(target.review, target.stored, violation.rule, violation.owner) and violation.guard != "marks":

@@ -6,7 +6,7 @@ Past ten updaters the API server folds the oldest into that one entry, which wou
 from collections.abc import Collection, Sequence
 
 from webhook.admission.cel import all_of, exists, negate
-from webhook.admission.check import Check, Write, asks_nothing
+from webhook.admission.check import Check, Write, needs_no_lookups
 from webhook.admission.findings import Action, Finding, SetOwners
 from webhook.admission.ownership import ANCIENT, was_folded
 from webhook.admission.terms import agree
@@ -26,7 +26,7 @@ def _members(entry: Entry) -> list[Path]:
     return [path for path, _ in outlines.difference(entry.fields, {})]
 
 
-@asks_nothing
+@needs_no_lookups
 def _kept_out_of_the_fold(write: Write, rules: Collection[ProtectRule]) -> list[Finding]:
     review, entries = write.review, write.entries
     if len(review.old_entries) < MAX_UPDATE_ENTRIES or review.subresource or not was_folded(review):

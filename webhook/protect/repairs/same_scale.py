@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from webhook.admission.cel import all_of, exists
 from webhook.admission.check import Check, Write
 from webhook.admission.findings import Action, Finding, SetOwners
-from webhook.admission.questions import Asking
+from webhook.admission.lookups import Lookups
 from webhook.admission.target import read_target
 from webhook.admission.terms import (
     is_updater,
@@ -22,7 +22,7 @@ def _enforcing_on_objects(settings: Settings) -> list[ProtectRule]:
     return [rule for rule in rules if settings.mode_of(rule) == "enforce"]
 
 
-def _keep_updaters(write: Write, rules: Collection[ProtectRule]) -> Asking[list[Finding]]:
+def _keep_updaters(write: Write, rules: Collection[ProtectRule]) -> Lookups[list[Finding]]:
     review = write.review
     at_risk = [
         (rule, entry)

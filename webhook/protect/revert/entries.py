@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 
 from webhook.admission.findings import Conflict
+from webhook.admission.lookups import Lookups
 from webhook.admission.ownership import ANCIENT, was_folded
-from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.target import read_target
 from webhook.fields import outlines, sets
@@ -27,7 +27,7 @@ class Reverted(msgspec.Struct):
     entries: list[Entry]
 
 
-def revert(review: Review, conflicts: list[Conflict]) -> Asking[Reverted]:
+def revert(review: Review, conflicts: list[Conflict]) -> Lookups[Reverted]:
     """Raises Irreversible."""
     if review.is_flattened:
         raise Irreversible("the object is nested too deeply")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from webhook.admission.questions import Asking, Failed
+from webhook.admission.lookups import Failed, Lookups
 from webhook.admission.review import Review
 from webhook.admission.target import definition_of
 from webhook.fields.paths import Path, is_item, render
@@ -20,7 +20,7 @@ _ESCAPES = {"__dot__": ".", "__dash__": "-", "__slash__": "/", "__underscores__"
 _CHOICES = ("allOf", "anyOf", "oneOf", "not")
 
 
-def doubt_about(review: Review, mixes: Sequence[Mix]) -> Asking[str | None]:
+def doubt_about(review: Review, mixes: Sequence[Mix]) -> Lookups[str | None]:
     """Why the result may be refused, or None. Metadata has no such rules."""
     mixes = [each for each in map(_beside_metadata, mixes) if each.result not in (each.old, each.new)]
     if not mixes:

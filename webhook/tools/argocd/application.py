@@ -6,13 +6,13 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from webhook.admission.findings import Conflict
-from webhook.admission.questions import Asking, Failed, together
+from webhook.admission.lookups import Failed, Lookups, together
 from webhook.admission.review import Metadata
 from webhook.admission.target import Target
 from webhook.fields import sets
 from webhook.policy.protect import ProtectRule
 from webhook.tools.argocd.installation import (
-    Installation,
+    ArgoInstallation,
     argo_object,
     homes,
     installation_of,
@@ -36,7 +36,7 @@ def tracked_by(metadata: Metadata) -> str:
 @dataclass(frozen=True)
 class Application:
     whole: dict[str, Any]
-    installation: Installation
+    installation: ArgoInstallation
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -114,14 +114,14 @@ class Application:
             all(map(can_run, expressions)),
         )
 
-    def writes_as(self, user: str) -> Asking[bool]:
+    def writes_as(self, user: str) -> Lookups[bool]:
         """Whether the user is one of its project's `destinationServiceAccounts`."""
         accounts = yield from self.installation.accounts_of(self.spec.get("project") or "default")
         destination = (self.spec.get("destination") or {}).get("namespace") or ""
         return is_projects_account(user, accounts, destination, self.metadata["namespace"])
 
 
-def read_application(metadata: Metadata, rule: ProtectRule) -> Asking[Application | Failed | None]:
+def read_application(metadata: Metadata, rule: ProtectRule) -> Lookups[Application | Failed | None]:
     """Two installations may each have an Application of one name. The object's installation ID tells them apart."""
     namespace, _, name = tracked_by(metadata).rpartition("_")
     annotations, unconfirmed = metadata.annotations or {}, None

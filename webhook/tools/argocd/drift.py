@@ -3,8 +3,8 @@
 from webhook.admission.cel import all_of, any_of, exists, literal
 from webhook.admission.check import Signal
 from webhook.admission.findings import Action
+from webhook.admission.lookups import Lookups
 from webhook.admission.ownership import Ownership
-from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.target import Target, read_target
 from webhook.admission.terms import is_updater, text_of
@@ -70,7 +70,7 @@ _SIGNALS = (
 )
 
 
-def _drift(write: OutsidersWrite) -> Asking[list[Violation]]:
+def _drift(write: OutsidersWrite) -> Lookups[list[Violation]]:
     review, managers = write.review, [entry.manager for entry in write.review.old_entries.values()]
     # A Scale shows only the owners of replicas.
     rules = [rule for rule in write.rules() if review.subresource or rule.managers.any_of(managers)]

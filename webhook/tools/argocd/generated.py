@@ -3,7 +3,7 @@
 from webhook.admission.cel import any_of
 from webhook.admission.check import Signal
 from webhook.admission.findings import Action
-from webhook.admission.questions import Asking, Found
+from webhook.admission.lookups import Found, Lookups
 from webhook.admission.review import Review
 from webhook.admission.target import read_target
 from webhook.admission.terms import changes_metadata
@@ -26,7 +26,7 @@ _IS_GENERATED = Signal(
 )
 
 
-def _overwritten_edit(write: OutsidersWrite) -> Asking[list[Violation]]:
+def _overwritten_edit(write: OutsidersWrite) -> Lookups[list[Violation]]:
     review = write.review
     owner = next((each for each in review.old.owner_references or () if each.kind == "ApplicationSet"), None)
     if review.resource != APPLICATIONS or owner is None or not (rules := write.rules()):
@@ -37,7 +37,7 @@ def _overwritten_edit(write: OutsidersWrite) -> Asking[list[Violation]]:
     return [Violation.at(rule, Entry(owner.kind), paths).passing(Action.WARN, why) for rule in rules if paths]
 
 
-def _overwritten(review: Review, name: str) -> Asking[list[Path]]:
+def _overwritten(review: Review, name: str) -> Lookups[list[Path]]:
     answer = yield argo_object("applicationsets", review.namespace, name)
     spec = answer.value.get("spec") or {} if isinstance(answer, Found) else {}
     if answer is None or (spec.get("syncPolicy") or {}).get("applicationsSync") in ("create-only", "create-delete"):

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from webhook.admission.questions import Answer, Asking, Failed, Found, ListObjects, ReadObject
+from webhook.admission.lookups import Answer, Failed, Found, ListObjects, Lookups, ReadObject
 from webhook.policy.protect import ProtectRule
 from webhook.policy.scope import Selector
 from webhook.policy.sections import LabelSelector
@@ -45,7 +45,7 @@ def _mapping(value: Any) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Installation:
+class ArgoInstallation:
     namespace: str
     settings: dict[str, str] | None
     """None if there is no `argocd-cm` to be read."""
@@ -68,7 +68,7 @@ class Installation:
             paths = {name: list(map(str, items)) for name, items in lists.items() if isinstance(items, list)}
             yield paths | {"group": group, "kind": kind}
 
-    def accounts_of(self, name: str) -> Asking[list[dict[str, str]]]:
+    def accounts_of(self, name: str) -> Lookups[list[dict[str, str]]]:
         """A project's `destinationServiceAccounts`, and after them those of its global projects."""
         project = yield argo_object("appprojects", self.namespace, name)
         if not isinstance(project, Found):
@@ -104,7 +104,7 @@ def is_projects_account(user: str, accounts: list[dict[str, str]], destination: 
     return False
 
 
-def is_any_projects_account(user: str, rule: ProtectRule) -> Asking[bool]:
+def is_any_projects_account(user: str, rule: ProtectRule) -> Lookups[bool]:
     """For an object that names no Application, so that its destination is not known either."""
     for home in homes(rule):
         projects = yield ListObjects(GROUP, "appprojects", home)
@@ -120,7 +120,7 @@ def settings_in(home: str) -> ReadObject:
     return ReadObject("", "configmaps", home, "argocd-cm", "v1", whole=True)
 
 
-def installation_of(home: str, answer: Answer) -> Installation:
+def installation_of(home: str, answer: Answer) -> ArgoInstallation:
     if isinstance(answer, Found):
-        return Installation(home, answer.value.get("data") or {})
-    return Installation(home, None, answer)
+        return ArgoInstallation(home, answer.value.get("data") or {})
+    return ArgoInstallation(home, None, answer)

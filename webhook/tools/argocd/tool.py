@@ -1,7 +1,7 @@
 """The argocd preset: a field is Argo CD's while its next sync would put it back."""
 
 from webhook.admission.findings import Action, Conflict
-from webhook.admission.questions import Asking, Failed
+from webhook.admission.lookups import Failed, Lookups
 from webhook.admission.review import Metadata, Review
 from webhook.admission.target import Target
 from webhook.fields import sets
@@ -39,7 +39,7 @@ class ArgoCD(Tool):
         is_own_object = review.resource in ("applications.argoproj.io", "appprojects.argoproj.io")
         return sync is Sync.CLIENT_SIDE or (sync is Sync.REPLACE and (not is_own_object or bool(tracked_by(stored))))
 
-    def screen(self, target: Target, violation: Violation) -> Asking[list[Violation]]:
+    def screen(self, target: Target, violation: Violation) -> Lookups[list[Violation]]:
         review, rule = target.review, violation.rule
         if not review.is_by_service_account:
             return [violation]
@@ -55,7 +55,7 @@ class ArgoCD(Tool):
             return violation.freed(False, f"the object moves to {heir.title}, whose account this is")
         return [violation]
 
-    def judge(self, target: Target, violation: Violation) -> Asking[list[Violation]]:
+    def judge(self, target: Target, violation: Violation) -> Lookups[list[Violation]]:
         review, rule = target.review, violation.rule
         if violation.guard == "deletes" and review.resource == "namespaces" and not tracked_by(target.stored):
             return violation.freed(False, "Argo CD made this namespace and never deletes it; what is in it goes too")
@@ -84,7 +84,7 @@ class ArgoCD(Tool):
         return DeploySource("Argo CD", "Application", name, "Git") if name else None
 
 
-def _own_application(target: Target, rule: ProtectRule) -> Asking[Application | Failed | None]:
+def _own_application(target: Target, rule: ProtectRule) -> Lookups[Application | Failed | None]:
     """None also for one of which the requester must learn nothing."""
     application = yield from read_application(target.stored, rule)
     if not isinstance(application, Application):
@@ -111,7 +111,7 @@ def _by_ignore_rules(target: Target, violation: Violation, application: Applicat
     ]
 
 
-def _why_it_stands_down(target: Target, application: Application) -> Asking[str | None]:
+def _why_it_stands_down(target: Target, application: Application) -> Lookups[str | None]:
     if application.is_paused:
         return f"{application.title} is paused"
     if application.metadata.get("deletionTimestamp"):

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from webhook.admission.questions import Answer, Asking, Found, ReadObject
+from webhook.admission.lookups import Answer, Found, Lookups, ReadObject
 from webhook.admission.target import Target
 from webhook.fields.entries import Entry
 from webhook.tools.claims import may_be_told
 
 
-def read_owner(owner: ReadObject | None, target: Target) -> Asking[Answer]:
+def read_owner(owner: ReadObject | None, target: Target) -> Lookups[Answer]:
     """None also for an owner of which the requester must learn nothing."""
     answer = (yield owner) if owner else None
     if not owner or not isinstance(answer, Found):

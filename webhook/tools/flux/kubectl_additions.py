@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from webhook.admission.check import asks_nothing
+from webhook.admission.check import needs_no_lookups
 from webhook.admission.findings import Action, Conflict, SetOwners
-from webhook.admission.questions import Asking, Found
+from webhook.admission.lookups import Found, Lookups
 from webhook.admission.target import read_target
 from webhook.fields import outlines, sets
 from webhook.fields.entries import Entry, Identity, by_identity, move
@@ -68,7 +68,7 @@ def _added(write: OutsidersWrite) -> _Added | None:
     return _Added(applied, [rule for rule, _ in write.protected([applied])], members)
 
 
-@asks_nothing
+@needs_no_lookups
 def _opt_out(write: OutsidersWrite) -> list[Violation]:
     if not (mark := KUSTOMIZATION.opt_out_in(write.review.new)) or not (added := _added(write)):
         return []
@@ -76,7 +76,7 @@ def _opt_out(write: OutsidersWrite) -> list[Violation]:
     return [Violation.at(rule, added.applied, paths).passing(Action.WAIVE, _OPTS_OUT) for rule in added.rules if paths]
 
 
-@asks_nothing
+@needs_no_lookups
 def _orders(write: OutsidersWrite) -> list[Violation]:
     if KUSTOMIZATION.opt_out_in(write.review.new) or not (added := _added(write)):
         return []
@@ -99,7 +99,7 @@ def _moved_to_last(entries: list[Entry], added: _Added, orders: Sequence[Conflic
     return SetOwners(move(entries, moving, replace(source, manager=LASTING_MANAGER, operation="Update")))
 
 
-def _other_fields(write: OutsidersWrite) -> Asking[list[Violation]]:
+def _other_fields(write: OutsidersWrite) -> Lookups[list[Violation]]:
     review = write.review
     if KUSTOMIZATION.opt_out_in(review.new) or not (added := _added(write)) or not added.rules:
         return []

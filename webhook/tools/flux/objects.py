@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from webhook.admission.questions import ReadObject
+from webhook.admission.lookups import ReadObject
 from webhook.admission.review import Metadata
 from webhook.fields.paths import Path
 
@@ -12,7 +12,7 @@ SUSPEND: Path = ("f:spec", "f:suspend")
 
 
 @dataclass(frozen=True)
-class Reconciler:
+class FluxKind:
     kind: str
     group: str
     opt_outs: tuple[tuple[str, str], ...]
@@ -39,10 +39,8 @@ class Reconciler:
         return None
 
 
-KUSTOMIZATION = Reconciler(
-    "Kustomization", "kustomize.toolkit.fluxcd.io", (("reconcile", "disabled"), ("ssa", "ignore"))
-)
-HELM_RELEASE = Reconciler("HelmRelease", "helm.toolkit.fluxcd.io", (("driftDetection", "disabled"),))
+KUSTOMIZATION = FluxKind("Kustomization", "kustomize.toolkit.fluxcd.io", (("reconcile", "disabled"), ("ssa", "ignore")))
+HELM_RELEASE = FluxKind("HelmRelease", "helm.toolkit.fluxcd.io", (("driftDetection", "disabled"),))
 SSA = f"{KUSTOMIZATION.group}/ssa"
 
 

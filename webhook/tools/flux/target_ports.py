@@ -5,7 +5,7 @@ helm-controller passes the manifest through Go's types before it compares, and t
 
 from webhook.admission.cel import all_of, any_of, exists, literal
 from webhook.admission.check import Signal
-from webhook.admission.questions import Asking
+from webhook.admission.lookups import Lookups
 from webhook.admission.target import Target, read_target
 from webhook.fields import sets
 from webhook.fields.entries import Entry
@@ -31,7 +31,7 @@ _CHANGES_PORTS = Signal(
 )
 
 
-def _changed_target_ports(write: OutsidersWrite) -> Asking[list[Violation]]:
+def _changed_target_ports(write: OutsidersWrite) -> Lookups[list[Violation]]:
     review = write.review
     applied = review.old_entries.get((HELM_MANAGER, "Apply", "", ""))
     if review.resource != "services" or applied is None or not (rules := dict(write.protected([applied]))):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from webhook.admission.findings import Action
-from webhook.admission.questions import Answer, Asking, Failed, Found, ReadObject
+from webhook.admission.lookups import Answer, Failed, Found, Lookups, ReadObject
 from webhook.admission.review import Metadata, Review
 from webhook.admission.target import Target
 from webhook.policy.protect import ProtectRule
@@ -19,7 +19,7 @@ from webhook.tools.flux.objects import (
     KUSTOMIZATION,
     SSA,
     SUSPEND,
-    Reconciler,
+    FluxKind,
     is_applied_once,
 )
 from webhook.tools.flux.objects import KUSTOMIZE_MANAGER as KUSTOMIZE_MANAGER
@@ -38,7 +38,7 @@ class Flux(Tool):
         is_made_once = owner == HELM_MANAGER and review.resource == "namespaces" and charts.is_unreleased(stored)
         return not is_made_once and not charts.is_release_record(review)
 
-    def screen(self, target: Target, violation: Violation) -> Asking[list[Violation]]:
+    def screen(self, target: Target, violation: Violation) -> Lookups[list[Violation]]:
         review = target.review
         owner = _reconciler_of(violation.owner).named_by(vouched(violation.rule, target.stored))
         if owner and (yield from _tenants_spec(review, owner)) is not None:
@@ -51,7 +51,7 @@ class Flux(Tool):
                 return violation.freed(False, f"the object moves to {_title(kind, heir)}, whose account this is")
         return [_lenient_to_flux_diff(review, violation)]
 
-    def judge(self, target: Target, violation: Violation) -> Asking[list[Violation]]:
+    def judge(self, target: Target, violation: Violation) -> Lookups[list[Violation]]:
         reconciler = _reconciler_of(violation.owner)
         owner = reconciler.named_by(target.stored)
         is_vouched = owner == reconciler.named_by(vouched(violation.rule, target.stored))
@@ -110,15 +110,15 @@ class Flux(Tool):
         ]
 
 
-def _reconciler_of(manager: str) -> Reconciler:
+def _reconciler_of(manager: str) -> FluxKind:
     return HELM_RELEASE if manager == HELM_MANAGER else KUSTOMIZATION
 
 
-def _title(kind: Reconciler, owner: ReadObject) -> str:
+def _title(kind: FluxKind, owner: ReadObject) -> str:
     return f"{kind.kind} {owner.namespace}/{owner.name}"
 
 
-def _tenants_spec(review: Review, owner: ReadObject) -> Asking[dict[str, Any] | None]:
+def _tenants_spec(review: Review, owner: ReadObject) -> Lookups[dict[str, Any] | None]:
     """The spec of the Kustomization or HelmRelease, if the requester is the account that it names."""
     prefix = f"system:serviceaccount:{owner.namespace}:"
     spec = spec_in((yield owner)) if review.user.startswith(prefix) else {}

@@ -1,7 +1,7 @@
 """What Helm does with the objects of a chart, whether a person or Flux runs it."""
 
 from webhook.admission.findings import Action
-from webhook.admission.questions import Asking
+from webhook.admission.lookups import Lookups
 from webhook.admission.review import Metadata, Review
 from webhook.admission.target import Target
 from webhook.protect.marks import vouched
@@ -38,7 +38,7 @@ def is_kept(target: Target, violation: Violation) -> bool:
     return annotations.get(RESOURCE_POLICY, "").strip().lower() == "keep"
 
 
-def as_helm_sees_it(target: Target, violation: Violation, heals: bool = False) -> Asking[Violation]:
+def as_helm_sees_it(target: Target, violation: Violation, heals: bool = False) -> Lookups[Violation]:
     """`heals`: something sets drift back between upgrades."""
     if not violation.stops:
         return violation
@@ -61,7 +61,7 @@ def as_helm_sees_it(target: Target, violation: Violation, heals: bool = False) -
     return violation.noting(_DEFAULTS) if is_unsure else violation
 
 
-def _is_by_the_chart(target: Target) -> Asking[bool]:
+def _is_by_the_chart(target: Target) -> Lookups[bool]:
     """As when a pre-delete hook scales the chart's Deployment down. A hook's own objects name no release."""
     release = release_of(target.stored)
     account = (yield from read_own_account(target.review, release[1])) if release else None

@@ -3,8 +3,8 @@
 import shlex
 
 from webhook.admission.findings import Action
+from webhook.admission.lookups import Lookups
 from webhook.admission.ownership import Ownership
-from webhook.admission.questions import Asking
 from webhook.admission.review import Metadata, Review
 from webhook.admission.target import Target
 from webhook.policy.protect import ProtectRule
@@ -23,7 +23,7 @@ class Helm(Tool):
         is_made_once = review.resource in (CRDS, "namespaces") and charts.is_unreleased(stored)
         return not is_made_once and not charts.is_release_record(review)
 
-    def judge(self, target: Target, violation: Violation) -> Asking[list[Violation]]:
+    def judge(self, target: Target, violation: Violation) -> Lookups[list[Violation]]:
         name, where = "RELEASE", ""
         if found := charts.release_of(target.stored):
             name, where = shlex.quote(found[0]), f" -n {shlex.quote(found[1])}"

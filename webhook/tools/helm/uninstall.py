@@ -3,7 +3,7 @@
 Left so, the next upgrade fails with "no deployed releases". So the mark is denied too, which Helm passes over.
 """
 
-from webhook.admission.check import Signal, asks_nothing
+from webhook.admission.check import Signal, needs_no_lookups
 from webhook.fields.entries import Entry
 from webhook.policy.globs import Globs
 from webhook.protect.check import Concern, OutsidersWrite, ProtectCheck
@@ -13,7 +13,7 @@ from webhook.tools.helm.charts import is_release_record
 _MARKS_AS_GOING = Signal("object.metadata.?labels.?status.orValue('') == 'uninstalling'", needs_entry=False)
 
 
-@asks_nothing
+@needs_no_lookups
 def _uninstall(write: OutsidersWrite) -> list[Violation]:
     review, violations = write.review, []
     before, after = ((side.labels or {}).get("status") for side in (review.old, review.new))

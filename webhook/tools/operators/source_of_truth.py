@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from webhook.admission.messages import plain
 from webhook.policy.operators import pause_marks
-from webhook.protect.lineage import Forebear
+from webhook.protect.lineage import Owner
 from webhook.protect.tool import DeploySource
 
 LONGEST_SENTENCE = 240
@@ -14,7 +14,7 @@ LONGEST_SENTENCE = 240
 
 class SourceOfTruth(NamedTuple):
     child: str
-    lineage: Sequence[Forebear]
+    lineage: Sequence[Owner]
     source: DeploySource | None
 
     @property
@@ -38,7 +38,7 @@ class SourceOfTruth(NamedTuple):
         return f"change {present[-1].title}" + (f" in {self.source.place}" if self.source else "")
 
     @property
-    def top_custom(self) -> Forebear | None:
+    def top_custom(self) -> Owner | None:
         """No operator rewrites this one, so an annotation on it lasts."""
         return next((each for each in reversed(self.lineage) if each.is_custom and not each.is_gone), None)
 

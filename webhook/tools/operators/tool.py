@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from webhook.admission.findings import Action, Conflict
-from webhook.admission.questions import Asking
+from webhook.admission.lookups import Lookups
 from webhook.admission.target import Target
 from webhook.fields.entries import Entry
 from webhook.fields.paths import REPLICAS
 from webhook.policy.operators import Edits, Fate, described_edits
 from webhook.protect.deployed import NOT_CONTENT
-from webhook.protect.lineage import Forebear
+from webhook.protect.lineage import Owner
 from webhook.protect.parents import holds
 from webhook.protect.pipeline.pause import lineage_under
 from webhook.protect.tool import Tool
@@ -19,11 +19,11 @@ _FORGED = "the annotation now passes for the operator's, so the fields that it n
 
 
 class Operators(Tool):
-    def screen(self, target: Target, violation: Violation) -> Asking[list[Violation]]:
+    def screen(self, target: Target, violation: Violation) -> Lookups[list[Violation]]:
         yield from ()
         return [violation.passing(Action.WAIVE, _FORGED) if violation.guard == "marks" else violation]
 
-    def judge(self, target: Target, violation: Violation) -> Asking[list[Violation]]:
+    def judge(self, target: Target, violation: Violation) -> Lookups[list[Violation]]:
         lineage = yield from lineage_under(target, violation)
         if not lineage:  # The scaled object could not be read, or the object names itself as its owner.
             return [violation] if violation.action is Action.WAIVE else []
@@ -43,7 +43,7 @@ class Operators(Tool):
         ]
 
 
-def _maker(target: Target, parent: Forebear) -> Entry | None:
+def _maker(target: Target, parent: Owner) -> Entry | None:
     """An addition takes nothing from anyone, so its fate depends on how the operator writes the object."""
 
     def rank(entry: Entry) -> tuple[bool, ...]:
@@ -55,7 +55,7 @@ def _maker(target: Target, parent: Forebear) -> Entry | None:
     return max(entries, key=rank, default=None)
 
 
-def _fate(target: Target, parent: Forebear, guard: str, entry: Entry, conflict: Conflict) -> tuple[Fate, str]:
+def _fate(target: Target, parent: Owner, guard: str, entry: Entry, conflict: Conflict) -> tuple[Fate, str]:
     """With the name of the operator of which that is known."""
     paths: Sequence[tuple[str, ...]] = (target.replicas, REPLICAS) if target.replicas else (target.path_of(conflict),)
     for operator, edits in described_edits(parent.resource, target.review.resource, entry.manager):
@@ -69,7 +69,7 @@ def _fate(target: Target, parent: Forebear, guard: str, entry: Entry, conflict: 
     return Fate.UNSURE if parent.is_custom and is_content else Fate.LASTS, ""
 
 
-def _fits(edits: Edits, target: Target, parent: Forebear) -> bool:
+def _fits(edits: Edits, target: Target, parent: Owner) -> bool:
     if not edits.when_labels.items() <= (target.stored.labels or {}).items():
         return False
     if not edits.same_annotation:
@@ -78,7 +78,7 @@ def _fits(edits: Edits, target: Target, parent: Forebear) -> bool:
     return own is not None and own == parents
 
 
-def _meeting(violation: Violation, fate: Fate, operator: str, parent: Forebear) -> Violation:
+def _meeting(violation: Violation, fate: Fate, operator: str, parent: Owner) -> Violation:
     if fate is Fate.UNDONE:
         return violation.noting(f"{operator} undoes such an edit")
     if fate is Fate.REPLACED:

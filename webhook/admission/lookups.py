@@ -1,6 +1,6 @@
 """What a decision may need to know about the cluster.
 
-A decision is a generator: it yields a question and is sent the answer. So it does no I/O itself, asks only what the
+A decision is a generator: it yields a look-up and is sent the answer. So it does no I/O itself, asks only what the
 request at hand needs, and runs unchanged in the server and on the command line.
 """
 
@@ -54,7 +54,7 @@ class ListAutoscalers:
 
 
 @dataclass(frozen=True)
-class MayOverride:
+class AccessReview:
     group: str
     plural: str
     namespace: str
@@ -85,28 +85,28 @@ class Together:
     It has no answer of its own, and a driver that gains nothing from it may pass it over.
     """
 
-    questions: tuple["Question", ...]
+    lookups: tuple["Lookup", ...]
 
 
-Question = ReadObject | ReadOwner | ListObjects | ListAutoscalers | MayOverride | Together
+Lookup = ReadObject | ReadOwner | ListObjects | ListAutoscalers | AccessReview | Together
 Answer = Found | Failed | None
 """None: there is no such object."""
-Asking = Generator[Question, Answer, T]
+Lookups = Generator[Lookup, Answer, T]
 
 
-def together(*questions: Question) -> Asking[list[Answer]]:
+def together(*lookups: Lookup) -> Lookups[list[Answer]]:
     """The answers to look-ups that do not depend on each other."""
-    if len(questions) > 1:
-        yield Together(questions)
+    if len(lookups) > 1:
+        yield Together(lookups)
     answers = []
-    for question in questions:
-        answers.append((yield question))
+    for lookup in lookups:
+        answers.append((yield lookup))
     return answers
 
 
-def step(asking: Asking[T], answer: Answer) -> tuple[Question | None, T | None]:
-    """The next question, or the result. A StopIteration cannot cross a thread or a coroutine, so this catches it."""
+def step(steps: Lookups[T], answer: Answer) -> tuple[Lookup | None, T | None]:
+    """The next look-up, or the result. A StopIteration cannot cross a thread or a coroutine, so this catches it."""
     try:
-        return asking.send(answer), None
+        return steps.send(answer), None
     except StopIteration as done:
         return None, done.value

@@ -17,8 +17,8 @@ from webhook.admission.findings import (
     RemoveMetadata,
     SetOwners,
 )
+from webhook.admission.lookups import Lookups
 from webhook.admission.ownership import Ownership
-from webhook.admission.questions import Asking
 from webhook.admission.review import Review
 from webhook.admission.target import read_target
 from webhook.admission.verdict import Patch, Settings, Verdict
@@ -37,7 +37,7 @@ def as_sent(review: Review, settings: Settings, now: float) -> Write:
     return Write(review, Ownership(review), settings, now, new.managed_fields or [], metadata)
 
 
-class Answer:
+class Decision:
     """Grows with each check's findings. Only a rule that enforces changes the write."""
 
     def __init__(self, write: Write) -> None:
@@ -47,7 +47,7 @@ class Answer:
         self._sent_entries = write.entries
         self._patch: Patch = []
 
-    def add(self, findings: Sequence[Finding]) -> Asking[None]:
+    def add(self, findings: Sequence[Finding]) -> Lookups[None]:
         reverted = None
         modes = {finding.mode for finding in findings if finding.action in _GIVING_BACK}
         if "enforce" in modes:
@@ -86,7 +86,7 @@ class Answer:
         kept = {key: value for key, value in present.items() if key not in keys}
         self.write = replace(self.write, metadata={**self.write.metadata, name: kept})
 
-    def verdict(self) -> Asking[Verdict]:
+    def verdict(self) -> Lookups[Verdict]:
         review = self.write.review
         records = [finding for finding in self.write.earlier if finding.action is not Action.REPAIR]
         if records and (review.old.owner_references or not review.shows_the_object):
@@ -112,7 +112,7 @@ class Answer:
         return Verdict(None, patch, warnings, records, subject)
 
 
-def _with_ancestors(review: Review, findings: list[Finding]) -> Asking[list[Finding]]:
+def _with_ancestors(review: Review, findings: list[Finding]) -> Lookups[list[Finding]]:
     """Whatever someone will read about an owned object says where the change belongs."""
     completed = []
     for finding in findings:
@@ -130,7 +130,7 @@ def _with_ancestors(review: Review, findings: list[Finding]) -> Asking[list[Find
 
 def _try_reverts(
     review: Review, findings: Sequence[Finding], enforcing: bool
-) -> Asking[tuple[Reverted | None, Sequence[Finding]]]:
+) -> Lookups[tuple[Reverted | None, Sequence[Finding]]]:
     """Reverts are made together. They become denials beside a denial, or if they cannot be made safely."""
     giving_back = _GIVING_BACK if enforcing else (Action.REVERT,)
     actions = [each.action if (each.mode == "enforce") == enforcing else None for each in findings]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from webhook.admission.questions import Answer, Asking, Failed, Found, Question, ReadObject
+from webhook.admission.lookups import Answer, Failed, Found, Lookup, Lookups, ReadObject
 from webhook.cli import terminal
 from webhook.cli.failures import explain
 from webhook.cli.session import Session
@@ -16,7 +16,7 @@ from webhook.lookups.driver import drive
 T = TypeVar("T")
 
 
-class Lookups:
+class ScanResolver:
     def __init__(self, session: Session, namespace: str) -> None:
         """`namespace` is empty for all."""
         self.has_failed = False
@@ -25,31 +25,31 @@ class Lookups:
         """How often a failed read has been given as an answer, for any reason."""
         self._session = session
         self._namespace = namespace
-        self._answers: dict[Question, Answer] = {}
+        self._answers: dict[Lookup, Answer] = {}
         self._warned: set[str] = set()
         self._autoscaled: set[tuple[str, str, str, str]] | None = None
         self._lacks_autoscalers = False
 
-    async def run(self, asking: Asking[T], known: Callable[[Question], Answer] = lambda _question: None) -> T:
+    async def run(self, steps: Lookups[T], known: Callable[[Lookup], Answer] = lambda _lookup: None) -> T:
         """`known` answers what it can with no read."""
 
-        async def look_up(question: Question) -> Answer:
-            answer = known(question) or await self._answer(question)
+        async def look_up(lookup: Lookup) -> Answer:
+            answer = known(lookup) or await self._answer(lookup)
             self.failures += isinstance(answer, Failed)
             return answer
 
-        return await drive(asking, look_up)
+        return await drive(steps, look_up)
 
-    async def _answer(self, question: Question) -> Answer:
-        if question not in self._answers:
-            answer = await self._session.facts.answer(question)
+    async def _answer(self, lookup: Lookup) -> Answer:
+        if lookup not in self._answers:
+            answer = await self._session.resolver.answer(lookup)
             self.has_failed |= isinstance(answer, Failed) and not answer.forbidden
-            if isinstance(answer, Failed) and isinstance(question, ReadObject) and question.plural not in self._warned:
-                self._warned.add(question.plural)
+            if isinstance(answer, Failed) and isinstance(lookup, ReadObject) and lookup.plural not in self._warned:
+                self._warned.add(lookup.plural)
                 why = f"you may not get {answer.forbidden}" if answer.forbidden else answer.reason
-                terminal.warn(f"what depends on {question.plural} may be missing or wrong: {why}")
-            self._answers[question] = _trimmed(answer) if isinstance(answer, Found) else answer
-        return self._answers[question]
+                terminal.warn(f"what depends on {lookup.plural} may be missing or wrong: {why}")
+            self._answers[lookup] = _trimmed(answer) if isinstance(answer, Found) else answer
+        return self._answers[lookup]
 
     async def is_autoscaled(self, resource: ApiResource, obj: Object) -> bool:
         if self._autoscaled is None:

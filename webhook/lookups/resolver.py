@@ -1,4 +1,4 @@
-"""Answers a decision's questions from the live cluster.
+"""Answers a decision's look-ups from the live cluster.
 
 There is no informer: a cache would race with the controller that creates a child, and grow with the cluster.
 """
@@ -10,15 +10,15 @@ from functools import partial
 from typing import TypeVar
 from urllib.parse import urlencode
 
-from webhook.admission.questions import (
+from webhook.admission.lookups import (
+    AccessReview,
     Answer,
-    Asking,
     Failed,
     Found,
     ListAutoscalers,
     ListObjects,
-    MayOverride,
-    Question,
+    Lookup,
+    Lookups,
     ReadObject,
     ReadOwner,
     Together,
@@ -37,7 +37,7 @@ UNHURRIED_SECONDS = 30
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 
 
-class Facts:
+class Resolver:
     def __init__(self, client: Client, count_read: Callable[[str], None] = lambda result: None) -> None:
         self.discovery = Discovery(client)
         self._client = client
@@ -46,28 +46,26 @@ class Facts:
 
     async def run(
         self,
-        asking: Asking[T],
+        steps: Lookups[T],
         seconds: Callable[[], float] | None = None,
         offload: Offload[T] | None = None,
-        answers: dict[Question, Answer] | None = None,
+        answers: dict[Lookup, Answer] | None = None,
     ) -> T:
         """Take a decision to its end. Its look-ups share `seconds`."""
         began = time.monotonic()
 
-        def look_up(question: Question) -> Awaitable[Answer]:
-            return self.answer(
-                question, began, began + (seconds() if seconds else UNHURRIED_SECONDS) - time.monotonic()
-            )
+        def look_up(lookup: Lookup) -> Awaitable[Answer]:
+            return self.answer(lookup, began, began + (seconds() if seconds else UNHURRIED_SECONDS) - time.monotonic())
 
-        return await drive(asking, look_up, offload, answers)
+        return await drive(steps, look_up, offload, answers)
 
     async def answer(
-        self, question: Question, not_before: float | None = None, seconds: float = UNHURRIED_SECONDS
+        self, lookup: Lookup, not_before: float | None = None, seconds: float = UNHURRIED_SECONDS
     ) -> Answer:
         """From a read that began at `not_before` or later, by the monotonic clock. The default is now."""
         try:
             async with asyncio.timeout(seconds):
-                return await self._look_up(question, not_before or time.monotonic())
+                return await self._look_up(lookup, not_before or time.monotonic())
         except urls.BadName:
             return None
         except TimeoutError:
@@ -78,8 +76,8 @@ class Facts:
         except ClusterError as error:
             return Failed(str(error))
 
-    async def _look_up(self, question: Question, began: float) -> Answer:
-        match question:
+    async def _look_up(self, lookup: Lookup, began: float) -> Answer:
+        match lookup:
             case ReadOwner(api_version, kind, namespace, name, whole):
                 group, _, version = api_version.rpartition("/")
                 return await self._read(group, version, kind, namespace, name, JSON if whole else METADATA, began)
@@ -92,7 +90,7 @@ class Facts:
                 )
             case ListAutoscalers(namespace, target):
                 return await self._autoscalers(namespace, target, began)
-            case MayOverride(group, plural, namespace, name, user, verb):
+            case AccessReview(group, plural, namespace, name, user, verb):
                 attributes = {"verb": verb, "group": group, "resource": plural, "namespace": namespace, "name": name}
                 return Found({"allowed": await is_allowed(self._client, attributes, user)})
             case Together():
