@@ -135,7 +135,7 @@ def test_every_built_in_resource_is_known_by_its_name(lab):
 
 def test_what_would_exhaust_us_or_the_api_server_is_refused():
     laughs = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in range(1, 12))
-    huge = policy_text(rule(writers={"users": [f"user-number-{index}" for index in range(7000)]}))
+    huge = policy_text(rule(writers={"users": [f"user-number-{index}" for index in range(7000)]}), failurePolicy="Fail")
     for text, cause in (
         (laughs, "aliases"),
         ("a: &a [*a]", "aliases"),

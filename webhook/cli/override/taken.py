@@ -6,8 +6,8 @@ from webhook.admission.verdict import Settings
 from webhook.cli import terminal
 from webhook.cli.scan.coverage import coverage_of
 from webhook.cli.scan.held import HeldFields
-from webhook.cli.scan.resolver import ScanResolver
 from webhook.cli.scan.problems import ScanProblem
+from webhook.cli.scan.resolver import ScanResolver
 from webhook.cli.session import Session
 from webhook.fields import sets
 from webhook.fields.entries import entries_of

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from webhook.admission.verdict import Settings
 from webhook.cli.manager_names import CONTROL_PLANE, account_name, is_named_after
 from webhook.cli.scan.coverage import Coverage
-from webhook.cli.scan.resolver import ScanResolver
 from webhook.cli.scan.problems import ScanProblem
+from webhook.cli.scan.resolver import ScanResolver
 from webhook.cli.session import Session, as_arguments
 from webhook.decision.simulate import guarded_if_owned
 from webhook.fields import sets

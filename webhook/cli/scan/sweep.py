@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from webhook.admission.verdict import Settings
 from webhook.cli.scan.coverage import coverage_of
 from webhook.cli.scan.held import HeldFields
-from webhook.cli.scan.resolver import ScanResolver
 from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.scan.report_types import is_our_report
+from webhook.cli.scan.resolver import ScanResolver
 from webhook.cli.scan.unlabelled import Children
 from webhook.cli.scan.waivers import overrides_and_waivers
 from webhook.cli.selected_labels import warn_of_selected_labels

@@ -11,8 +11,8 @@ from webhook.admission.lookups import Found, Lookup, ReadOwner
 from webhook.admission.review import Metadata
 from webhook.admission.verdict import Settings
 from webhook.cli import terminal
-from webhook.cli.scan.resolver import ScanResolver
 from webhook.cli.scan.problems import ScanProblem
+from webhook.cli.scan.resolver import ScanResolver
 from webhook.cli.session import Session, as_arguments
 from webhook.inherit.drift import Drift, covering, drift_of, may_differ
 from webhook.inherit.maps import MAPS
@@ -33,7 +33,9 @@ _NAMES_A_PARENT = re.compile(r"(owner|owning|parent)(?!.*namespace)|primary-reso
 class Children:
     """Parents come from the scan's own listing where they can, as one read for each would take most of its time."""
 
-    def __init__(self, session: Session, settings: Settings, resolver: ScanResolver, rules: Sequence[InheritRule]) -> None:
+    def __init__(
+        self, session: Session, settings: Settings, resolver: ScanResolver, rules: Sequence[InheritRule]
+    ) -> None:
         self.covered: Counter[str] = Counter()
         """The children of each rule."""
         self.unsure: set[str] = set()

@@ -6,7 +6,7 @@ is still judged, through a webhook that fails open.
 
 from collections.abc import Iterator, Sequence
 
-from webhook.admission.cel import FALSE, all_of, any_of_many, exists, negate
+from webhook.admission.cel import all_of, any_of_many, exists, negate
 from webhook.admission.terms import is_among, is_updater, text_of
 from webhook.policy.globs import Globs
 from webhook.policy.presets import Protects
@@ -34,4 +34,3 @@ def conditions(rules: Sequence[ProtectRule]) -> Iterator[str]:
         is_managed_by(rules),
     ):
         yield all_of(is_stranger, exists("old", "entry", all_of(is_taken, by_rule)))
-    yield FALSE
