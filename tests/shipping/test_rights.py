@@ -13,10 +13,16 @@ READABLE = """
     customresourcedefinitions kustomizations helmreleases applications appprojects
     services kafkabridges kafkaconnects kafkamirrormaker2s kafkanodepools kafkas kafkausers strimzipodsets certificates
     ingresses applicationsets serviceaccounts
+    rabbitmqclusters alertmanagers prometheusagents prometheuses thanosrulers clusters
+"""
+SELECTING = """
+    services replicationcontrollers daemonsets deployments replicasets statefulsets jobs networkpolicies
+    poddisruptionbudgets
 """
 
 EVERYWHERE = {
     *(("get", resource, None) for resource in READABLE.split()),
+    *(("list", resource, None) for resource in SELECTING.split()),
     ("get", "configmaps", "argocd-cm"),
     ("list", "appprojects", None),
     ("list", "horizontalpodautoscalers", None),
