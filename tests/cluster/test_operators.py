@@ -134,3 +134,31 @@ def test_an_endpoint_slice_is_free_once_its_controller_leaves_it_alone(live, cha
     live.created(make("v1", "Service", "next", spec={"selector": {"app": "web"}, "ports": [{"port": 80}]}))
     wait_for("another slice", lambda: len(live.listed("/apis/discovery.k8s.io/v1/{}/endpointslices")) == 2)
     assert slice_.get()["ports"][0]["port"] == 81
+
+
+ENTRY = {
+    "name": "The widget operator",
+    "parents": ["widgets.example.com"],
+    "edits": [
+        {"fate": "undone", "guards": ["additions"], "fields": [".spec.template.spec.containers[*].env"]},
+        {"fate": "undone", "guards": ["additions"], "fields": [".metadata.labels"]},
+        {"fate": "harmful", "resources": ["deployments.apps"], "fields": [".spec.replicas"]},
+        {"fate": "lasts", "fields": [".spec.template.spec.containers[*].image"]},
+    ],
+}
+
+
+def test_a_rules_own_entries_decide_and_come_before_the_shipped_ones(lab):
+    lasting = {"name": "Ours", "parents": ["kafkabridges.kafka.strimzi.io"], "edits": ENTRY["edits"][3]}
+    lab.policy(PRESET | {"entries": [ENTRY, lasting]})
+    parent, web = widget_and_child(lab, deployment())
+    assert_denied(web.patch(ADD_ENV, "strategic"), "The widget operator undoes such an edit")
+    assert_denied(web.patch(ADD_LABEL, manager="kubectl-label"))
+    assert_denied(web.scale(5), "The widget operator does not undo such an edit, and trips over it")
+    assert_untouched(web.patch(NEW_IMAGE, "strategic"))
+    assert_warned(web.patch(in_container(workingDir="/a"), "strategic"), "the addition of")
+    parent.annotate({"crossplane.io/paused": "true"}).ok()
+    assert_warned(web.scale(5), "is paused by")
+    _, bridged = bridge_and_child(lab, deployment("bridged"))
+    assert_untouched(bridged.patch(NEW_IMAGE, "strategic"))
+    assert_denied(bridged.scale(5), "Strimzi undoes")

@@ -1,9 +1,14 @@
 """The operators' entries in presets.yaml."""
 
 import pytest
+import yaml
 
+from tests.support.lab import policy_text
 from webhook.fields.patterns import parse_pattern
-from webhook.policy.operators import OPERATORS, Fate, built_in_children, pause_marks
+from webhook.policy.load import load_policy
+from webhook.policy.operators import OPERATORS, SHIPPED, Fate
+from webhook.policy.presets import OPERATOR_ENTRIES
+from webhook.policy.problems import PolicyError
 from webhook.policy.resources import spelling_problem
 
 
@@ -18,7 +23,12 @@ def test_an_entry_spells_its_resources_and_fields_as_a_policy_must(operator):
 
 
 def test_what_leads_to_a_denial_names_its_managers_and_resources():
-    denying = [(operator, edits) for operator in OPERATORS for edits in operator.edits if edits.fate is Fate.UNDONE]
+    denying = [
+        (operator, edits)
+        for operator in OPERATORS
+        for edits in operator.edits
+        if edits.fate in (Fate.UNDONE, Fate.HARMFUL)
+    ]
     assert denying
     assert all(edits.resources and not operator.managers.matches_all for operator, edits in denying)
 
@@ -35,13 +45,13 @@ def test_what_leads_to_a_denial_names_its_managers_and_resources():
     ],
 )
 def test_the_command_that_pauses(resource, command):
-    mark = pause_marks(resource)[0]
+    mark = SHIPPED.pause_marks(resource)[0]
     assert mark.command("X") == command
     assert mark.how("X").startswith(f"Pause {mark.operator} with")
 
 
 def test_crossplanes_mark_counts_on_any_custom_kind_with_no_entry():
-    [mark] = pause_marks("databases.example.com")
+    [mark] = SHIPPED.pause_marks("databases.example.com")
     assert mark.is_general and mark.how("X").startswith("If Crossplane manages it")
 
 
@@ -50,12 +60,37 @@ def test_crossplanes_mark_counts_on_any_custom_kind_with_no_entry():
     ["deployments.apps", "statefulsets.apps", "flinkdeployments.flink.apache.org", "kafkanodepools.kafka.strimzi.io"],
 )
 def test_kinds_that_no_mark_pauses(resource):
-    assert pause_marks(resource) == ()
+    assert SHIPPED.pause_marks(resource) == ()
 
 
 def test_a_built_in_parent_is_covered_only_for_the_children_that_an_entry_names():
-    children = built_in_children()
+    children = {parent: names.patterns for parent, names in SHIPPED.built_in_children.items()}
     assert children["services"] == ("endpointslices.discovery.k8s.io",)
     assert children["deployments.apps"] == ("replicasets.apps", "configmaps", "services")
     assert children["ingresses.networking.k8s.io"] == ("certificates.cert-manager.io",)
     assert "replicasets.apps" not in children
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ("edits: [{fate: undon}]", "did you mean 'undone'"),
+        ("edits: [{fate: lasts, field: [.spec]}]", "did you mean 'fields'"),
+        ("edits: [{fate: lasts, fields: [spec]}]", "starts with a dot"),
+        ("edits: [{fate: undone, resources: []}]", "name at least one"),
+        ("edits: [{fate: undone, parents: [others.example.com]}]", "add it to the entry's parents"),
+        ("edits: [{fate: undone, parents: [services]}]", "needs resources"),
+        ("pausedWhen: [{field: .spec.paused}]", "needs equals"),
+    ],
+)
+def test_a_mistake_in_an_entry_is_named(keys, words):
+    entry = f"{{name: Cache, parents: [caches.example.com, services], {keys}}}"
+    with pytest.raises(PolicyError, match=words):
+        load_policy(policy_text({"name": "ops", "preset": "operators", "entries": [yaml.safe_load(entry)]}))
+
+
+def test_entries_need_the_preset_and_a_policy_can_hold_the_shipped_ones():
+    rule = {"name": "ops", "preset": "operators", "entries": OPERATOR_ENTRIES}
+    assert len(load_policy(policy_text(rule)).protect[0].operators.own) == len(OPERATORS)
+    with pytest.raises(PolicyError, match="needs `preset: operators`"):
+        load_policy(policy_text(rule | {"preset": "flux"}))

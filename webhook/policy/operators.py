@@ -1,9 +1,9 @@
-"""What is known of particular operators: the `entries` of the preset `operators` in `presets.yaml`."""
+"""What is known of particular operators: the `entries` of the preset `operators`, and of a rule under it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import StrEnum, auto
-from functools import cache, lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import msgspec
@@ -14,14 +14,14 @@ from webhook.policy.globs import Globs
 from webhook.policy.presets import OPERATOR_ENTRIES
 from webhook.policy.resources import BUILT_IN
 
-_pattern = cache(parse_pattern)
-
 
 class Fate(StrEnum):
     """What becomes of a hand edit."""
 
     UNDONE = auto()
-    """The operator undoes it at its next reconcile, or trips over it. Only this leads to a denial."""
+    """The operator undoes it at its next reconcile. It is denied."""
+    HARMFUL = auto()
+    """It lasts, and the operator trips over it. It is denied."""
     REPLACED = auto()
     """It lasts until the operator replaces the object, as it does when the parent changes."""
     UNSURE = auto()
@@ -42,11 +42,11 @@ class FieldTest(_Data, frozen=True):
 
     @property
     def is_in_metadata(self) -> bool:
-        return _pattern(self.field).steps[:1] == ("f:metadata",)
+        return parse_pattern(self.field).steps[:1] == ("f:metadata",)
 
     def is_set_on(self, obj: dict[str, Any]) -> bool:
         """`true` and `"true"` are alike here: an annotation holds only text, and YAML makes the two easy to mix up."""
-        values = _pattern(self.field).values_in(obj)
+        values = parse_pattern(self.field).values_in(obj)
         if self.equals is None:
             return any(value is not None for value in values)
         return _as_text(self.equals) in (_as_text(value) for value in values if isinstance(value, str | int))
@@ -61,7 +61,7 @@ class PauseMark(FieldTest, frozen=True):
 
     def command(self, parent: str) -> str:
         """Sets the mark. `parent` is the object as kubectl names it, such as `kafkas.kafka.strimzi.io/main -n shop`."""
-        path = _pattern(self.field).field_prefix
+        path = parse_pattern(self.field).field_prefix
         if path[:2] == ANNOTATIONS:
             return f"kubectl annotate {parent} --overwrite {path[2][2:]}={self.equals or 'true'}"
         patch: Any = self.equals
@@ -97,14 +97,14 @@ class Edits(_Data, frozen=True):
     """Only for a child with these labels."""
 
     def covers(self, guard: str, path: Path, operation: str) -> bool:
-        is_named = self.fields is None or any(_pattern(field).covers(path) for field in self.fields)
+        is_named = self.fields is None or any(parse_pattern(field).covers(path) for field in self.fields)
         return is_named and guard in self.guards and self.operation in (None, operation)
 
 
 class Operator(_Data, frozen=True):
     name: str
     parents: Globs
-    source: str
+    source: str = ""
     """The version that was run, or the source code that was read."""
     managers: Globs = Globs(["*"])
     """The names under which it writes. Its `edits` say nothing of another program's fields."""
@@ -113,66 +113,78 @@ class Operator(_Data, frozen=True):
     """The first that fits an edit decides."""
 
 
-OPERATORS = msgspec.convert(OPERATOR_ENTRIES, tuple[Operator, ...], dec_hook=lambda _, names: Globs(names))
+def read_entries(entries: object) -> tuple[Operator, ...]:
+    return msgspec.convert(entries, tuple[Operator, ...], dec_hook=lambda _, names: Globs(names))
 
 
-def described_edits(parent: str, child: str, manager: str) -> Iterator[tuple[Operator, Edits]]:
-    """What is known of this manager's fields on such a child of such a parent. Both are given as plural.group."""
-    for operator in OPERATORS:
-        if parent in operator.parents and manager in operator.managers:
-            for edits in operator.edits:
-                if parent in (edits.parents or operator.parents) and (not edits.resources or child in edits.resources):
-                    yield operator, edits
+OPERATORS = read_entries(OPERATOR_ENTRIES)
 
 
-@lru_cache(maxsize=256)
-def is_read_whole(parent: str) -> bool:
-    """Whether the fate of an edit depends on more than this parent's metadata."""
-    return any(each.when_parent and parent in (each.parents or one.parents) for one in OPERATORS for each in one.edits)
+class Descriptions:
+    """The entries that a rule goes by: its own, and then the shipped ones."""
 
+    def __init__(self, own: Sequence[Operator] = ()) -> None:
+        self.own = tuple(own)
+        self.entries = (*own, *OPERATORS)
+        self.is_read_whole = lru_cache(maxsize=256)(self._is_read_whole)
+        self.pause_marks = lru_cache(maxsize=256)(self._pause_marks)
 
-@cache
-def described_fields() -> tuple[Pattern, ...]:
-    return tuple({_pattern(field) for each in OPERATORS for edits in each.edits for field in edits.fields or ()})
+    def edits(self, parent: str, child: str, manager: str) -> Iterator[tuple[Operator, Edits]]:
+        """What is known of this manager's fields on such a child of such a parent. Both are given as plural.group."""
+        for operator in self.entries:
+            if parent in operator.parents and manager in operator.managers:
+                for edits in operator.edits:
+                    if parent in (edits.parents or operator.parents) and child in (edits.resources or (child,)):
+                        yield operator, edits
 
+    def _all_edits(self) -> Iterator[tuple[Globs, Edits]]:
+        """Each with the parents that it is about."""
+        return ((edits.parents or operator.parents, edits) for operator in self.entries for edits in operator.edits)
 
-@cache
-def parents_minding_metadata() -> tuple[str, ...]:
-    """The parents on whose children an added label or annotation may not last."""
-    return tuple(
-        dict.fromkeys(
-            parent
-            for operator in OPERATORS
-            for edits in operator.edits
-            if edits.fate not in (Fate.LASTS, Fate.ROUTINE)
-            and "additions" in edits.guards
-            and any(_pattern(field).overlaps(("f:metadata",)) for field in edits.fields or ["."])
-            for parent in (edits.parents or operator.parents).patterns
+    def _is_read_whole(self, parent: str) -> bool:
+        """Whether the fate of an edit depends on more than this parent's metadata."""
+        return any(edits.when_parent and parent in parents for parents, edits in self._all_edits())
+
+    @cached_property
+    def fields(self) -> tuple[Pattern, ...]:
+        return tuple({parse_pattern(field) for _, edits in self._all_edits() for field in edits.fields or ()})
+
+    @cached_property
+    def parents_minding_metadata(self) -> tuple[str, ...]:
+        """The parents on whose children an added label or annotation may not last."""
+        return tuple(
+            dict.fromkeys(
+                parent
+                for parents, edits in self._all_edits()
+                if edits.fate not in (Fate.LASTS, Fate.ROUTINE)
+                and "additions" in edits.guards
+                and any(parse_pattern(field).overlaps(("f:metadata",)) for field in edits.fields or ["."])
+                for parent in parents.patterns
+            )
         )
-    )
+
+    def _pause_marks(self, resource: str) -> tuple[PauseMark, ...]:
+        """The marks that pause an object of this plural.group. A general one counts only for a kind with no entry."""
+        own = [operator for operator in self.own if resource in operator.parents]
+        shipped = [operator for operator in OPERATORS if resource in operator.parents]
+        particular = [operator for operator in shipped if not operator.parents.matches_all]
+        general = [] if particular or resource in BUILT_IN else shipped
+        return tuple(
+            msgspec.structs.replace(mark, operator=operator.name, is_general=operator in general)
+            for operator in (*own, *particular, *general)
+            for mark in operator.paused_when
+            if resource in (mark.resources or operator.parents)
+        )
+
+    @cached_property
+    def built_in_children(self) -> dict[str, Globs]:
+        """For each built-in parent resource, the child resources that the preset covers."""
+        children: dict[str, list[str]] = {}
+        for parents, edits in self._all_edits():
+            for parent in sorted(parents.exact & BUILT_IN):
+                children.setdefault(parent, []).extend(edits.resources.patterns if edits.resources else ())
+        return {parent: Globs(names) for parent, names in children.items()}
 
 
-@lru_cache(maxsize=256)
-def pause_marks(resource: str) -> tuple[PauseMark, ...]:
-    """The marks that pause an object of this plural.group. A general one counts only for a kind with no entry."""
-    entries = [operator for operator in OPERATORS if resource in operator.parents]
-    own = [operator for operator in entries if not operator.parents.matches_all]
-    return tuple(
-        msgspec.structs.replace(mark, operator=operator.name, is_general=not own)
-        for operator in own or (() if resource in BUILT_IN else entries)
-        for mark in operator.paused_when
-        if resource in (mark.resources or operator.parents)
-    )
-
-
-@cache
-def built_in_children() -> dict[str, tuple[str, ...]]:
-    """For each built-in parent resource, the child resources that the preset covers."""
-    children: dict[str, dict[str, None]] = {}
-    for operator in OPERATORS:
-        for edits in operator.edits:
-            for parent in sorted((edits.parents or operator.parents).exact & BUILT_IN):
-                children.setdefault(parent, {}).update(
-                    dict.fromkeys(edits.resources.patterns if edits.resources else ())
-                )
-    return {parent: tuple(names) for parent, names in children.items()}
+SHIPPED = Descriptions()
+is_read_whole, pause_marks = SHIPPED.is_read_whole, SHIPPED.pause_marks

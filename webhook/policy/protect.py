@@ -5,13 +5,14 @@ from enum import Enum, auto
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import StrictBool, StrictInt, field_validator, model_validator
+from pydantic import model_validator
 
 from webhook.fields.paths import Path
 from webhook.fields.patterns import Pattern
 from webhook.policy import sections
 from webhook.policy.globs import Globs
-from webhook.policy.operators import PauseMark
+from webhook.policy.operators import SHIPPED, Descriptions, PauseMark, read_entries
+from webhook.policy.operators_written import OperatorEntry, PausedWhen
 from webhook.policy.presets import PEOPLES_TOOLS, PRESETS, Companion, Protects
 from webhook.policy.scope import Mode, Rule, Selector, Subjects, globs_or_all, parsed_paths
 from webhook.policy.sections import FieldPath, Guard, LabelSelector, Many, Name, Namespace, Resource, any_case
@@ -51,26 +52,6 @@ class Allow(sections.WrittenSubjects):
         return self
 
 
-class PausedWhen(sections.Section):
-    field: FieldPath
-    equals: StrictBool | StrictInt | str | None = None
-    """Left out, the field only has to exist."""
-
-    @field_validator("field")
-    @classmethod
-    def _is_one_field(cls, text: str) -> str:
-        if text == ".":
-            raise ValueError("name one field, such as .spec.paused: the whole object always exists")
-        return text
-
-    @field_validator("equals", mode="before")
-    @classmethod
-    def _is_one_value(cls, value: object) -> object:
-        if not isinstance(value, str | int | None):
-            raise ValueError("equals takes a text, a whole number, true or false")
-        return value
-
-
 class Protect(sections.WrittenRule):
     preset: Annotated[PresetName, any_case(*PRESETS)] | None = None
     managers: Many[Name] | None = None
@@ -97,6 +78,8 @@ class Protect(sections.WrittenRule):
     except_fields: Many[FieldPath] = []
     allow: Many[Allow] = []
     """Others who may take these fields."""
+    entries: Many[OperatorEntry] = []
+    """Under `preset: operators`: what your own operators do about a hand edit. These come before the shipped ones."""
 
     @property
     def protects(self) -> Protects:
@@ -115,6 +98,8 @@ class Protect(sections.WrittenRule):
     def _protects_someone(self) -> Self:
         if self.preset is None and self.managers is None and self.parents is None:
             raise ValueError("a protect rule needs managers, parents or a preset")
+        if self.entries and self.protects is not Protects.OPERATORS:
+            raise ValueError("entries describe operators, so the rule needs `preset: operators`")
         if "deletes" in self.guards and self.trusts is Trusts.NAME:
             raise ValueError("guarding deletes needs writers, as a delete names no manager")
         return self
@@ -171,6 +156,8 @@ class ProtectRule(Rule):
         self.parents = None if parents is None else Globs(parents)
         """None for a rule that also covers objects with no owner."""
         self.paused_when = tuple(PauseMark(each.field, each.equals) for each in written.paused_when)
+        own = read_entries([entry.model_dump(by_alias=True, exclude_none=True) for entry in written.entries])
+        self.operators = Descriptions(own) if own else SHIPPED
         self.action = written.action or (preset.action if preset else "deny")
         self.advice = preset.advice if preset else None
         self.selector = Selector.compile(written.selector)

@@ -1,12 +1,13 @@
 """Whether an object is a child that a rule covers, in Python and in CEL. It goes by the stored owner references."""
 
+from collections.abc import Sequence
+
 from webhook.admission.cel import FALSE, TRUE, all_of, any_of, exists, literal, matches
 from webhook.admission.review import Metadata, OwnerReference
 from webhook.fields.entries import Entry
 from webhook.fields.outlines import node_at
 from webhook.fields.paths import Path
 from webhook.policy.globs import Globs
-from webhook.policy.operators import built_in_children, parents_minding_metadata
 from webhook.policy.parents import certain_parts, group_of, is_custom_group, resources_of
 from webhook.policy.presets import Protects
 from webhook.policy.protect import ProtectRule
@@ -25,7 +26,7 @@ def _covers(rule: ProtectRule, resource: str, reference: OwnerReference) -> bool
     names = resources_of(reference.kind, group)
     if rule.parents is None or not rule.parents.any_of(names):
         return False
-    is_operators = is_custom_group(group) or resource in built_in_children().get(names[0], ())
+    is_operators = is_custom_group(group) or resource in rule.operators.built_in_children.get(names[0], ())
     return is_operators or rule.protects is not Protects.OPERATORS
 
 
@@ -48,7 +49,7 @@ def has_parent(rule: ProtectRule) -> str:
     if rule.parents is None:
         return TRUE
     if rule.protects is Protects.OPERATORS and rule.parents.matches_all:
-        children = Globs(name for names in built_in_children().values() for name in names)
+        children = Globs(name for names in rule.operators.built_in_children.values() for name in names.patterns)
         is_covered = any_of("ref.apiVersion.contains('.')", matches("resource", children))
     else:
         is_covered = any_of(*map(_may_name, rule.parents.patterns))
@@ -56,9 +57,9 @@ def has_parent(rule: ProtectRule) -> str:
     return FALSE if references == FALSE else any_of("subresource == 'scale'", references)
 
 
-def has_parent_minding_metadata() -> str:
+def has_parent_minding_metadata(rules: Sequence[ProtectRule]) -> str:
     """CEL. A whole custom group stands for each of its kinds, which keeps this short."""
-    names = parents_minding_metadata()
+    names = dict.fromkeys(name for rule in rules for name in rule.operators.parents_minding_metadata)
     widened = (name if name in BUILT_IN else f"*.{certain_parts(name)[1]}" for name in names)
     return exists(_STORED, "ref", any_of(*map(_may_name, widened)))
 

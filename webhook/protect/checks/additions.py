@@ -22,7 +22,6 @@ from webhook.fields.entries import Entry
 from webhook.fields.paths import Path
 from webhook.fields.patterns import Pattern
 from webhook.fields.values import ABSENT, same
-from webhook.policy.operators import described_fields
 from webhook.policy.presets import Protects
 from webhook.policy.protect import ProtectRule
 from webhook.protect import except_fields
@@ -79,7 +78,7 @@ def _told_apart(write: OutsidersWrite, rule: ProtectRule, entry: Entry) -> list[
         *rule.except_fields,
         *rule.routine,
         *allowed,
-        *(described_fields() if rule.protects is Protects.OPERATORS else ()),
+        *(rule.operators.fields if rule.protects is Protects.OPERATORS else ()),
         *except_fields.excepted(write.review.old, [entry])[0],
     ]
 
@@ -110,7 +109,7 @@ def _may_count_metadata(rules: Sequence[ProtectRule]) -> str:
     counting = [rule for rule in rules if rule.guards_added_metadata]
     if any(rule.fields for rule in counting):
         return TRUE
-    return all_of(is_child_under(counting), has_parent_minding_metadata())
+    return all_of(is_child_under(counting), has_parent_minding_metadata(counting))
 
 
 def _signals(rule: ProtectRule) -> list[Signal]:

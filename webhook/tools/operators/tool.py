@@ -7,7 +7,7 @@ from webhook.admission.lookups import Lookups
 from webhook.admission.target import Target
 from webhook.fields.entries import Entry
 from webhook.fields.paths import REPLICAS
-from webhook.policy.operators import Edits, Fate, described_edits
+from webhook.policy.operators import Descriptions, Edits, Fate
 from webhook.protect.deployed import NOT_CONTENT
 from webhook.protect.lineage import Owner
 from webhook.protect.parents import holds
@@ -27,15 +27,14 @@ class Operators(Tool):
         lineage = yield from lineage_under(target, violation)
         if not lineage:  # The scaled object could not be read, or the object names itself as its owner.
             return [violation] if violation.action is Action.WAIVE else []
-        parent = lineage[0]
-        maker = None if violation.guard == "changes" else _maker(target, parent)
+        parent, known = lineage[0], violation.rule.operators
+        maker = None if violation.guard == "changes" else _maker(known, target, parent)
         if maker is not None:
             violation = violation.but(owner=maker.manager)
         by_fate: dict[tuple[Fate, str], list[Conflict]] = {}
         for conflict in violation.conflicts:
-            by_fate.setdefault(_fate(target, parent, violation.guard, maker or conflict.entry, conflict), []).append(
-                conflict
-            )
+            fate = _fate(known, target, parent, violation.guard, maker or conflict.entry, conflict)
+            by_fate.setdefault(fate, []).append(conflict)
         return [
             _meeting(violation.but(conflicts=conflicts), fate, operator, parent)
             for (fate, operator), conflicts in by_fate.items()
@@ -43,11 +42,11 @@ class Operators(Tool):
         ]
 
 
-def _maker(target: Target, parent: Owner) -> Entry | None:
+def _maker(known: Descriptions, target: Target, parent: Owner) -> Entry | None:
     """An addition takes nothing from anyone, so its fate depends on how the operator writes the object."""
 
     def rank(entry: Entry) -> tuple[bool, ...]:
-        described = described_edits(parent.resource, target.review.resource, entry.manager)
+        described = known.edits(parent.resource, target.review.resource, entry.manager)
         is_described = any(not operator.managers.matches_all for operator, _ in described)
         return is_described, holds(entry, parent.reference), entry.operation == "Apply"
 
@@ -55,10 +54,12 @@ def _maker(target: Target, parent: Owner) -> Entry | None:
     return max(entries, key=rank, default=None)
 
 
-def _fate(target: Target, parent: Owner, guard: str, entry: Entry, conflict: Conflict) -> tuple[Fate, str]:
+def _fate(
+    known: Descriptions, target: Target, parent: Owner, guard: str, entry: Entry, conflict: Conflict
+) -> tuple[Fate, str]:
     """With the name of the operator of which that is known."""
     paths: Sequence[tuple[str, ...]] = (target.replicas, REPLICAS) if target.replicas else (target.path_of(conflict),)
-    for operator, edits in described_edits(parent.resource, target.review.resource, entry.manager):
+    for operator, edits in known.edits(parent.resource, target.review.resource, entry.manager):
         if not any(edits.covers(guard, path, entry.operation) for path in paths) or not _fits(edits, target, parent):
             continue
         if edits.when_parent and parent.body is None:
@@ -81,6 +82,8 @@ def _fits(edits: Edits, target: Target, parent: Owner) -> bool:
 def _meeting(violation: Violation, fate: Fate, operator: str, parent: Owner) -> Violation:
     if fate is Fate.UNDONE:
         return violation.noting(f"{operator} undoes such an edit")
+    if fate is Fate.HARMFUL:
+        return violation.noting(f"{operator} does not undo such an edit, and trips over it")
     if fate is Fate.REPLACED:
         return violation.passing(Action.WARN, f"{operator} replaces the object when {parent.title} changes")
     return violation.doubting()
