@@ -11,7 +11,7 @@ from webhook.fields.entries import Entry, Identity, by_identity
 from webhook.fields.lazy import lazy
 from webhook.fields.paths import MalformedFields, Path
 from webhook.fields.values import Locator
-from webhook.policy.presets import PEOPLES_TOOLS
+from webhook.policy.people import SERVICE_ACCOUNTS
 from webhook.policy.resources import BUILT_IN_GROUPS, qualified
 
 T = TypeVar("T")
@@ -227,16 +227,15 @@ class Review:
 
     @property
     def is_by_service_account(self) -> bool:
-        return self.user.startswith("system:serviceaccount:")
+        return self.user.startswith(SERVICE_ACCOUNTS)
 
     @lazy
-    def is_by_hand(self) -> bool:
-        """By a user who is no service account, or with a person's tool. With no option, its name is in a new entry."""
-        if not self.is_by_service_account:
-            return True
+    def names_used(self) -> list[str]:
+        """The requester's manager name. With no option it is in a new entry, and a removal or a delete has none."""
+        if self.field_manager:
+            return [self.field_manager]
         known = {(entry.manager, entry.time) for entry in self.old_entries.values()}
-        fresh = (entry.manager for entry in self.new_entries.values() if (entry.manager, entry.time) not in known)
-        return PEOPLES_TOOLS.any_of([self.field_manager] if self.field_manager else fresh)
+        return [entry.manager for entry in self.new_entries.values() if (entry.manager, entry.time) not in known]
 
     @property
     def is_custom(self) -> bool:

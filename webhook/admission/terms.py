@@ -1,8 +1,9 @@
 """The pieces of CEL that checks share: parts of the request, and a rule's scope."""
 
 from webhook.admission import cel
+from webhook.admission.by_hand import may_be_by_hand
 from webhook.admission.cel import TRUE, all_of, any_of, bind, exists, literal, matches, negate
-from webhook.policy.presets import PEOPLES_TOOLS
+from webhook.policy.people import People
 from webhook.policy.scope import Rule, Selector, Subjects
 
 # These are names, as are `resource` and `ns`. `in_request` gives them their values.
@@ -48,14 +49,10 @@ HAS_OWNERS = "has(oldObject.metadata.ownerReferences)"
 MAY_BE_A_CHILD = any_of(HAS_OWNERS, "subresource == 'scale'")
 """A Scale does not show the owners of the scaled object."""
 HAND_EDIT = "handEdit"
-"""A name: the object `MAY_BE_A_CHILD`, and the write is as in `Review.is_by_hand`."""
-_NAMES_USED = f"(option == '' ? new.filter(mine, {IS_FRESH}).map(mine, {text_of('mine', 'manager')}) : [option])"
-_IS_BY_HAND = any_of(
-    "!user.startsWith('system:serviceaccount:')", exists(_NAMES_USED, "tool", matches("tool", PEOPLES_TOOLS))
-)
+"""A name: the object `MAY_BE_A_CHILD`, and the write may be by hand."""
 
 
-def in_request(body: str) -> str:
+def in_request(body: str, people: People) -> str:
     """Gives the names their values. The whole condition goes through this."""
     return bind(
         body,
@@ -66,7 +63,7 @@ def in_request(body: str) -> str:
         user="request.userInfo.?username.orValue('')",
         resource=_RESOURCE,
         ns=f"resource == 'namespaces' ? '' : {REQUEST_NAMESPACE}",
-        handEdit=all_of(MAY_BE_A_CHILD, _IS_BY_HAND),
+        handEdit=all_of(MAY_BE_A_CHILD, may_be_by_hand(people)),
     )
 
 

@@ -27,6 +27,12 @@ class Globs:
     def any_of(self, names: Iterable[str]) -> bool:
         return any(map(self.__contains__, names)) if self.wildcards else not self.exact.isdisjoint(names)
 
+    def may_meet(self, other: "Globs") -> bool:
+        """False only if no name is in both."""
+        if self.any_of(other.exact) or other.any_of(self.exact):
+            return True
+        return any(mine.startswith(its) or its.startswith(mine) for mine in self._heads for its in other._heads)
+
     def all_within(self, *covers: "Globs") -> bool:
         # A glob that another glob matches as plain text lies wholly inside it.
         return bool(self.patterns) and all(any(name in cover for cover in covers) for name in self.patterns)

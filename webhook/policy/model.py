@@ -7,7 +7,7 @@ from pydantic import ConfigDict
 from webhook.policy.inherit import Inherit
 from webhook.policy.observe import Observe
 from webhook.policy.protect import Protect
-from webhook.policy.sections import Many, ModeName, Namespace, Section, WrittenSubjects, any_case
+from webhook.policy.sections import Many, ModeName, Name, Namespace, Section, WrittenSubjects, any_case
 
 
 class Exempt(WrittenSubjects):
@@ -26,6 +26,8 @@ class Document(Section):
     """What happens to a suspected theft under an enforcing rule while the server is down."""
     exempt: Exempt = Exempt()
     """Exempt from protection, on top of the built-in exemptions."""
+    people: Many[Name] = []
+    """The manager names of more tools with which people write by hand, such as your own console."""
     protect: Many[Protect] = []
     inherit: Many[Inherit] = []
     observe: Many[Observe] = []

@@ -6,6 +6,7 @@ from webhook.policy import model
 from webhook.policy.globs import Globs
 from webhook.policy.inherit import BACKFILL_MANAGER, RECORD_MANAGER, InheritRule
 from webhook.policy.observe import ObserveRule
+from webhook.policy.people import People
 from webhook.policy.protect import ProtectRule
 from webhook.policy.scope import Rule, Subjects
 from webhook.policy.source import Source
@@ -24,6 +25,9 @@ class Policy:
         self.inherit = tuple(InheritRule(rule, document.mode) for rule in document.inherit)
         self.observe = tuple(map(ObserveRule, document.observe))
         self.rules: tuple[Rule, ...] = (*self.protect, *self.inherit, *self.observe)
+        self.people = People(document.people)
+        for rule in self.rules:
+            rule.people = self.people
         self.messages = {rule.name: rule.message for rule in self.protect if rule.message}
         # With these caches, the number of rules does not show in the time that a review takes.
         self.naming = lru_cache(maxsize=4096)(self._naming)

@@ -7,6 +7,7 @@ from typing import Literal
 from webhook.fields.patterns import Pattern, parse_pattern
 from webhook.policy import sections
 from webhook.policy.globs import Globs
+from webhook.policy.people import BUILT_IN_PEOPLE
 
 Mode = Literal["audit", "warn", "enforce"]
 
@@ -66,6 +67,8 @@ class Rule:
         self.except_namespaces = Globs(written.except_namespaces)
         self.namespace_selector = Selector.compile(written.namespace_selector)
         self.skips_cluster_scope = written.namespaces is not None or self.namespace_selector is not None
+        self.people = BUILT_IN_PEOPLE
+        """Its policy adds those that it names."""
 
     def reaches_resource(self, resource: str) -> bool:
         return resource in self.resources and resource not in self.except_resources

@@ -8,6 +8,7 @@ from webhook.admission.review import Review
 from webhook.admission.target import Target
 from webhook.fields import sets
 from webhook.fields.compare import same_content
+from webhook.policy.people import BUILT_IN_PEOPLE, People
 from webhook.protect.lineage import Owner, read_lineage
 from webhook.protect.override_annotations import (
     EXPIRED,
@@ -36,11 +37,13 @@ class Override:
     """The reason given, or why the override does not count."""
 
 
-def read_override(review: Review, target: Target, now: float) -> Lookups[Override | None]:
+def read_override(
+    review: Review, target: Target, now: float, people: People = BUILT_IN_PEOPLE
+) -> Lookups[Override | None]:
     if review.field_manager == RELEASE_MANAGER and same_content(*review.objects):
         asked: Override | None = Override(True, "ownership released")
     else:
-        asked = yield from _in_annotations(review, target, datetime.fromtimestamp(now, UTC))
+        asked = yield from _in_annotations(review, target, datetime.fromtimestamp(now, UTC), people)
     if asked is None or not asked.granted:
         return asked
     answer = yield AccessReview(review.group, review.plural, review.request_namespace, review.name, review.user_info)
@@ -51,7 +54,7 @@ def read_override(review: Review, target: Target, now: float) -> Lookups[Overrid
     return asked
 
 
-def _in_annotations(review: Review, target: Target, now: datetime) -> Lookups[Override | None]:
+def _in_annotations(review: Review, target: Target, now: datetime, people: People) -> Lookups[Override | None]:
     lineage = yield from read_lineage(target.stored, review.namespace)
     stored = terms_on(target.stored)
     # A stored override also serves the write that removes it.
@@ -59,7 +62,9 @@ def _in_annotations(review: Review, target: Target, now: datetime) -> Lookups[Ov
     refusal = None
     if terms := terms_on(metadata):
         problem, is_new = terms.problem(now), stored is None or terms.until != stored.until
-        is_copied = names_another_object(metadata, target.stored.uid) if is_new else _is_stored_copy(target, lineage)
+        is_copied = (
+            names_another_object(metadata, target.stored.uid) if is_new else _is_stored_copy(target, lineage, people)
+        )
         if is_copied and not problem:
             problem = "it was copied from another object"
         if not problem:
@@ -76,14 +81,14 @@ def _in_annotations(review: Review, target: Target, now: datetime) -> Lookups[Ov
     return refusal
 
 
-def _is_stored_copy(target: Target, lineage: list[Owner]) -> bool:
+def _is_stored_copy(target: Target, lineage: list[Owner], people: People) -> bool:
     stored = target.stored
-    if is_copy(stored, [each.metadata for each in lineage]):
+    if is_copy(stored, [each.metadata for each in lineage], people):
         return True
     # An operator may copy under a second name, which holds no owner reference. It then holds other fields too.
     others = [each for each in setters_of(stored) if each.manager != target.review.field_manager]
     writes_more = any(not path[-1].startswith(f"f:{PREFIX}") for each in others for path in sets.leaves(each.fields))
-    return bool(lineage) and writes_more and not is_set_by_hand(stored)
+    return bool(lineage) and writes_more and not is_set_by_hand(stored, people)
 
 
 def _void(why: str) -> Override:

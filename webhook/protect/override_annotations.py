@@ -13,10 +13,11 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from webhook.admission.by_hand import is_persons
 from webhook.admission.review import Metadata
 from webhook.fields.entries import Entry
 from webhook.fields.paths import ANNOTATIONS
-from webhook.policy.presets import PEOPLES_TOOLS
+from webhook.policy.people import BUILT_IN_PEOPLE, People
 
 PREFIX = "fieldguard.io/override-"
 REASON = f"{PREFIX}reason"
@@ -74,19 +75,19 @@ def names_another_object(metadata: Metadata, uid: str) -> bool:
     return FOR in annotations and until == annotations.get(UNTIL) and named != uid
 
 
-def is_copy(metadata: Metadata, ancestors: Sequence[Metadata]) -> bool:
+def is_copy(metadata: Metadata, ancestors: Sequence[Metadata], people: People = BUILT_IN_PEOPLE) -> bool:
     """Whether a stored object's override was set on another object."""
     if names_another_object(metadata, metadata.uid):
         return True
-    if (terms := terms_on(metadata)) is None or is_set_by_hand(metadata):
+    if (terms := terms_on(metadata)) is None or is_set_by_hand(metadata, people):
         return False
     # One that was set on the parent by hand names no object. Its copy comes from whoever made the child.
     is_by_operator = any(each.reaches(("f:metadata", "f:ownerReferences")) for each in setters_of(metadata))
     return is_by_operator or terms in map(terms_on, ancestors)
 
 
-def is_set_by_hand(metadata: Metadata) -> bool:
-    return PEOPLES_TOOLS.any_of(each.manager for each in setters_of(metadata))
+def is_set_by_hand(metadata: Metadata, people: People) -> bool:
+    return any(is_persons(each, metadata.managed_fields, people) for each in setters_of(metadata))
 
 
 def setters_of(metadata: Metadata) -> list[Entry]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
+from webhook.admission.by_hand import is_by_hand, is_persons
 from webhook.admission.cel import FALSE, TRUE, Terms, all_of, any_of, exists, matches, negate
 from webhook.admission.check import Write
 from webhook.admission.review import Metadata
 from webhook.admission.terms import HAND_EDIT, MAY_BE_A_CHILD, agree, text_of
 from webhook.fields.entries import Entry
 from webhook.policy.globs import Globs
-from webhook.policy.presets import DEPLOY_TOOLS, PEOPLES_TOOLS, Protects
+from webhook.policy.presets import DEPLOY_TOOLS, Protects
 from webhook.policy.protect import ProtectRule, Trusts
 from webhook.policy.rules import Policy
 from webhook.protect.parents import covering_references, has_parent, has_set, held_references
@@ -26,6 +27,8 @@ def fits_owners(rule: ProtectRule, resource: str, stored: Metadata, entry: Entry
     """The part of `rules_for` that depends on the object's owner references."""
     if rule.parents is None:
         return True
+    if not rule.managers and is_persons(entry, stored.managed_fields, rule.people):
+        return False
     references = covering_references(rule, resource, stored)
     # An operator may write under a second name, which does not hold the reference.
     may_be_operator = (
@@ -48,7 +51,7 @@ def protecting(write: Write, entry: Entry, stored: Metadata | None = None) -> Se
         )
     else:
         rules = rules_for(policy, review.resource, review.namespace, stored or review.old, entry)
-    return [rule for rule in rules if rule.trusts is not Trusts.PROGRAMS or review.is_by_hand]
+    return [rule for rule in rules if rule.trusts is not Trusts.PROGRAMS or is_by_hand(review, rule.people)]
 
 
 def is_protected(rule: ProtectRule) -> Terms:
@@ -61,7 +64,7 @@ def is_protected(rule: ProtectRule) -> Terms:
     )
     return (
         *is_child,
-        negate(matches("entry.manager", PEOPLES_TOOLS)),
+        negate(matches("entry.manager", rule.people.tools)),
         any_of("subresource == 'scale'", has_set_one) if rule.protects is Protects.OWNER else TRUE,
     )
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from webhook.admission.cel import FALSE, Terms, all_of, any_of, any_of_many, exists, matches, negate
+from webhook.admission.by_hand import IS_PROGRAM_USER, is_by_hand
+from webhook.admission.cel import FALSE, TRUE, Terms, all_of, any_of, any_of_many, exists, matches, negate
 from webhook.admission.ownership import Ownership
 from webhook.admission.review import Review
 from webhook.admission.terms import (
@@ -18,6 +19,7 @@ from webhook.admission.terms import (
     text_of,
 )
 from webhook.fields.paths import REPLICAS
+from webhook.policy.people import is_program_user
 from webhook.policy.protect import Allowance, ProtectRule, Trusts
 from webhook.protect.protected import is_protected
 
@@ -26,11 +28,16 @@ def is_manager(rule: ProtectRule, review: Review, ownership: Ownership) -> bool:
     if rule.writers.include(review.user, review.groups):
         return True
     if rule.trusts is not Trusts.NAME:
-        return rule.trusts is Trusts.PROGRAMS and not review.is_by_hand
+        return rule.trusts is Trusts.PROGRAMS and not is_by_hand(review, rule.people)
     if ownership.claimed_names or _is_always_named(rule):
         return rule.managers.any_of(ownership.claimed_names)
     entries = (entry for entry in review.old_entries.values() if entry.manager in rule.managers)
-    return any(ownership.may_be_own_removal(entry) or ownership.may_be_own_repeat(entry) for entry in entries)
+    # A program's removal is not a person's own, such as when an operator drops what `kubectl rollout restart` set.
+    never_own = rule.people.tools if is_program_user(review.user) else ()
+    return any(
+        (entry.manager not in never_own and ownership.may_be_own_removal(entry)) or ownership.may_be_own_repeat(entry)
+        for entry in entries
+    )
 
 
 def borrows_the_name(rule: ProtectRule, owner: str, ownership: Ownership) -> bool:
@@ -93,9 +100,12 @@ def _is_allowed(allowance: Allowance) -> str:
 def _is_named_as(rule: ProtectRule) -> str:
     if rule.trusts is not Trusts.NAME:
         return FALSE
+    may_be_own_removal = TRUE
+    if rule.managers.may_meet(rule.people.tools):
+        may_be_own_removal = negate(all_of(IS_PROGRAM_USER, matches(text_of("own", "manager"), rule.people.tools)))
     has_moved = any_of(
         f"!old.exists(other, {agree('own', 'other', 'manager', 'time')})",
-        f"new.all(other, {agree('own', 'other', 'manager')} || other in old)",
+        all_of(f"new.all(other, {agree('own', 'other', 'manager')} || other in old)", may_be_own_removal),
     )
     is_requesters = all_of(
         matches(text_of("own", "manager"), rule.managers),

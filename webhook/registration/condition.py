@@ -36,12 +36,13 @@ _IS_NO_LEASE = "request.resource.group != 'coordination.k8s.io'"
 def on_create(policy: Policy, duties: Duties, elsewhere: str = FALSE) -> str:
     """`elsewhere` is true for the creates that another of our webhooks deals with."""
     protection = all_of(_own_conditions(duties, is_protection=True), negate(exemptions.condition(policy)))
-    return in_request(any_of(protection, all_of(_own_conditions(duties, is_protection=False), negate(elsewhere))))
+    others = all_of(_own_conditions(duties, is_protection=False), negate(elsewhere))
+    return in_request(any_of(protection, others), policy.people)
 
 
 def on_delete(policy: Policy, duties: Duties) -> str:
     protection = _own_conditions(duties, is_protection=True)
-    return in_request(all_of(protection, negate(_IS_GOING), negate(exemptions.condition(policy))))
+    return in_request(all_of(protection, negate(_IS_GOING), negate(exemptions.condition(policy))), policy.people)
 
 
 def on_open_update(policy: Policy, duties: Duties, only_if: str = TRUE) -> str:
@@ -89,7 +90,7 @@ def _own_conditions(duties: Duties, is_protection: bool) -> str:
 
 def _on_update(policy: Policy, suspected: str, beside_protection: str = FALSE) -> str:
     could_matter = any_of(all_of(suspected, negate(exemptions.condition(policy))), beside_protection)
-    return all_of(_IS_NO_LEASE, in_request(all_of(could_matter, negate(any_of(_IS_GOING, _IS_STALE)))))
+    return all_of(_IS_NO_LEASE, in_request(all_of(could_matter, negate(any_of(_IS_GOING, _IS_STALE))), policy.people))
 
 
 def _first_that_fits(expressions: Iterable[str]) -> str:

@@ -144,7 +144,7 @@ def _late_owners(settings: Settings, rules: Sequence[InheritRule]) -> Webhook | 
     The API server calls again only a webhook that it has called once. So this one takes the creates that name no owner,
     which is a cost that only `required` asks for. It fails open, as most of them never get one.
     """
-    expression = in_request(may_get_an_owner(rules))
+    expression = in_request(may_get_an_owner(rules), settings.policy.people)
     hook = _guard(settings, "late-owners", "Ignore", [Job.INHERIT, Job.REQUIRE], {ON_CREATE: rules}, expression)
     return hook and hook | {"reinvocationPolicy": "IfNeeded"}
 

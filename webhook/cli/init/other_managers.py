@@ -9,13 +9,14 @@ from functools import lru_cache
 from webhook.cli.manager_names import CONTROL_PLANE, account_name, is_named_after
 from webhook.kube.client import Object
 from webhook.policy.globs import Globs
-from webhook.policy.presets import PEOPLES_TOOLS, PRESETS
+from webhook.policy.people import BUILT_IN_PEOPLE
+from webhook.policy.presets import PRESETS
 
 MAX_RULES = 20
 
 _PEOPLE = Globs(
     [
-        *PEOPLES_TOOLS.patterns,
+        *BUILT_IN_PEOPLE.names.patterns,
         *("Go-http-client", "OpenAPI-Generator", "Python-urllib", "python-requests", "unknown", ""),
     ]
 )

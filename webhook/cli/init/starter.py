@@ -15,7 +15,8 @@ from webhook.kube.client import Object
 from webhook.policy.exemptions import NEVER_CHILDREN, SYSTEM_NAMESPACES
 from webhook.policy.globs import Globs
 from webhook.policy.parents import as_parent
-from webhook.policy.presets import PEOPLES_TOOLS, PRESETS, Protects
+from webhook.policy.people import BUILT_IN_PEOPLE
+from webhook.policy.presets import PRESETS, Protects
 from webhook.policy.resources import spelling_problem
 
 WIDTH = 76
@@ -190,7 +191,8 @@ class Survey:
         lines = _comment("It denies what a known operator undoes, and warns of other edits. Seen, by parent:")
         for parent, family in families[:MAX_NAMED]:
             children = f"{counted(family.children.total(), 'object')} ({', '.join(sorted(family.children))})"
-            managers = ", ".join(json.dumps(name) for name in sorted(family.managers) if name not in PEOPLES_TOOLS)
+            programs = sorted(name for name in family.managers if name not in BUILT_IN_PEOPLE.tools)
+            managers = ", ".join(map(json.dumps, programs))
             lines += _comment(f"- {parent.name}: {children}" + (f", written by {managers}" if managers else ""))
         lines += _comment(f"- and {len(families) - MAX_NAMED} more") if len(families) > MAX_NAMED else []
         example = as_parent(families[0][0].name, families[0][0].kind)

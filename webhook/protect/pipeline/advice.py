@@ -9,7 +9,7 @@ from webhook.admission.ownership import Ownership
 from webhook.admission.review import Review
 from webhook.admission.target import Target
 from webhook.fields.paths import render
-from webhook.policy.presets import DEPLOY_TOOLS, PEOPLES_TOOLS, Protects
+from webhook.policy.presets import DEPLOY_TOOLS, Protects
 from webhook.policy.protect import Trusts
 from webhook.protect.requester import borrows_the_name
 from webhook.protect.violation import Violation
@@ -29,7 +29,7 @@ def ways_forward(violation: Violation, fields: Sequence[str], target: Target, ow
 
 def _usual_way(violation: Violation, target: Target) -> str:
     rule, owner = violation.rule, plain(violation.owner, 64)
-    is_by_a_tool = rule.preset or violation.owner in DEPLOY_TOOLS or violation.owner in PEOPLES_TOOLS
+    is_by_a_tool = rule.preset or violation.owner in DEPLOY_TOOLS or violation.owner in rule.people.tools
     is_operators = target.stored.owner_references and (rule.protects.is_about_children or not is_by_a_tool)
     if violation.guard == "deletes":
         at_the_source = AT_THE_PARENT if is_operators else f'remove it from what "{owner}" deploys'
