@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from webhook.fields.paths import ANNOTATIONS, Path
+from webhook.fields.paths import ANNOTATIONS, Path, is_item
 from webhook.fields.patterns import Pattern, parse_pattern
 from webhook.policy.globs import Globs
 from webhook.policy.presets import OPERATOR_ENTRIES
@@ -95,9 +95,14 @@ class Edits(_Data, frozen=True):
     """Only while all of these hold on the parent."""
     when_labels: dict[str, str] = {}
     """Only for a child with these labels."""
+    whole_items: bool = False
+    """Only for a new item in one of the lists that `fields` names, and not for a field added to an existing item."""
 
     def covers(self, guard: str, path: Path, operation: str) -> bool:
-        is_named = self.fields is None or any(parse_pattern(field).covers(path) for field in self.fields)
+        patterns = [pattern for pattern in map(parse_pattern, self.fields or ["."]) if pattern.covers(path)]
+        if self.whole_items:
+            patterns = [pattern for pattern in patterns if len(path) == len(pattern.steps) + 1 and is_item(path[-1])]
+        is_named = bool(patterns)
         return is_named and guard in self.guards and self.operation in (None, operation)
 
 

@@ -79,6 +79,14 @@ class EntryEdits(_Narrowing):
     """Only while all of these hold on the parent."""
     when_labels: dict[LabelKey, LabelValue] = {}
     """Only for a child with these labels."""
+    whole_items: StrictBool = False
+    """Only for a new item in one of the lists that fields names, such as a sidecar."""
+
+    @model_validator(mode="after")
+    def _items_have_a_list(self) -> Self:
+        if self.whole_items and (not self.fields or "additions" not in self.guards):
+            raise ValueError("wholeItems is about additions to a list, so it needs fields and the guard additions")
+        return self
 
 
 class OperatorEntry(_Narrowing):

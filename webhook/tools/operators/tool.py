@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from webhook.admission.findings import Action, Conflict
 from webhook.admission.lookups import Lookups
+from webhook.admission.review import Metadata
 from webhook.admission.target import Target
 from webhook.fields.entries import Entry
-from webhook.fields.paths import REPLICAS
+from webhook.fields.paths import LAST_APPLIED, REPLICAS, Path, is_item
+from webhook.fields.values import ABSENT
 from webhook.policy.operators import Descriptions, Edits, Fate
 from webhook.protect.deployed import NOT_CONTENT
 from webhook.protect.lineage import Owner
@@ -58,24 +60,43 @@ def _fate(
     known: Descriptions, target: Target, parent: Owner, guard: str, entry: Entry, conflict: Conflict
 ) -> tuple[Fate, str]:
     """With the name of the operator of which that is known."""
-    paths: Sequence[tuple[str, ...]] = (target.replicas, REPLICAS) if target.replicas else (target.path_of(conflict),)
-    for operator, edits in known.edits(parent.resource, target.review.resource, entry.manager):
-        if not any(edits.covers(guard, path, entry.operation) for path in paths) or not _fits(edits, target, parent):
+    paths = [target.replicas, REPLICAS] if target.replicas else [target.path_of(conflict)]
+    if guard == "additions":
+        paths = [_new_item(target, path) for path in paths]
+    if described := described_fate(known, target.review.resource, target.stored, parent, guard, entry, paths):
+        return described
+    is_content = guard == "deletes" or paths[0][0] not in NOT_CONTENT
+    return Fate.UNSURE if parent.is_custom and is_content else Fate.LASTS, ""
+
+
+def _new_item(target: Target, path: Path) -> Path:
+    """A new sidecar has one fate. What becomes of an env var in another container says nothing of its own."""
+    items = (path[: index + 1] for index, step in enumerate(path) if is_item(step))
+    return next((item for item in items if target.values(item)[0] is ABSENT), path)
+
+
+def described_fate(
+    known: Descriptions, resource: str, stored: Metadata, parent: Owner, guard: str, entry: Entry, paths: Sequence[Path]
+) -> tuple[Fate, str] | None:
+    """Of one field, known by any of these paths, with the operator's name. `entry` is the operator's."""
+    if LAST_APPLIED in paths:
+        return Fate.ROUTINE, ""  # kubectl's own record, which an entry about all annotations does not mean.
+    for operator, edits in known.edits(parent.resource, resource, entry.manager):
+        if not any(edits.covers(guard, path, entry.operation) for path in paths) or not _fits(edits, stored, parent):
             continue
         if edits.when_parent and parent.body is None:
             return Fate.UNSURE, operator.name
         if all(test.is_set_on(parent.body or {}) for test in edits.when_parent):
             return edits.fate, operator.name
-    is_content = guard == "deletes" or paths[0][0] not in NOT_CONTENT
-    return Fate.UNSURE if parent.is_custom and is_content else Fate.LASTS, ""
+    return None
 
 
-def _fits(edits: Edits, target: Target, parent: Owner) -> bool:
-    if not edits.when_labels.items() <= (target.stored.labels or {}).items():
+def _fits(edits: Edits, stored: Metadata, parent: Owner) -> bool:
+    if not edits.when_labels.items() <= (stored.labels or {}).items():
         return False
     if not edits.same_annotation:
         return True
-    own, parents = ((each.annotations or {}).get(edits.same_annotation) for each in (target.stored, parent.metadata))
+    own, parents = ((each.annotations or {}).get(edits.same_annotation) for each in (stored, parent.metadata))
     return own is not None and own == parents
 
 
