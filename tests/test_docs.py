@@ -11,12 +11,15 @@ import pytest
 from tests.support.forking import run_cli
 from tests.support.lab import ROOT, Lab, Thing, assert_untouched, running_site
 from tests.support.objects import deployment, in_container, make
+from webhook import __version__
 from webhook.cli.main import COMMANDS
 from webhook.policy import model, sections
 from webhook.policy.markers import ANNOTATION_MARKERS, MARKERS
 from webhook.sandbox.processes import wait_for
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+RUN_IN_ORDER = ("rollout", "observe", "commands", "reports", "inherit", "monitoring", "operations", "incidents")
+UNINSTALL = "kubectl delete -k manifests/"
 
 
 def blocks(page, language):
@@ -59,17 +62,15 @@ def test_the_commands_work_in_the_order_shown(tmp_path, monkeypatch):
         Thing(site.plane.api, make("v1", "Namespace", "shop"), "").create().ok()
         environment = site.plane.environment
         environment["PATH"] = f"{sysconfig.get_path('scripts')}:{environment['PATH']}"
-        for name in (
-            "README.md",
-            *(f"docs/{n}.md" for n in ("rollout", "presets", "commands", "ci", "inherit", "operations")),
-        ):
+        for name in ("README.md", *(f"docs/{name}.md" for name in RUN_IN_ORDER)):
             stored = Lab(site).applied(web, "shop", manager="helm", force=True)
             stored.patch({"spec": {"replicas": 1}}, manager="kube-downscaler").ok()
             for line in "".join(blocks(ROOT / name, "sh")).splitlines():
-                if line.startswith(("fieldguard", "kubectl")):
+                if line.startswith(("fieldguard", "kubectl")) and line != UNINSTALL:
                     done = run_line(line, environment)
                     assert done.returncode == ("# exit 1" in line), (line, done.stdout, done.stderr)
                     ran.append(line)
+        assert run_line(UNINSTALL, environment).returncode == 0
     assert {word for line in ran for word in re.findall(r"fieldguard (\w+)", line)} >= set(COMMANDS) - {
         "serve",
         "follow",
@@ -115,3 +116,27 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (path, anchor)
+
+
+def test_every_page_can_be_reached_from_the_readme():
+    linked = {
+        (ROOT / path).resolve()
+        for name in ("README.md", "CONTRIBUTING.md")
+        for path in re.findall(r"\]\(([^):#]+)", (ROOT / name).read_text())
+    }
+    assert [page.name for page in PAGES if page.resolve() not in linked] == ["README.md"]
+
+
+def test_the_pages_that_other_files_name_exist():
+    folders = ("webhook", "charts", "manifests", "certs", "benchmarks", "tests")
+    files = [
+        file for folder in folders for file in (ROOT / folder).rglob("*") if file.suffix in (".py", ".yaml", ".md")
+    ]
+    named = {page for file in files for page in re.findall(rb"(?<![\w/])docs/[\w-]+\.md", file.read_bytes())}
+    assert named and [page for page in named if not (ROOT / page.decode()).exists()] == []
+
+
+def test_the_manual_names_this_version():
+    assert re.findall(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[0] == __version__
+    tags = {tag for page in PAGES for tag in re.findall(r"(?:/fieldguard:|newTag: )(\d[\d.]*)", page.read_text())}
+    assert tags == {__version__}

@@ -29,7 +29,7 @@ def account_with(lab, *rules):
 
 @pytest.fixture
 def on_call(lab):
-    [role] = (each for each in map(yaml.safe_load, blocks(ROOT / "docs/operations.md", "yaml")) if "rules" in each)
+    [role] = (each for each in map(yaml.safe_load, blocks(ROOT / "docs/incidents.md", "yaml")) if "rules" in each)
     return account_with(lab, *role["rules"])
 
 
