@@ -12,6 +12,7 @@ from webhook.policy.lint import lint
 from webhook.policy.load import MAX_PROBLEMS, load_policy
 from webhook.policy.problems import PolicyError
 from webhook.registration.webhooks import accept_policy
+from webhook.sandbox.processes import wait_for
 
 
 def sharing(rules, fields):
@@ -127,10 +128,13 @@ def test_check_and_the_server_refuse_it(lab):
 
 
 @pytest.mark.slow
-def test_one_that_got_in_keeps_no_replica_unready(bare):
+def test_one_that_got_in_is_refused_and_the_next_one_is_taken(bare):
     bare.installation.write_policy(TOO_MANY).ok()
-    assert bare.start().wait_ready().metric("fieldguard_policy_valid") == 0
-    bare.installation.set_policy(policy_text(rule()))
+    replica = bare.start()
+    wait_for("the refusal", lambda: LIMIT in str(replica.logged(level="error") + replica.logged(level="warning")))
+    bare.installation.write_policy(policy_text(rule())).ok()
+    replica.wait_ready()
+    bare.installation.wait_for_policy(policy_text(rule()))
     assert_denied(bare.applied(config_map()).patch({"data": {"a": "x"}}))
 
 
