@@ -1,7 +1,11 @@
+import asyncio
 import json
 
 from tests.support.lab import OPERATOR, policy_text, rule
-from tests.support.objects import config_map, make, owned_by
+from tests.support.objects import binding, config_map, make, owned_by, role_to_read
+from webhook.cli.session import Session
+from webhook.kube.client import connect
+from webhook.kube.credentials import Target
 from webhook.policy.load import digest_of
 from webhook.sandbox.processes import wait_for
 from webhook.state.registration import PATH as REGISTRATION
@@ -77,3 +81,21 @@ def test_it_is_not_ready_while_a_required_rule_refuses_a_controller_its_children
     lab.policy(inherit=[teams | {"parents": ["deployments.apps"]}])
     child.create(user=OPERATOR).ok()
     assert status(lab, "--wait")["ready"]
+
+
+def test_a_user_who_may_not_read_the_registration_learns_of_the_off_switch_from_the_replicas(lab):
+    kubeconfig = lab.kubeconfig_of("reader")
+    role = role_to_read(lab.namespace, "", "configmaps")
+    for manifest in (role, binding(lab.namespace, "ServiceAccount", "reader", lab.namespace)):
+        lab.created(manifest, user=None)
+    lab.policy(rule())
+
+    async def is_paused():
+        async with connect(Target(str(kubeconfig))) as client:
+            session = Session(client)
+            assert await session.configuration() is None
+            return (await session.settings()).paused
+
+    with lab.paused():
+        wait_for("the switch", lambda: asyncio.run(is_paused()))
+    wait_for("its end", lambda: not asyncio.run(is_paused()))

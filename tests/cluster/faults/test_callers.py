@@ -65,7 +65,8 @@ def test_a_stranger_gets_no_answer_and_leaves_no_finding(lab):
     assert answer_at(lab, lab.replica, f"/mutate/{secret}") == 200
 
     assert_denied(lab.applied(config_map()).patch(STEAL))
-    commands = (("status",), ("status", "-o", "json"), ("report",))
+    owners = ("owners", "mutatingwebhookconfiguration/fieldguard")
+    commands = (("status",), ("status", "-o", "json"), ("report",), owners, (*owners, "-o", "json"))
     shown = [lab.cli(*command).stdout for command in commands]
     shown += [lab.replica.process.log.read_text(), lab.replica.fetch("/metrics")[1]]
     shown += [json.dumps(lab.api.get(path)) for path in (CONFIG_MAPS, "/api/v1/events")]

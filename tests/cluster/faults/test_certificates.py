@@ -13,6 +13,7 @@ from tests.support.objects import config_map
 from tests.support.reviews import SERVER_NAME, dial, post, published_trust, theft
 from webhook.pki.identity import to_pem
 from webhook.pki.issuing import new_authority, new_identity
+from webhook.registration.paths import hide_secrets
 from webhook.sandbox.installation import MANIFESTS
 from webhook.sandbox.processes import wait_for
 from webhook.state.registration import PATH as REGISTRATION
@@ -87,7 +88,12 @@ def test_a_damaged_ca_secret_is_replaced_without_a_failed_handshake(bare, damage
 def test_a_damaged_registration_is_repaired(bare):
     bare.start().wait_ready()
     bare.policy(rule())
-    whole = bare.registration()["webhooks"]
+
+    def webhooks():
+        """Where the stamp is lost too, the secret is a new one."""
+        return hide_secrets(json.dumps(bare.registration().get("webhooks")))
+
+    whole = webhooks()
 
     def patching(*operation):
         keys = dict(zip(("op", "path", "value"), operation, strict=False))
@@ -106,7 +112,7 @@ def test_a_damaged_registration_is_repaired(bare):
         recreate,
     ):
         damage()
-        wait_for("the repair", lambda: bare.registration().get("webhooks") == whole)
+        wait_for("the repair", lambda: webhooks() == whole)
     thing = bare.applied(config_map())
     wait_for("protection", lambda: thing.patch({"data": {"a": "x"}}, dryRun="All").code == 403)
 
