@@ -19,8 +19,13 @@ SELECTING = """
     services replicationcontrollers daemonsets deployments replicasets statefulsets jobs networkpolicies
     poddisruptionbudgets
 """
+SELECTING_PODS = """
+    replicationcontrollers daemonsets deployments replicasets statefulsets jobs
+    services networkpolicies poddisruptionbudgets
+"""
 
 EVERYWHERE = {
+    *(("list", resource, None) for resource in SELECTING_PODS.split()),
     *(("get", resource, None) for resource in READABLE.split()),
     *(("list", resource, None) for resource in SELECTING.split()),
     ("get", "configmaps", "argocd-cm"),
