@@ -18,8 +18,8 @@ from webhook.policy.markers import ANNOTATION_MARKERS, MARKERS
 from webhook.sandbox.processes import wait_for
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
-RUN_IN_ORDER = ("rollout", "observe", "commands", "reports", "inherit", "monitoring", "operations", "incidents")
-UNINSTALL = "kubectl delete -k manifests/"
+RUN_IN_ORDER = ("rollout", "observe", "commands", "reports", "inherit", "monitoring", "incidents", "operations")
+"""The last one ends by uninstalling."""
 
 
 def blocks(page, language):
@@ -66,11 +66,10 @@ def test_the_commands_work_in_the_order_shown(tmp_path, monkeypatch):
             stored = Lab(site).applied(web, "shop", manager="helm", force=True)
             stored.patch({"spec": {"replicas": 1}}, manager="kube-downscaler").ok()
             for line in "".join(blocks(ROOT / name, "sh")).splitlines():
-                if line.startswith(("fieldguard", "kubectl")) and line != UNINSTALL:
+                if line.startswith(("fieldguard", "kubectl")):
                     done = run_line(line, environment)
                     assert done.returncode == ("# exit 1" in line), (line, done.stdout, done.stderr)
                     ran.append(line)
-        assert run_line(UNINSTALL, environment).returncode == 0
     assert {word for line in ran for word in re.findall(r"fieldguard (\w+)", line)} >= set(COMMANDS) - {
         "serve",
         "follow",
