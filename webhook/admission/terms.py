@@ -68,7 +68,7 @@ def in_request(body: str, people: People) -> str:
 
 
 def reaches(rule: Rule) -> cel.Terms:
-    """As `Rule.reaches`."""
+    """As `Rule.reaches`, but for kube-system, whose webhooks get only the rules that name it."""
     namespaced = all_of(matches("ns", rule.namespaces), negate(matches("ns", rule.except_namespaces)))
     scope = all_of("ns != ''", namespaced) if rule.skips_cluster_scope else any_of("ns == ''", namespaced)
     return matches("resource", rule.resources), negate(matches("resource", rule.except_resources)), scope

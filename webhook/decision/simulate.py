@@ -16,6 +16,7 @@ from webhook.admission.verdict import Settings
 from webhook.decision.decision import as_sent
 from webhook.fields.entries import Entry, Identity
 from webhook.fields.paths import REPLICAS, Path, is_item
+from webhook.policy.people import STRANGER
 from webhook.policy.presets import Protects
 from webhook.policy.protect import ProtectRule
 from webhook.protect.checks import theft
@@ -27,7 +28,7 @@ from webhook.protect.violation import Violation
 from webhook.tools.registry import TOOLS
 
 _GUARDING = (Action.DENY, Action.REVERT, Action.OVERRIDE)
-_STRANGER = UserInfo("fieldguard:stranger")
+_STRANGER = UserInfo(STRANGER)
 _THEFT = as_check(theft.CHECK, TOOLS)
 
 

@@ -10,7 +10,10 @@ NEVER_SENT = Globs(
     ["*.admissionregistration.k8s.io", "*reviews.authentication.k8s.io", "*reviews.authorization.k8s.io"]
 )
 """The API server keeps the first from webhooks, and stores none of the others."""
-SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
+KUBE_SYSTEM = "kube-system"
+"""Only a protect or observe rule that names it exactly reaches it, and only writes by hand are stopped there."""
+NODE_LEASES = "kube-node-lease"
+SYSTEM_NAMESPACES = (KUBE_SYSTEM, NODE_LEASES)
 
 # By exact name: add-ons, and Argo CD's account on remote clusters, live in kube-system too.
 _CONTROLLERS = """

@@ -10,6 +10,7 @@ from webhook.policy.exemptions import (
     CONTROL_PLANE_USERS,
     DEFAULT_NAMESPACE,
     NEVER_SENT,
+    NODE_LEASES,
     SYSTEM_NAMESPACES,
     UNPROTECTED_RESOURCES,
 )
@@ -109,7 +110,7 @@ def _of_any_rule(written: sections.WrittenRule, rule: Rule, exempt: Globs) -> It
     ):
         if selector is not None and _contradicts_itself(selector):
             yield (name,), f"no labels can meet all of it, {MATCHES_NOTHING}"
-    never = Globs([DEFAULT_NAMESPACE, *SYSTEM_NAMESPACES])
+    never = Globs([DEFAULT_NAMESPACE, *(SYSTEM_NAMESPACES if isinstance(written, Inherit) else [NODE_LEASES])])
     if rule.skips_cluster_scope and rule.namespaces.all_within(rule.except_namespaces, exempt, never):
         yield ("namespaces",), f"every namespace here is exempt or excepted, {MATCHES_NOTHING}"
 
@@ -188,6 +189,8 @@ def _blocked_writer(rule: ProtectRule, other: ProtectRule, policy: Policy) -> st
     if rule.trusts is not Trusts.WRITERS or not _meet(rule.resources, other.resources):
         return None
     if rule.parents and other.parents and not _meet(rule.parents, other.parents):
+        return None
+    if rule.names_only_kube_system or other.names_only_kube_system:  # No program is blocked there.
         return None
     if not _meet(rule.namespaces, other.namespaces) or _selectors_exclude(rule, other):
         return None

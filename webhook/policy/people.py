@@ -32,6 +32,8 @@ PROGRAM_USERS = Globs(["system:*", "eks:*", "aksService", "acsService", "hcpServ
 """Service accounts, the control plane, and the users as which platforms run their add-on managers."""
 ADMINISTRATOR = "system:admin"
 """A person in spite of the prefix: the user in the kubeconfig that k3s and OpenShift hand out."""
+STRANGER = "fieldguard:stranger"
+"""The user and the manager name with which commands work out what would happen to a person's write."""
 
 
 def is_program_user(user: str) -> bool:

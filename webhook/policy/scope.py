@@ -6,6 +6,7 @@ from typing import Literal
 
 from webhook.fields.patterns import Pattern, parse_pattern
 from webhook.policy import sections
+from webhook.policy.exemptions import KUBE_SYSTEM
 from webhook.policy.globs import Globs
 from webhook.policy.people import BUILT_IN_PEOPLE
 
@@ -70,6 +71,14 @@ class Rule:
         self.people = BUILT_IN_PEOPLE
         """Its policy adds those that it names."""
 
+    @property
+    def names_kube_system(self) -> bool:
+        return KUBE_SYSTEM in self.namespaces.exact and KUBE_SYSTEM not in self.except_namespaces
+
+    @property
+    def names_only_kube_system(self) -> bool:
+        return self.namespaces.patterns == (KUBE_SYSTEM,)
+
     def reaches_resource(self, resource: str) -> bool:
         return resource in self.resources and resource not in self.except_resources
 
@@ -79,4 +88,6 @@ class Rule:
             return False
         if not namespace:
             return not self.skips_cluster_scope
+        if namespace == KUBE_SYSTEM:
+            return self.names_kube_system
         return namespace in self.namespaces and namespace not in self.except_namespaces

@@ -1,5 +1,6 @@
 """The writes that no protect rule looks at, in Python and in CEL."""
 
+from webhook.admission.by_hand import is_surely_by_hand
 from webhook.admission.cel import all_of, any_of, literal, matches
 from webhook.admission.review import Review
 from webhook.admission.terms import REQUEST_NAMESPACE, is_among
@@ -16,15 +17,21 @@ def is_exempt(review: Review, settings: Settings) -> bool:
         or review.is_stale
         or review.resource in exemptions.UNPROTECTED_RESOURCES
         or namespace == settings.own_namespace
-        or namespace in exemptions.SYSTEM_NAMESPACES
+        or namespace == exemptions.NODE_LEASES
+        or (namespace == exemptions.KUBE_SYSTEM and not _is_hand_edit_inside(review, settings.policy))
         or (bool(namespace) and namespace in settings.policy.exempt_namespaces)
         or review.user in exemptions.CONTROL_PLANE_USERS
         or settings.policy.exempt.include(review.user, review.groups)
     )
 
 
+def _is_hand_edit_inside(review: Review, policy: Policy) -> bool:
+    """The Namespace itself stays exempt."""
+    return bool(review.namespace) and is_surely_by_hand(review, policy.people)
+
+
 def condition(policy: Policy) -> str:
-    """The system namespaces are missing here, as the webhook's `namespaceSelector` leaves them out."""
+    """The system namespaces are missing here, as each webhook's `namespaceSelector` deals with them."""
     accounts = Globs(exemptions.CONTROL_PLANE_ACCOUNTS)
     prefix = exemptions.ACCOUNT_PREFIX
     return any_of(

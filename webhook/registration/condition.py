@@ -40,8 +40,8 @@ def on_create(policy: Policy, duties: Duties, elsewhere: str = FALSE) -> str:
     return in_request(any_of(protection, others), policy.people)
 
 
-def on_delete(policy: Policy, duties: Duties) -> str:
-    protection = _own_conditions(duties, is_protection=True)
+def on_delete(policy: Policy, duties: Duties, only_if: str = TRUE) -> str:
+    protection = all_of(only_if, _own_conditions(duties, is_protection=True))
     return in_request(all_of(protection, negate(_IS_GOING), negate(exemptions.condition(policy))), policy.people)
 
 
@@ -75,8 +75,8 @@ def on_relabel(policy: Policy, duties: Duties) -> str:
     return _on_update(policy, _own_conditions(duties, is_protection=True))
 
 
-def on_status(policy: Policy, rules: Sequence[ProtectRule]) -> str:
-    return _on_update(policy, status.condition(rules))
+def on_status(policy: Policy, rules: Sequence[ProtectRule], only_if: str = TRUE) -> str:
+    return _on_update(policy, all_of(only_if, status.condition(rules)))
 
 
 def _rules_in(duties: Duties) -> list[Any]:

@@ -1,20 +1,22 @@
 """The `webhooks` of our MutatingWebhookConfiguration, for a policy. Their paths get the secret later."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from webhook.admission import cel
+from webhook.admission.by_hand import surely_by_hand
 from webhook.admission.terms import in_request
 from webhook.admission.verdict import Job, Settings
 from webhook.decision.checks import Duties, duties_of
 from webhook.inherit.check import ON_CREATE
 from webhook.inherit.conditions import may_get_an_owner
-from webhook.policy.exemptions import SYSTEM_NAMESPACES
+from webhook.policy.exemptions import KUBE_SYSTEM, SYSTEM_NAMESPACES
 from webhook.policy.globs import Globs
 from webhook.policy.inherit import InheritRule
 from webhook.policy.load import load_policy
 from webhook.policy.presets import Protects
 from webhook.policy.problems import PolicyError, Problem
+from webhook.policy.protect import ProtectRule
 from webhook.policy.resources import BUILT_IN_GROUPS
 from webhook.policy.rules import Policy
 from webhook.policy.scope import Rule
@@ -26,6 +28,8 @@ NAME = "fieldguard"
 PROBE_NAME = "fieldguard-probe"
 SERVICE_PORT = 8443
 TIMEOUT_SECONDS = 5
+KUBE_SYSTEM_TIMEOUT_SECONDS = 2
+"""A server that hangs must not hold up the cluster's own programs for long."""
 
 _Term = tuple[str, str, Sequence[str]]
 """Of a namespace selector: a key, an operator and values."""
@@ -33,6 +37,7 @@ _Watch = tuple[str, Rule, Globs, str]
 """An operation that a rule needs to see, on some resources, with a subresource or the empty string."""
 
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
+_PROTECTING = [Job.ADVISE, Job.ENFORCE]
 _SHARING = (Job.ADVISE, Job.ENFORCE, Job.INHERIT, Job.REQUIRE)
 
 
@@ -52,10 +57,10 @@ def build_webhooks(settings: Settings) -> list[Webhook]:
     """Rules that fail open share their webhooks, as each one that matches makes the API server convert both objects."""
     policy = settings.policy
     closing = (Job.ENFORCE, Job.REQUIRE) if policy.fails_closed else (Job.REQUIRE,)
-    closed = {job: duties for job in closing if (duties := duties_of(settings, frozenset({job})))}
+    closed = {job: duties for job in closing if (duties := _outside_kube_system(settings, [job]))}
     required = [rule for rule in policy.inherit if rule.required]
     open_jobs = [job for job in _SHARING if job not in closed]
-    duties = duties_of(settings, frozenset(open_jobs))
+    duties = _outside_kube_system(settings, open_jobs)
     elsewhere = may_get_an_owner([rule for rule in required if not rule.namespace_selector])
     on_update = condition.on_open_update(policy, _for(duties, "UPDATE"))
     webhooks = [
@@ -64,8 +69,16 @@ def build_webhooks(settings: Settings) -> list[Webhook]:
     ]
     for job, duties in closed.items():
         webhooks += _failing_closed(settings, job, duties)
-    webhooks += [_status(settings), _relabels(settings), _evictions(settings)]
+    webhooks += [_status(settings), _relabels(settings), _evictions(settings), *_kube_system(settings)]
     return [*filter(None, webhooks), _policy_check(settings)]
+
+
+def _outside_kube_system(settings: Settings, jobs: Sequence[Job]) -> Duties:
+    return _of_rules(duties_of(settings, frozenset(jobs)), lambda rule: not rule.names_only_kube_system)
+
+
+def _of_rules(duties: Duties, is_wanted: Callable[[Rule], bool]) -> Duties:
+    return {check: wanted for check, rules in duties.items() if (wanted := list(filter(is_wanted, rules)))}
 
 
 def _for(duties: Duties, operation: str) -> Duties:
@@ -120,21 +133,49 @@ def _failing_closed(settings: Settings, job: Job, duties: Duties) -> list[Webhoo
 
 def _status(settings: Settings) -> Webhook | None:
     """Every status update pays for this one's condition, which is why it stands apart."""
-    rules = [rule for rule in settings.policy.protect if rule.protects is not Protects.REPLICAS]
-    watched = [("UPDATE", rule, rule.resources, "status") for rule in rules]
+    rules = [rule for rule in _guarding_metadata(settings.policy) if not rule.names_only_kube_system]
     expression = condition.on_status(settings.policy, rules)
-    return _open_protection(settings, "status", [Job.ADVISE, Job.ENFORCE], watched, expression, _narrowing(rules))
+    return _open_protection(settings, "status", _PROTECTING, _status_of(rules), expression, _narrowing(rules))
+
+
+def _guarding_metadata(policy: Policy) -> list[ProtectRule]:
+    return [rule for rule in policy.protect if rule.protects is not Protects.REPLICAS]
+
+
+def _status_of(rules: Sequence[ProtectRule]) -> list[_Watch]:
+    return [("UPDATE", rule, rule.resources, "status") for rule in rules]
+
+
+def _kube_system(settings: Settings) -> list[Webhook]:
+    """For the rules that name it. They fail open, protection sees only writes by hand, and no eviction is seen."""
+    policy, by_hand = settings.policy, surely_by_hand(settings.policy.people)
+    duties = _of_rules(duties_of(settings, frozenset(_PROTECTING)), lambda rule: rule.names_kube_system)
+    duties = {check: rules for check, rules in duties.items() if not isinstance(next(iter(rules)), InheritRule)}
+    updates, deletes = _for(duties, "UPDATE"), _for(duties, "DELETE")
+    rules = [rule for rule in _guarding_metadata(policy) if rule.names_kube_system]
+    parts = (
+        (KUBE_SYSTEM, _watched(updates), condition.on_open_update(policy, updates, by_hand)),
+        (f"{KUBE_SYSTEM}-delete", _watched(deletes), condition.on_delete(policy, deletes, by_hand)),
+        (f"{KUBE_SYSTEM}-status", _status_of(rules), condition.on_status(policy, rules, by_hand)),
+    )
+    path, inside = "/".join(["/mutate", *_PROTECTING]), [(_NAMESPACE_NAME, "In", [KUBE_SYSTEM])]
+    return [
+        _webhook(settings, name, path, "Ignore", namespaced, inside, expression, KUBE_SYSTEM_TIMEOUT_SECONDS)
+        for name, watched, expression in parts
+        if (namespaced := [each for each in _rules(watched) if each["scope"] == "Namespaced"])
+        and expression != cel.FALSE
+    ]
 
 
 def _relabels(settings: Settings) -> Webhook | None:
-    duties = duties_of(settings, frozenset({Job.RELABEL}))
+    duties = _outside_kube_system(settings, [Job.RELABEL])
     return _open_protection(
         settings, "relabels", [Job.RELABEL], _watched(duties), condition.on_relabel(settings.policy, duties), []
     )
 
 
 def _evictions(settings: Settings) -> Webhook | None:
-    duties = duties_of(settings, frozenset({Job.EVICT}))
+    duties = _outside_kube_system(settings, [Job.EVICT])
     return _guard(settings, "evictions", "Ignore", [Job.EVICT], duties, condition.on_create(settings.policy, duties))
 
 
@@ -209,6 +250,7 @@ def _webhook(
     rules: list[dict[str, Any]],
     namespaces: list[_Term],
     expression: str,
+    timeout: int = TIMEOUT_SECONDS,
 ) -> Webhook:
     # Every default is spelled out, so that what is stored equals what was sent.
     service = {"namespace": settings.own_namespace, "name": NAME, "port": SERVICE_PORT, "path": path}
@@ -228,7 +270,7 @@ def _webhook(
         "reinvocationPolicy": "Never",
         "rules": rules,
         "sideEffects": "NoneOnDryRun",
-        "timeoutSeconds": TIMEOUT_SECONDS,
+        "timeoutSeconds": timeout,
     }
 
 

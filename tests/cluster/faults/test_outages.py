@@ -236,3 +236,29 @@ def test_an_outage_under_fail_does_not_stop_an_argocd_sync_by_hand(bare):
         replica.process.kill()
         assert "failed calling webhook" in bare.api.call("DELETE", deployed.path, user="alice").message
         app.patch({"operation": {"sync": {}}, "status": {"operationState": None}}).ok()
+
+
+@pytest.mark.slow
+def test_the_control_plane_restarts_with_the_server_down_and_rules_for_kube_system(bare):
+    everywhere = {"namespaces": ["*", "kube-system"], "guards": ["changes", "additions", "deletes"]}
+    replica = bare.start().wait_ready()
+    bare.policy(
+        rule(managers=["*"], **everywhere),
+        observe=[{"name": "seen", "namespaces": ["kube-system"]}],
+        failurePolicy="Fail",
+    )
+    coredns, guarded = bare.applied(config_map("coredns"), "kube-system"), bare.applied(config_map())
+    assert_denied(coredns.patch(STEAL))
+    # The API server writes this one again as it starts, so its own write takes a field back.
+    own = bare.thing(config_map("kube-apiserver-legacy-service-account-token-tracking"), "kube-system")
+    wait_for("the API server's ConfigMap", lambda: bare.api.call("GET", own.path).code == 200)
+    own.patch({"data": {"since": "no date"}}, user=OPERATOR, manager="operator").ok()
+    replica.process.kill()
+    bare.plane.api_server.kill()
+    bare.plane.start_api_server()
+
+    assert guarded.patch(STEAL).code == 500
+    wait_for("the API server's own write", lambda: own.get()["data"]["since"] != "no date")
+    assert_untouched(coredns.patch(STEAL))
+    assert_untouched(coredns.apply(user="eks:addon-manager", manager="eks", force=True))
+    assert_untouched(bare.api.call("DELETE", coredns.path, user=ALICE))

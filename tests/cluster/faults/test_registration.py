@@ -100,7 +100,7 @@ def test_terms_that_the_platform_keeps_adding_are_left_alone_and_shown(bare):
 
     with repeating(narrow, pause=0.1):
         replica = bare.start().wait_ready()
-        bare.policy(rule())
+        bare.policy(rule(namespaces=["*", "kube-system"]))
         wait_for("the platform", is_narrowed)
         assert_registration_at_rest(bare)
         assert replica.metric("fieldguard_registration_writes_total") == 2
@@ -109,7 +109,10 @@ def test_terms_that_the_platform_keeps_adding_are_left_alone_and_shown(bare):
 
         status = json.loads(bare.cli("status", "--wait", "-o", "json").stdout)
         assert status["ready"] and status["addedNamespaceTerms"] == [term]
-        assert f"where {NAMESPACE_NAME} is {managed} or kube-system" in bare.cli("status").stdout
+        shown = bare.cli("status").stdout
+        assert f"where {NAMESPACE_NAME} is {managed} or kube-system" in shown
+        assert 'excluded kube-system from the webhooks, so these rules do nothing there: "ops"' in shown
+        assert_untouched(bare.applied(config_map(), "kube-system").patch(STEAL))
         assert replica.logged(level="warning", terms=[term])
 
         # Any other edit of a selector is still damage.

@@ -40,7 +40,7 @@ def unversioned(manager: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _why_not(manager: str) -> str | None:
+def why_left_out(manager: str) -> str | None:
     if manager in _PEOPLE:
         return "people's tools and client libraries"
     if manager in CONTROL_PLANE or manager in _BOOKKEEPERS or manager.startswith("kube-"):
@@ -53,6 +53,10 @@ def _why_not(manager: str) -> str | None:
     if "*" in manager or not manager.isprintable() or not re.search("[^v\\W_]", unversioned(manager)):
         return "names that a rule cannot match safely"
     return None
+
+
+def holds_content(entry: Object) -> bool:
+    return not entry.get("subresource") and bool(entry.get("fieldsV1", {}).keys() - {"f:metadata", "f:status"})
 
 
 @dataclass
@@ -73,11 +77,11 @@ class OtherManagers:
         names = set()
         for entry in entries:
             manager = entry.get("manager", "")
-            if why := _why_not(manager):
+            if why := why_left_out(manager):
                 self._left_out[manager] = why
             elif is_bookkeeping:
                 self._left_out.setdefault(unversioned(manager), "they only write Helm's release records")
-            elif entry.get("subresource") or not entry.get("fieldsV1", {}).keys() - {"f:metadata", "f:status"}:
+            elif not holds_content(entry):
                 self._left_out.setdefault(unversioned(manager), "they only set metadata, status or scale")
             else:
                 names.add(unversioned(manager))
@@ -91,7 +95,7 @@ class OtherManagers:
 
         A rule by name would deny an operator: under its other names, and on the parents, to which it may write too.
         """
-        families = {_family(unversioned(name)) for name in operators if not _why_not(name)}
+        families = {_family(unversioned(name)) for name in operators if not why_left_out(name)}
         proposed: dict[str, Counter[str]] = {}
         reasons = dict(self._left_out)
         for name, seen in self._seen.items():

@@ -7,12 +7,13 @@ from collections import Counter
 from functools import lru_cache
 
 from webhook.cli.init.accounts import Namesakes
+from webhook.cli.init.add_ons import RECONCILED, AddOns
 from webhook.cli.init.operators import OperatorSurvey
 from webhook.cli.init.other_managers import Candidate, OtherManagers
 from webhook.cli.terminal import counted
 from webhook.inherit.proposal import RULE_NAMES, Proposal
 from webhook.kube.client import Object
-from webhook.policy.exemptions import NEVER_CHILDREN, SYSTEM_NAMESPACES
+from webhook.policy.exemptions import KUBE_SYSTEM, NEVER_CHILDREN, SYSTEM_NAMESPACES
 from webhook.policy.globs import Globs
 from webhook.policy.parents import as_parent
 from webhook.policy.people import BUILT_IN_PEOPLE
@@ -29,6 +30,7 @@ _UNPROVEN = (
     "These accounts only have the right name, which anyone can give to an account. Take the # from those that really "
     "are the program's, or the rule will stop it."
 )
+_IN_KUBE_SYSTEM = [f"{name}-{KUBE_SYSTEM}" for name in (*PRESETS, "add-ons", "add-on-manager", "observed")]
 
 
 def _flow(names: list[str]) -> str:
@@ -60,6 +62,14 @@ def _guards(has_writers: bool) -> list[str]:
     return ["    # guards: [changes, additions]  # deletes too, once writers is set"]
 
 
+def _resources(candidate: Candidate) -> list[str]:
+    return _key("resources", sorted(resource for resource in candidate.seen if not spelling_problem(resource)))
+
+
+def _managers_and_resources(candidate: Candidate) -> list[str]:
+    return [*_key("managers", sorted(candidate.names)), *_resources(candidate)]
+
+
 @lru_cache(maxsize=1024)
 def _presets_of(manager: str, subresource: str) -> list[str]:
     known = (name for name, preset in PRESETS.items() if manager in Globs(preset.managers))
@@ -83,6 +93,8 @@ class Survey:
         self._scope = [f"    namespaces: {_flow([only_namespace])}"] if only_namespace else []
         self._presets: Counter[str] = Counter()
         self._others = OtherManagers()
+        self._add_ons = AddOns()
+        self._is_only_kube_system = only_namespace == KUBE_SYSTEM
         self._operators = operators
         self.namesakes = Namesakes()
         self.inheritance = Proposal(own_namespace)
@@ -90,9 +102,9 @@ class Survey:
     def add(self, resource: str, metadata: Object) -> None:
         if resource == "serviceaccounts":
             self.namesakes.add(metadata)
-        if metadata.get("namespace") in self._skipped or resource in NEVER_CHILDREN:
+        namespace = metadata.get("namespace")
+        if (namespace in self._skipped and namespace != KUBE_SYSTEM) or resource in NEVER_CHILDREN:
             return
-        self._operators.add(resource, metadata)
         presets: set[str] = set(_presets_shown_by(resource))
         others = []
         for entry in metadata.get("managedFields") or ():
@@ -100,6 +112,11 @@ class Survey:
             presets.update(known)
             others += [] if known else [entry]
         is_record = _is_helm_record(resource, metadata)
+        if namespace == KUBE_SYSTEM:
+            if not is_record:
+                self._add_ons.add(resource, metadata, presets, others)
+            return
+        self._operators.add(resource, metadata)
         self._others.add(resource, others, is_record)
         if not is_record:
             self._presets.update(presets)
@@ -107,12 +124,15 @@ class Survey:
 
     def policy(self) -> str:
         protect = [line for name in PRESETS if self._presets[name] for line in self._preset_rule(name)]
-        taken = {*PRESETS, "observed", *RULE_NAMES}
+        taken = {*PRESETS, "observed", *RULE_NAMES, *_IN_KUBE_SYSTEM}
         protect += self._operators_rule()
         parents = {parent.name for parent, _ in self._operators.families}
         candidates, left_out = self._others.proposal(self._operators.managers, parents)
         for candidate in candidates:
             protect += self._manager_rule(candidate, taken)
+        in_kube_system = self._kube_system_rules()
+        protect += in_kube_system
+        is_apart = in_kube_system and not self._is_only_kube_system
         lines = [
             "apiVersion: fieldguard.io/v1",
             "kind: Policy",
@@ -134,6 +154,7 @@ class Survey:
             ),
             "  - name: observed",
             *self._scope,
+            *([f"  - name: observed-{KUBE_SYSTEM}", *_key("namespaces", [KUBE_SYSTEM])] if is_apart else []),
             "",
             "inherit:",
             *(each for line in self.inheritance.lines(self._scope) for each in _fitted(line)),
@@ -157,6 +178,28 @@ class Survey:
             + self._scope
             + ([] if PRESETS[name].protects is Protects.REPLICAS else _guards(bool(PRESETS[name].writers)))
         )
+
+    def _kube_system_rules(self) -> list[str]:
+        def rule(name: str, *keys: str) -> list[str]:
+            return [f"  - name: {name}-{KUBE_SYSTEM}", "    mode: warn", *_key("namespaces", [KUBE_SYSTEM]), *keys]
+
+        add_ons, lines = self._add_ons, []
+        for name in filter(add_ons.presets.__contains__, PRESETS):
+            lines += rule(name, f"    preset: {name}", *self._writers(name))
+        if add_ons.deployed.names:
+            lines += rule("add-ons", *_managers_and_resources(add_ons.deployed))
+        if add_ons.reconciled.names:
+            lines += rule(
+                "add-on-manager",
+                *_managers_and_resources(add_ons.reconciled),
+                "    selector:",
+                f"      matchLabels: {json.dumps(RECONCILED)}",
+                "    writers:",
+                *_key("users", ["aksService", "system:addon-manager"], 6),
+                "    message: The platform's add-on manager applies this object again.",
+            )
+        why = f"In {KUBE_SYSTEM} a rule looks only at writes by hand. These warn a person whose edit may be undone."
+        return lines and [*_comment(why), *lines]
 
     def _writers(self, name: str) -> list[str]:
         users = self.namesakes.of(PRESETS[name].writers or ())
@@ -219,7 +262,7 @@ class Survey:
             f"  - name: {json.dumps(name)}",
             *_key("managers", sorted(candidate.names)),
             '    # writers: {users: ["system:serviceaccount:NAMESPACE:NAME"]}',
-            *_key("resources", sorted(resource for resource in seen if not spelling_problem(resource))),
+            *_resources(candidate),
             *self._scope,
             *_guards(has_writers=False),
         ]

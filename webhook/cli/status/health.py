@@ -1,5 +1,7 @@
 """Whether the policy is live, and if not, why."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +14,7 @@ from webhook.kube import urls
 from webhook.kube.client import ApiError, ClusterError, Object
 from webhook.lookups.installed import missing_resources
 from webhook.lookups.resolver import AGGREGATION_LABEL
+from webhook.policy.exemptions import KUBE_SYSTEM
 from webhook.policy.load import POLICY_KEY, policy_text
 from webhook.policy.problems import PolicyError
 from webhook.policy.rules import Policy
@@ -96,6 +99,7 @@ async def examine(session: Session, namespace: str | None) -> Health:
     if health.policy is not None:
         if not health.policy.rules:
             health.warnings.append("there are no rules; `fieldguard init` writes a starter policy")
+        health.warnings += await _kube_system_exclusion(session, health.policy, health.added_terms)
         health.warnings += map(str, await missing_resources(health.policy, session.discovery))
         try:
             rights = await check_parent_rights(session, namespace, health.policy)
@@ -154,6 +158,22 @@ def _check_stamp(configuration: Object, health: Health) -> bool:
         for term in health.added_terms
     ]
     return True
+
+
+async def _kube_system_exclusion(session: Session, policy: Policy, terms: list[Term]) -> list[str]:
+    """Says so if the platform keeps our webhooks out of kube-system, though rules name it."""
+    rules = [json.dumps(rule.name) for rule in (*policy.protect, *policy.observe) if rule.names_kube_system]
+    if not (rules and terms):
+        return []
+    labels = {"kubernetes.io/metadata.name": KUBE_SYSTEM}
+    with suppress(ApiError):  # A user who may not read the namespace still learns of a term that names it.
+        namespace = await session.client.get(urls.resource_path("", "v1", "namespaces", "", KUBE_SYSTEM))
+        labels = namespace["metadata"]["labels"]
+    if not any(labels.get(term["key"]) in term["values"] for term in terms):
+        return []
+    return [
+        f"the platform has excluded {KUBE_SYSTEM} from the webhooks, so these rules do nothing there: {', '.join(rules)}"
+    ]
 
 
 async def _round_trip(session: Session, namespace: str, digest: str | None, is_intact: bool, health: Health) -> None:

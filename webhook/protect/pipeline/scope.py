@@ -4,6 +4,7 @@ from webhook.admission.findings import Action
 from webhook.admission.lookups import Failed, Lookups
 from webhook.admission.target import Target, selects_namespace
 from webhook.admission.verdict import Settings
+from webhook.policy.exemptions import KUBE_SYSTEM
 from webhook.protect.protected import fits_owners
 from webhook.protect.violation import Violation
 
@@ -22,7 +23,8 @@ def narrowed(violation: Violation, target: Target, settings: Settings) -> Lookup
     if rule.parents is not None and target.unreadable:
         return violation.passing(Action.WAIVE, f"it may have a parent, but {target.unreadable}")
     unknown = selected.reason if isinstance(selected, Failed) else rule.selector and target.unreadable
-    if unknown and not rule.preset and not settings.policy.fails_closed:
+    fails_closed = settings.policy.fails_closed and review.namespace != KUBE_SYSTEM
+    if unknown and not rule.preset and not fails_closed:
         # The object may not be the rule's at all, so the failure policy decides.
         return violation.but(only_warns=f"not enforced, as the rule's selector could not be checked: {unknown}")
     failure = unknown or target.unreadable
