@@ -157,7 +157,8 @@ def _of_protect(rule: ProtectRule) -> Iterator[Remark]:
         yield ("exceptFields",), f"it takes away all of fields, {MATCHES_NOTHING}"
     if rule.writers.users.matches_all or rule.writers.groups.any_of(["system:authenticated"]):
         yield ("writers",), f"everyone is a writer, {MATCHES_NOTHING}"
-    if rule.trusts is Trusts.NAME and not rule.preset and "changes" in rule.guards and not rule.managers.matches_all:
+    stops_programs = "changes" in rule.guards and not rule.names_only_kube_system
+    if rule.trusts is Trusts.NAME and not rule.preset and stops_programs and not rule.managers.matches_all:
         yield (
             ("managers",),
             "a removal names no manager, so without writers another controller can remove fields unseen",
