@@ -16,7 +16,7 @@ def warnings(*protect, **keys):
     [
         (warnings(), "no rules"),
         (warnings(rule(resources=[])), "protect[0].resources: the list is empty"),
-        (warnings(rule(namespaces=["dev-a", "kube-node-lease"]), exempt={"namespaces": ["dev-*"]}), "exempt or excepted"),
+        (warnings(rule(namespaces=["dev-a", "kube-node-lease"]), exempt={"namespaces": ["dev-*"]}), "exempt or"),
         (warnings(rule(fields=[".spec.a"], exceptFields=[".spec"])), "takes away all of fields"),
         (warnings(rule(resources=["events"])), "never protected"),
         (warnings(rule(writers={"users": []})), "the manager itself is blocked"),

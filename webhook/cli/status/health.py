@@ -171,9 +171,8 @@ async def _kube_system_exclusion(session: Session, policy: Policy, terms: list[T
         labels = namespace["metadata"]["labels"]
     if not any(labels.get(term["key"]) in term["values"] for term in terms):
         return []
-    return [
-        f"the platform has excluded {KUBE_SYSTEM} from the webhooks, so these rules do nothing there: {', '.join(rules)}"
-    ]
+    named = ", ".join(rules)
+    return [f"the platform has excluded {KUBE_SYSTEM} from the webhooks, so these rules do nothing there: {named}"]
 
 
 async def _round_trip(session: Session, namespace: str, digest: str | None, is_intact: bool, health: Health) -> None:
