@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
 from webhook.admission.findings import Conflict
-from webhook.admission.lookups import Failed, Lookups, together
+from webhook.admission.lookups import Failed, Found, Lookups, together
 from webhook.admission.review import Metadata
 from webhook.admission.target import Target
 from webhook.fields import sets
 from webhook.policy.protect import ProtectRule
+from webhook.tools.argocd import windows
 from webhook.tools.argocd.installation import (
     ArgoInstallation,
     argo_object,
@@ -25,6 +27,10 @@ TRACKING_ID = "argocd.argoproj.io/tracking-id"
 TRACKING_LABELS = ("argocd.argoproj.io/instance", "app.kubernetes.io/instance")
 INSTALLATION_ID = "argocd.argoproj.io/installation-id"
 SKIP_RECONCILE = "argocd.argoproj.io/skip-reconcile"
+
+_MAX_REMEMBERED = 4096
+_last_projects: dict[tuple[str, str], str] = {}
+"""Each Application's project when it was last read. It is only a guess at what to read in the same round."""
 
 
 def tracked_by(metadata: Metadata) -> str:
@@ -49,6 +55,22 @@ class Application:
     @property
     def title(self) -> str:
         return f"Application {self.metadata['namespace']}/{self.metadata['name']}"
+
+    @property
+    def project(self) -> str:
+        return str(self.spec.get("project") or "default")
+
+    def window_pause(self) -> Lookups[str | Failed | None]:
+        """What in its project's sync windows keeps Argo CD from an automatic sync."""
+        projects = yield from self.installation.projects_of(self.project)
+        if failure := next((each for each in projects if isinstance(each, Failed)), None):
+            return failure
+        specs = (each.value.get("spec") or {} for each in projects if isinstance(each, Found))
+        listed = [window for spec in specs for window in spec.get("syncWindows") or ()]
+        own = windows.matching(listed, self.metadata["name"], self.spec.get("destination") or {})
+        if sum(len(window.get("schedule") or "") for window in own) > windows.MAX_SCHEDULE_TEXT:
+            return Failed(f"their schedules have more than {windows.MAX_SCHEDULE_TEXT} characters")
+        return windows.why_no_sync(own, datetime.now(UTC))
 
     @property
     def is_paused(self) -> bool:
@@ -116,7 +138,7 @@ class Application:
 
     def writes_as(self, user: str) -> Lookups[bool]:
         """Whether the user is one of its project's `destinationServiceAccounts`."""
-        accounts = yield from self.installation.accounts_of(self.spec.get("project") or "default")
+        accounts = yield from self.installation.accounts_of(self.project)
         destination = (self.spec.get("destination") or {}).get("namespace") or ""
         return is_projects_account(user, accounts, destination, self.metadata["namespace"])
 
@@ -126,16 +148,22 @@ def read_application(metadata: Metadata, rule: ProtectRule) -> Lookups[Applicati
     namespace, _, name = tracked_by(metadata).rpartition("_")
     annotations, unconfirmed = metadata.annotations or {}, None
     for home in homes(rule) if name else ():
-        answer, settings = yield from together(argo_object("applications", namespace or home, name), settings_in(home))
+        key = (namespace or home, name)
+        project = argo_object("appprojects", home, _last_projects.get(key, "default"))
+        answer, settings, _ = yield from together(argo_object("applications", *key), settings_in(home), project)
         if isinstance(answer, Failed):
             return answer
         if answer is None:
             continue
         installation = installation_of(home, settings)
+        application = Application(answer.value, installation)
+        if len(_last_projects) >= _MAX_REMEMBERED:
+            _last_projects.clear()
+        _last_projects[key] = application.project[:253]
         if TRACKING_ID in annotations and not installation.has_id(annotations.get(INSTALLATION_ID, "")):
             continue
         # An Application in a namespace of its own could be any installation's, so look for one that exists.
         if installation.settings is not None or not namespace:
-            return Application(answer.value, installation)
-        unconfirmed = unconfirmed or Application(answer.value, installation)
+            return application
+        unconfirmed = unconfirmed or application
     return unconfirmed

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from webhook.admission.lookups import Answer, Failed, Found, ListObjects, Lookups, ReadObject
+from webhook.admission.lookups import Answer, Failed, Found, ListObjects, Lookups, ReadObject, together
 from webhook.policy.protect import ProtectRule
 from webhook.policy.scope import Selector
 from webhook.policy.sections import LabelSelector
@@ -68,18 +68,23 @@ class ArgoInstallation:
             paths = {name: list(map(str, items)) for name, items in lists.items() if isinstance(items, list)}
             yield paths | {"group": group, "kind": kind}
 
-    def accounts_of(self, name: str) -> Lookups[list[dict[str, str]]]:
-        """A project's `destinationServiceAccounts`, and after them those of its global projects."""
+    def projects_of(self, name: str) -> Lookups[list[Answer]]:
+        """A project, and after it its global projects, whose accounts and sync windows count as its own."""
         project = yield argo_object("appprojects", self.namespace, name)
         if not isinstance(project, Found):
-            return []
-        accounts = _accounts_in(project.value)
+            return [project]
         listed = _parsed((self.settings or {}).get("globalProjects", ""))
-        for each in map(_mapping, listed if isinstance(listed, list) else ()):
-            if _selects(_mapping(each.get("labelSelector")), project.value["metadata"].get("labels") or {}):
-                shared = yield argo_object("appprojects", self.namespace, str(each.get("projectName")))
-                accounts += _accounts_in(shared.value) if isinstance(shared, Found) else []
-        return accounts
+        shared = [
+            argo_object("appprojects", self.namespace, str(each.get("projectName")))
+            for each in map(_mapping, listed if isinstance(listed, list) else ())
+            if _selects(_mapping(each.get("labelSelector")), project.value["metadata"].get("labels") or {})
+        ]
+        return [project, *(yield from together(*shared))]
+
+    def accounts_of(self, name: str) -> Lookups[list[dict[str, str]]]:
+        """The `destinationServiceAccounts`."""
+        projects = yield from self.projects_of(name)
+        return [account for each in projects if isinstance(each, Found) for account in _accounts_in(each.value)]
 
 
 def _accounts_in(project: dict[str, Any]) -> list[dict[str, str]]:

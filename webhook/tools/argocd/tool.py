@@ -74,6 +74,11 @@ class ArgoCD(Tool):
         )
         if why_not := (yield from _why_it_stands_down(target, application)):
             return [*ignored, violation.passing(Action.WAIVE, why_not)]
+        window = yield from application.window_pause()
+        if isinstance(window, str):
+            return [*ignored, violation.passing(Action.WAIVE, f"{application.title} is paused by {window}")]
+        if window:
+            violation = violation.noting(f"its project's sync windows were not heeded, as {window.reason}")
         if failure := application.installation.failure:
             violation = violation.noting(f"the settings in argocd-cm were not heeded, as {failure.reason}")
         advice = f"{rule.advice} ({application.title})"
