@@ -131,9 +131,9 @@ def test_the_commands_agree(lab, add_on):
     for guard, is_guarded in ((ADD_ONS | {"namespaces": ["*"]}, False), (ADD_ONS, True)):
         lab.policy(guard)
         owners = lab.cli("owners", f"configmap/{coredns.name}", "-n", HERE)
-        scan = lab.cli("scan", "configmaps", "-n", HERE, "-o", "json")
+        scan = lab.cli("scan", "-n", HERE, "-o", "json")
         assert ("add-ons" in owners.stdout) == is_guarded, owners.stdout
-        assert [each["objects"] for each in json.loads(scan.stdout)["rules"]] == [int(is_guarded)], scan.stdout
+        assert [each["objects"] for each in json.loads(scan.stdout)["rules"]] == [int(is_guarded)]
     assert "nothing" not in lab.cli("check", "-", stdin=policy_text(ADD_ONS, observe=[OBSERVED])).stderr
 
 
