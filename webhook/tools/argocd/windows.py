@@ -21,7 +21,7 @@ MAX_SCHEDULE_TEXT = 5000
 _MAX_ALTERNATIVES = 100
 
 # Both libraries take more than Go's do, such as `1d`, `L`, or 7 for Sunday. To Argo CD those are errors.
-_DURATION = re.compile(r"[+-]?(0|([0-9.]+(ns|us|µs|μs|ms|s|m|h))+)")  # noqa: RUF001
+_DURATION = re.compile(r"[+-]?(0|([0-9.]+(ns|us|µs|μs|ms|s|m|h))+)")
 _LONGEST = timedelta(microseconds=2**63 // 1000)
 _CRON_ITEM = re.compile(r"(\*|([0-9]+|[A-Za-z]{3})(-([0-9]+|[A-Za-z]{3}))?)(/[0-9]+)?")
 _BRACES = re.compile(r"\{([^{}]*)\}")
