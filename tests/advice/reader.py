@@ -122,11 +122,11 @@ class Reader:
         return subprocess.run(command, capture_output=True, text=True, env=environment, timeout=120)
 
     def _flux(self, words, _env):
-        """The one write that `flux suspend` makes."""
+        """The one write that `flux suspend` or `flux resume` makes."""
         verb, kind, name, flag, namespace = words
-        assert (verb, flag) == ("suspend", "-n")
+        assert verb in ("suspend", "resume") and flag == "-n"
         manifest = {"kustomization": flux.kustomization, "helmrelease": flux.helm_release}[kind](name)
-        reply = self._lab.thing(manifest, namespace).patch({"spec": {"suspend": True}}, manager="flux")
+        reply = self._lab.thing(manifest, namespace).patch({"spec": {"suspend": verb == "suspend"}}, manager="flux")
         return subprocess.CompletedProcess(words, int(reply.code != 200), "", reply.message)
 
 

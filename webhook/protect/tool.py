@@ -6,6 +6,8 @@ from typing import NamedTuple
 from webhook.admission.lookups import Lookups
 from webhook.admission.review import Metadata, Review
 from webhook.admission.target import Target
+from webhook.fields.entries import Entry
+from webhook.fields.paths import Path
 from webhook.policy.protect import ProtectRule
 from webhook.protect.violation import Violation
 
@@ -18,6 +20,17 @@ class DeploySource(NamedTuple):
     name: str
     place: str
     """Where people edit it."""
+
+
+class Keeping(NamedTuple):
+    """What it takes for a field that is set by hand to outlast the tool's next run."""
+
+    manager: str = ""
+    """The field manager to set it under."""
+    before: str = ""
+    """The command that stops the tool, if nothing less will do. `after` starts it again."""
+    after: str = ""
+    remark: str = ""
 
 
 class Tool:
@@ -41,6 +54,10 @@ class Tool:
 
     def source_of(self, metadata: Metadata, manager: str) -> DeploySource | None:
         """For an object on which this manager of the tool's has an entry."""
+        return None
+
+    def keeping(self, metadata: Metadata, entry: Entry, path: Path) -> Keeping | None:
+        """None if the entry is not this tool's, or if the tool leaves such a field alone."""
         return None
 
     def after_override(self, metadata: Metadata) -> list[str]:

@@ -6,6 +6,7 @@ from webhook.admission.lookups import Lookups
 from webhook.admission.messages import plain
 from webhook.admission.review import Metadata, OwnerReference
 from webhook.policy.globs import Globs
+from webhook.policy.operators import Descriptions
 from webhook.policy.presets import PRESETS
 from webhook.protect.check import ProtectCheck
 from webhook.protect.lineage import read_lineage
@@ -45,7 +46,7 @@ def deploy_source_of(metadata: Metadata) -> DeploySource | None:
     return None
 
 
-def after_override(metadata: Metadata, truth: SourceOfTruth | None = None) -> list[str]:
+def after_override(metadata: Metadata, truth: SourceOfTruth | None, known: Descriptions) -> list[str]:
     """How to make a hand edit last, for each preset that manages the object."""
     entries = [entry for entry in metadata.managed_fields or () if entry.subresource != "status"]
     advice: list[str] = []
@@ -55,7 +56,7 @@ def after_override(metadata: Metadata, truth: SourceOfTruth | None = None) -> li
         advice += exact or ([preset.after_override] if Globs(preset.managers).any_of(managers) else [])
     if truth and not advice:
         advice = [f"{truth.sentence}. A hand edit may be undone: {truth.advice} too."]
-    advice += filter(None, [truth and truth.how_to_pause])
+    advice += filter(None, [truth and truth.how_to_pause(known, TOOLS)])
     return advice or ["The object's manager may undo a hand edit: pause it, or make the change at its source too."]
 
 

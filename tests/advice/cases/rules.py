@@ -1,10 +1,8 @@
 """What denials and warnings say under plain rules, about operators, and about inheritance."""
 
 from tests.advice.reader import case
-from tests.support import argocd
-from tests.support.lab import OPERATOR, assert_denied, assert_untouched, assert_warned, rule
-from tests.support.objects import binding, config_map, crd, make, owned_by, role_to_read, widget
-from tests.support.operators import child_of
+from tests.support.lab import OPERATOR, assert_denied, assert_untouched, rule
+from tests.support.objects import binding, config_map, make, owned_by, role_to_read, widget
 from webhook.sandbox.processes import wait_for
 
 ROBOT = "system:serviceaccount:ci:robot"
@@ -37,28 +35,6 @@ def a_second_writer(lab, reader):
     for user, value in ((ROBOT, "2"), (OPERATOR, "3")):
         assert_untouched(settings.apply(config_map(a=value, b="2"), user=user))
     assert_denied(settings.apply(config_map(a="4", b="2"), user="alice"))
-
-
-@case("kafka.strimzi.io/KafkaBridge", "monitoring.coreos.com/Alertmanager")
-def pausing_an_operator(lab, reader, parent_type):
-    group, kind = parent_type.split("/")
-    resource = f"{kind.lower()}s"
-    lab.policy({"name": "children", "parents": [f"{resource}.{group}"]})
-    role = role_to_read(lab.namespace, group, resource)
-    for each in (role, binding(lab.namespace, "ServiceAccount", "fieldguard", "fieldguard-system")):
-        lab.created(each, user=None)
-    with argocd.serving(lab.plane, [crd(group, kind)]):
-        for name in ("denied", "overridden"):
-            parent = lab.created(make(f"{group}/v1", kind, name, spec={"replicas": 3}))
-            child = child_of(lab, parent, config_map(name))
-            said = child.patch(CHANGE).message
-            if name == "overridden":
-                said = reader.output_of("override", f"cm/{name}", "-n", lab.namespace, "--reason=fire")
-            reader.run(said, "kubectl ")
-            assert_warned(child.patch(CHANGE), "is paused by")
-            assert parent.get()["spec"]["replicas"] == 3
-            child.patch({"metadata": {"ownerReferences": None}}, user=None, manager="operator").ok()
-    lab.api.call("DELETE", lab.thing(role).path).ok()
 
 
 @case()

@@ -26,6 +26,8 @@ from webhook.cli.session import Scope, Session, describe, identify, run
 from webhook.kube.client import ApiError, Object
 from webhook.kube.credentials import Connection
 from webhook.kube.discovery import ApiResource
+from webhook.policy.operators import SHIPPED, Descriptions
+from webhook.policy.problems import PolicyError
 from webhook.protect.override_annotations import LONGEST, OverrideTerms
 from webhook.state.objects import timestamp
 from webhook.tools.registry import after_override
@@ -86,7 +88,9 @@ def override(
                     done.append(_Result(resource, obj, None, await end_override(session, resource, obj, home)))
                 else:
                     ancestor = await set_override(session, resource, obj, home, terms)
-                    done.append(_Result(resource, obj, terms.until, ancestor, after_override(metadata_of(obj), home)))
+                    done.append(result := _Result(resource, obj, terms.until, ancestor))
+                    known = await _known_operators(session) if home else SHIPPED
+                    result.advice = after_override(metadata_of(obj), home, known)
         if clear and done:
             settings = await readable_settings(session)
             for result in done:
@@ -101,6 +105,15 @@ def override(
         for error in errors:
             print_error(error)
     raise typer.Exit(1 if errors else 0)
+
+
+async def _known_operators(session: Session) -> Descriptions:
+    """Whoever is on call may have no right to read the policy."""
+    try:
+        rules = (await session.settings()).policy.protect
+    except (ApiError, PolicyError):
+        return SHIPPED
+    return Descriptions([entry for rule in rules for entry in rule.operators.own])
 
 
 @contextmanager

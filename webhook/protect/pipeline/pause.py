@@ -7,11 +7,14 @@ from webhook.admission.findings import Action
 from webhook.admission.lookups import Found, Lookups, ReadObject
 from webhook.admission.review import Metadata
 from webhook.admission.target import Target
-from webhook.policy.operators import PauseMark, is_read_whole, pause_marks
+from webhook.fields.patterns import parse_pattern
+from webhook.policy.operators import PauseMark
 from webhook.policy.presets import Protects
 from webhook.policy.protect import ProtectRule
 from webhook.protect.lineage import Owner, read_lineage
 from webhook.protect.parents import parent_under
+from webhook.protect.pause_steps import keeping_on, pause_steps
+from webhook.protect.tool import Tools
 from webhook.protect.violation import Violation
 
 
@@ -21,14 +24,14 @@ def lineage_under(target: Target, violation: Violation) -> Lookups[list[Owner]]:
 
     def needs_body(resource: str) -> bool:
         marks = (*rule.paused_when, *_known_marks(rule, resource))
-        is_described = rule.protects is Protects.OPERATORS and is_read_whole(resource)
+        is_described = rule.protects is Protects.OPERATORS and rule.operators.is_read_whole(resource)
         return is_described or not all(mark.is_in_metadata for mark in marks)
 
     parent = parent_under(rule, review.resource, target.stored, violation.owner)
     return read_lineage(target.stored, review.namespace, parent, needs_body)
 
 
-def unless_paused(violation: Violation, target: Target) -> Lookups[Violation]:
+def unless_paused(violation: Violation, target: Target, tools: Tools) -> Lookups[Violation]:
     rule = violation.rule
     has_weight = violation.conflicts and (violation.stops or violation.action is Action.WARN)
     if not (rule.paused_when or rule.parents is not None) or not has_weight or violation.guard == "marks":
@@ -45,7 +48,7 @@ def unless_paused(violation: Violation, target: Target) -> Lookups[Violation]:
         if ancestor.body is not None and mark.is_set_on(ancestor.body):
             why = f"{ancestor.title} is paused by {mark.field}, and this may be undone when it is resumed"
             return _waived(violation, why)
-    return _with_how_to_pause(violation, [pair for pair in marks if not pair[1].is_general])
+    return _with_how_to_pause(violation, [pair for pair in marks if not pair[1].is_general], tools)
 
 
 def _waived(violation: Violation, why: str) -> Violation:
@@ -53,7 +56,7 @@ def _waived(violation: Violation, why: str) -> Violation:
 
 
 def _known_marks(rule: ProtectRule, resource: str) -> list[PauseMark]:
-    marks = pause_marks(resource) if rule.parents is not None else ()
+    marks = rule.operators.pause_marks(resource) if rule.parents is not None else ()
     return [mark for mark in marks if rule.protects is Protects.OPERATORS or not mark.is_general]
 
 
@@ -79,7 +82,7 @@ def _as_object(metadata: Metadata) -> dict[str, Any]:
     return {"metadata": {"labels": metadata.labels, "annotations": metadata.annotations}}
 
 
-def _with_how_to_pause(violation: Violation, marks: Sequence[tuple[Owner, PauseMark]]) -> Violation:
+def _with_how_to_pause(violation: Violation, marks: Sequence[tuple[Owner, PauseMark]], tools: Tools) -> Violation:
     if not violation.stops:
         return violation
     for ancestor, _ in marks:
@@ -91,6 +94,12 @@ def _with_how_to_pause(violation: Violation, marks: Sequence[tuple[Owner, PauseM
             break
     for ancestor, mark in marks:
         if mark.operator:
-            return violation.suggesting(f"pause {mark.operator} first: `{mark.command(ancestor.as_arguments)}`")
-    fields = [mark.field for mark in violation.rule.paused_when]
-    return violation.suggesting(f"pause it first, with {fields[0]}") if fields else violation
+            return violation.suggesting(f"pause {mark.operator} first: {pause_steps(mark, ancestor, tools)}")
+    if not violation.rule.paused_when:
+        return violation
+    # A rule's own mark may be meant for any ancestor. The one that a deploy tool writes is the likeliest.
+    own = violation.rule.paused_when[0]
+    for ancestor, _ in marks:
+        if any(keeping_on(ancestor, parse_pattern(own.field).field_prefix, tools)):
+            return violation.suggesting(f"pause {ancestor.title} first: {pause_steps(own, ancestor, tools)}")
+    return violation.suggesting(f"pause it first, with {own.field}")

@@ -68,18 +68,19 @@ def judged(check: ProtectCheck, tools: Tools, write: Write, violations: Sequence
         violation = exceptions.narrowed(violation, check.concerns, target, write)
         if violation.conflicts and check.asks_tool:
             for each in (yield from verdict.of_the_tool(violation, target, write.ownership, tools)):
-                left.append((yield from pause.unless_paused(each, target)))
+                left.append((yield from pause.unless_paused(each, target, tools)))
         elif violation.conflicts:
             left.append(violation)
-    left = yield from _unless_overridden(left, target, write.now)
+    left = yield from _unless_overridden(left, target, write)
     if check.speaks_once:
         left = mode.strictest(left)
     return [mode.finding_of(each, target, write) for each in left]
 
 
-def _unless_overridden(violations: list[Violation], target: Target, now: float) -> Lookups[list[Violation]]:
+def _unless_overridden(violations: list[Violation], target: Target, write: Write) -> Lookups[list[Violation]]:
     is_stopped = any(each.stops for each in violations)
-    override = (yield from read_override(target.review, target, now)) if is_stopped else None
+    people = write.settings.policy.people
+    override = (yield from read_override(target.review, target, write.now, people)) if is_stopped else None
     if override is None:
         return violations
     if override.granted:

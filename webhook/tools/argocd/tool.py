@@ -1,18 +1,25 @@
 """The argocd preset: a field is Argo CD's while its next sync would put it back."""
 
+import shlex
+
 from webhook.admission.findings import Action, Conflict
 from webhook.admission.lookups import Failed, Lookups
+from webhook.admission.messages import plain
 from webhook.admission.review import Metadata, Review
 from webhook.admission.target import Target
 from webhook.fields import sets
+from webhook.fields.entries import Entry
+from webhook.fields.paths import Path
+from webhook.policy.presets import PRESETS
 from webhook.policy.protect import ProtectRule
 from webhook.policy.resources import CRDS
 from webhook.protect.marks import vouched
-from webhook.protect.tool import DeploySource, Tool
+from webhook.protect.tool import DeploySource, Keeping, Tool
 from webhook.protect.violation import Violation
 from webhook.tools.accounts import read_own_account
 from webhook.tools.argocd.application import (
     INSTALLATION_ID,
+    SKIP_RECONCILE,
     TRACKING_ID,
     TRACKING_LABELS,
     Application,
@@ -87,6 +94,20 @@ class ArgoCD(Tool):
     def source_of(self, metadata: Metadata, manager: str) -> DeploySource | None:
         name = tracked_by(metadata).replace("_", "/")
         return DeploySource("Argo CD", "Application", name, "Git") if name else None
+
+    def keeping(self, metadata: Metadata, entry: Entry, path: Path) -> Keeping | None:
+        """A sync leaves alone what Git does not set, unless it replaces the whole object."""
+        namespace, _, name = tracked_by(metadata).rpartition("_")
+        is_undone = entry.manager == REPLACING_MANAGER or sets.contains(entry.fields, path)
+        if not (name and is_undone and entry.manager in PRESETS["argocd"].managers):
+            return None
+        words = (f"applications.argoproj.io/{name}", "-n", namespace or "argocd")
+        annotate = f"kubectl annotate {shlex.join(plain(word, 400) for word in words)}"
+        return Keeping(
+            before=f"{annotate} --overwrite {SKIP_RECONCILE}=true",
+            after=f"{annotate} {SKIP_RECONCILE}-",
+            remark=". If an ApplicationSet makes that Application, it removes the annotation: then pause in Git",
+        )
 
 
 def _own_application(target: Target, rule: ProtectRule) -> Lookups[Application | Failed | None]:

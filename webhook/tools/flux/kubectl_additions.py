@@ -25,11 +25,18 @@ from webhook.protect.marks import held_by
 from webhook.protect.violation import FIELDS, Violation
 from webhook.tools.flux.ignore import ignored_by
 from webhook.tools.flux.inventory import has_let_go, read_owner, spec_in
-from webhook.tools.flux.objects import KUSTOMIZATION, KUSTOMIZE_MANAGER, SSA, SUSPEND, is_applied_once, is_marked
+from webhook.tools.flux.objects import (
+    KUSTOMIZATION,
+    KUSTOMIZE_MANAGER,
+    LASTING_MANAGER,
+    SSA,
+    SUSPEND,
+    is_applied_once,
+    is_marked,
+)
 from webhook.tools.services import outlasts_removal
 
 SWEPT_PREFIX = "kubectl"
-LASTING_MANAGER = "flux-client-side-apply"
 _RESTARTED_AT: Path = ("f:spec", "f:template", *ANNOTATIONS, "f:kubectl.kubernetes.io/restartedAt")
 _ORDERS = (SUSPEND, _RESTARTED_AT)
 _WILL_NOT_LAST = (

@@ -8,6 +8,8 @@ from webhook.fields.paths import Path
 
 KUSTOMIZE_MANAGER = "kustomize-controller"
 HELM_MANAGER = "helm-controller"
+LASTING_MANAGER = "flux-client-side-apply"
+"""kustomize-controller removes what kubectl adds, unless it was added under this name."""
 SUSPEND: Path = ("f:spec", "f:suspend")
 
 
@@ -26,6 +28,9 @@ class FluxKind:
 
     def suspend_command(self, owner: ReadObject) -> str:
         return f"flux suspend {self.kind.lower()} {owner.name} -n {owner.namespace}"
+
+    def resume_command(self, owner: ReadObject) -> str:
+        return f"flux resume {self.kind.lower()} {owner.name} -n {owner.namespace}"
 
     @property
     def marks(self) -> tuple[str, ...]:

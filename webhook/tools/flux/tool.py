@@ -6,10 +6,13 @@ from webhook.admission.findings import Action
 from webhook.admission.lookups import Answer, Failed, Found, Lookups, ReadObject
 from webhook.admission.review import Metadata, Review
 from webhook.admission.target import Target
+from webhook.fields import sets
+from webhook.fields.entries import Entry
+from webhook.fields.paths import Path
 from webhook.policy.protect import ProtectRule
 from webhook.policy.resources import CRDS
 from webhook.protect.marks import vouched
-from webhook.protect.tool import DeploySource, Tool
+from webhook.protect.tool import DeploySource, Keeping, Tool
 from webhook.protect.violation import Violation
 from webhook.tools.flux.ignore import ignored_by
 from webhook.tools.flux.inventory import has_let_go, read_owner, spec_in
@@ -17,6 +20,7 @@ from webhook.tools.flux.objects import (
     HELM_MANAGER,
     HELM_RELEASE,
     KUSTOMIZATION,
+    LASTING_MANAGER,
     SSA,
     SUSPEND,
     FluxKind,
@@ -100,6 +104,14 @@ class Flux(Tool):
         reconciler = _reconciler_of(manager)
         owner = reconciler.named_by(metadata)
         return DeploySource("Flux", reconciler.kind, owner.name, "Git") if owner else None
+
+    def keeping(self, metadata: Metadata, entry: Entry, path: Path) -> Keeping | None:
+        if entry.manager not in (KUSTOMIZE_MANAGER, HELM_MANAGER):
+            return None
+        reconciler = _reconciler_of(entry.manager)
+        if (owner := reconciler.named_by(metadata)) and sets.contains(entry.fields, path):
+            return Keeping(before=reconciler.suspend_command(owner), after=reconciler.resume_command(owner))
+        return Keeping(LASTING_MANAGER) if reconciler is KUSTOMIZATION else None
 
     def after_override(self, metadata: Metadata) -> list[str]:
         return [

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from webhook.admission.messages import plain
-from webhook.policy.operators import pause_marks
+from webhook.policy.operators import Descriptions
 from webhook.protect.lineage import Owner
-from webhook.protect.tool import DeploySource
+from webhook.protect.pause_steps import pause_steps
+from webhook.protect.tool import DeploySource, Tools
 
 LONGEST_SENTENCE = 240
 """What fits in one warning."""
@@ -42,11 +43,12 @@ class SourceOfTruth(NamedTuple):
         """No operator rewrites this one, so an annotation on it lasts."""
         return next((each for each in reversed(self.lineage) if each.is_custom and not each.is_gone), None)
 
-    @property
-    def how_to_pause(self) -> str | None:
+    def how_to_pause(self, known: Descriptions, tools: Tools) -> str | None:
         for ancestor in self.lineage:
             managers = " ".join(entry.manager for entry in ancestor.metadata.managed_fields or ())
-            for mark in () if ancestor.is_gone else pause_marks(ancestor.resource):
+            for mark in () if ancestor.is_gone else known.pause_marks(ancestor.resource):
                 if not mark.is_general or mark.operator.lower() in managers:
-                    return mark.how(ancestor.as_arguments)
+                    name = mark.operator
+                    aim = f"If {name} manages it, pause that" if mark.is_general else f"Pause {name}"
+                    return f"{aim} with {pause_steps(mark, ancestor, tools)}."
         return None
