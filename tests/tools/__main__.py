@@ -28,6 +28,7 @@ def arguments():
     parser.add_argument("--setups", nargs="+", choices=SETUPS, default=list(SETUPS), help="of the twin test")
     parser.add_argument("--operators", nargs="+", choices=OPERATOR_SETUPS, default=list(OPERATOR_SETUPS))
     parser.add_argument("--operator-cases", type=int, default=100, help="twin cases for each operator")
+    parser.add_argument("--no-learning", action="store_true", help="judge only the shipped entries of the operators")
     parser.add_argument("--edits", default="", metavar="REGEX", help="only the twin cases whose edit matches")
     parser.add_argument("-k", default="", metavar="EXPRESSION", help="only these flows, as for pytest")
     parser.add_argument("--record", action="store_true", help="replace the recordings of what ran, if it passed")
@@ -66,7 +67,7 @@ def main():
         passed[recording.TWINS] = twin_test(*drawing, scratch, server)
     if options.only in (None, "operators"):
         drawing = (options.operators, options.operator_cases, options.seed, options.edits)
-        passed[recording.OPERATORS] = operators_test(*drawing, scratch)
+        passed[recording.OPERATORS] = operators_test(*drawing, scratch, learns=not options.no_learning)
     if options.only in (None, "flows"):
         passed[recording.FLOWS] = flows(options.k, options.seed, scratch)
     for path, has_passed in passed.items():

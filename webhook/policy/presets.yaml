@@ -1,8 +1,5 @@
 # What each preset amounts to. `Preset` in presets.py explains the keys, and CONTRIBUTING.md how to add one.
 
-# The manager names of the tools with which people write by hand.
-people: [kubectl*, k9s, lens, node-fetch, Mozilla, curl, flux, flux-client-side-apply]
-
 flux:
   managers: [kustomize-controller, helm-controller]
   writers:
@@ -171,6 +168,34 @@ operators:
   guards: [changes, additions]
   # `Operator` and `Edits` in operators.py explain these keys. Only what was seen with the real operator is `undone`.
   entries:
+    # It comes first, as it puts back the labels of its Pods, which the next entry takes for anyone's to change.
+    - name: CloudNativePG
+      parents: [clusters.postgresql.cnpg.io]
+      managers: [manager]
+      source: CloudNativePG 1.30.0, run
+      pausedWhen:
+        - {field: '.metadata.annotations["cnpg.io/reconciliationLoop"]', equals: disabled}
+      edits:
+        # It never puts a selector back, and only the selector keeps writes away from the replicas.
+        - {fate: harmful, resources: [services], fields: [.spec.selector]}
+        - {fate: lasts, fields: [.metadata.labels, .metadata.annotations], guards: [additions]}
+        - {fate: undone, resources: [poddisruptionbudgets.policy, services], fields: [.metadata.labels]}
+        - {fate: undone, resources: [poddisruptionbudgets.policy], fields: [.spec]}
+        - {fate: undone, resources: [roles.rbac.authorization.k8s.io], fields: [.rules]}
+        - fate: undone
+          resources: [pods]
+          fields:
+            - .metadata.labels["cnpg.io/instanceRole"]
+            - .metadata.labels["cnpg.io/podRole"]
+            - .spec.containers[name=postgres].image
+        - {fate: lasts, resources: ["*.rbac.authorization.k8s.io"], fields: [.metadata.labels, .metadata.annotations]}
+        # On its other children it puts back some of these, such as those that the Cluster gives.
+        - {fate: unsure, fields: [.metadata.labels, .metadata.annotations]}
+        # It stops at a certificate that it cannot read, and its Pods listen on one port only.
+        - {fate: unsure, resources: [secrets], fields: ['.data["ca.crt"]', '.data["ca.key"]', '.data["tls.crt"]', '.data["tls.key"]']}
+        - {fate: unsure, resources: [services], fields: [.spec.ports], guards: [changes]}
+        - {fate: lasts, resources: [secrets, serviceaccounts, services]}
+
     - name: Any operator
       parents: ["*"]
       source: Everyday work with kubectl
@@ -315,21 +340,68 @@ operators:
         - {field: .spec.paused, equals: true, resources: [clusters.cluster.x-k8s.io]}
         - {field: '.metadata.annotations["cluster.x-k8s.io/paused"]'}
 
+    - name: RabbitMQ's operator
+      parents: [rabbitmqclusters.rabbitmq.com]
+      managers: [manager]
+      source: RabbitMQ Cluster Operator 2.22.3, run
+      pausedWhen:
+        - {field: '.metadata.labels["rabbitmq.com/pauseReconciliation"]', equals: "true"}
+      edits:
+        # It takes more replicas than it wants for a scale-down, which it refuses. From then on it does nothing.
+        - {fate: harmful, resources: [statefulsets.apps], fields: [.spec.replicas]}
+        # It sees only the children with this label, and fails to create the others again.
+        - fate: harmful
+          resources: [configmaps, secrets, serviceaccounts, services, statefulsets.apps, "*.rbac.authorization.k8s.io"]
+          fields: ['.metadata.labels["app.kubernetes.io/part-of"]']
+        - {fate: lasts, resources: [configmaps], fields: [.metadata.labels]}
+        - fate: undone
+          resources: [secrets, serviceaccounts, services, statefulsets.apps, "*.rbac.authorization.k8s.io"]
+          fields: [.metadata.labels]
+        # It copies the parent's annotations again, and keeps all others.
+        - {fate: lasts, fields: &annotations [.metadata.annotations, .spec.template.metadata.annotations], guards: [additions]}
+        - {fate: unsure, fields: *annotations}
+        - {fate: undone, resources: [statefulsets.apps], fields: [.spec.template, .spec.updateStrategy]}
+        - {fate: unsure, resources: [statefulsets.apps], whenParent: [{field: .spec.override.statefulSet}]}
+        - {fate: lasts, resources: [statefulsets.apps, serviceaccounts]}
+        # It writes the headless Service's whole spec, but only these parts of the other's.
+        - {fate: unsure, resources: [services], fields: ['.spec.ports[*].nodePort']}
+        - {fate: undone, resources: [services], fields: [.spec.ports, .spec.selector, .spec.type]}
+        # It removes these files unless the parent gives them.
+        - fate: unsure
+          resources: [configmaps]
+          fields: ['.data["advanced.config"]', .data.erl_inetrc, '.data["rabbitmq-env.conf"]']
+          guards: [additions]
+        - {fate: lasts, resources: [configmaps], guards: [additions]}
+        - {fate: undone, resources: [configmaps], fields: [.data]}
+        - {fate: undone, resources: [secrets], fields: [.data.connection_string, .data.port]}
+        - {fate: lasts, resources: [secrets], fields: [.data.password, .data.username, '.data[".erlang.cookie"]']}
+        - {fate: unsure, resources: [secrets], fields: [.data], guards: [changes]} # The ports of plugins are put back too.
+        - {fate: lasts, resources: [secrets]}
+        - {fate: undone, resources: [roles.rbac.authorization.k8s.io, rolebindings.rbac.authorization.k8s.io]}
+
     - name: prometheus-operator
       parents:
         - alertmanagers.monitoring.coreos.com
         - prometheusagents.monitoring.coreos.com
         - prometheuses.monitoring.coreos.com
         - thanosrulers.monitoring.coreos.com
-      source: prometheus-operator 6adcebc50, operator.go in pkg/alertmanager, pkg/prometheus/* and pkg/thanos
+      managers: [PrometheusOperator]
+      source: prometheus-operator 0.93.0, run with Prometheus and Alertmanager
       pausedWhen:
         - {field: .spec.paused, equals: true}
-
-    - name: CloudNativePG
-      parents: [clusters.postgresql.cnpg.io]
-      source: cloudnative-pg, pkg/utils/labels_annotations.go
-      pausedWhen:
-        - {field: '.metadata.annotations["cnpg.io/reconciliationLoop"]', equals: disabled}
+      edits:
+        - {fate: routine, fields: ['.spec.template.metadata.annotations["kubectl.kubernetes.io/restartedAt"]']}
+        - {fate: lasts, fields: &metadata [.metadata.labels, .metadata.annotations], guards: [additions]}
+        # It writes a StatefulSet only when its parent has changed, or its spec apart from this field.
+        - {fate: unsure, resources: [statefulsets.apps], fields: [.metadata.annotations]}
+        - {fate: replaced, resources: [statefulsets.apps], fields: [.metadata.labels, .spec.revisionHistoryLimit]}
+        # It writes the ConfigMaps of rules only when it misses one, or their data differs.
+        - {fate: unsure, resources: [configmaps], fields: [.metadata.labels]}
+        - fate: undone
+          parents: [alertmanagers.monitoring.coreos.com, prometheuses.monitoring.coreos.com]
+          resources: [configmaps, secrets, statefulsets.apps]
+          fields: [.spec, .data, .metadata.labels]
+        - {fate: unsure, fields: *metadata}
 
     - name: ECK
       parents: ["*.k8s.elastic.co"]

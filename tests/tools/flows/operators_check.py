@@ -18,12 +18,16 @@ from webhook.sandbox.processes import wait_for
 
 RBAC = "rbac.authorization.k8s.io"
 PRESET = {"name": "operators", "preset": "operators"}
+FOLLOWED_PLURALS = ["pods", "persistentvolumeclaims", "statefulsets", "jobs"]
 SCALE = {"spec": {"replicas": 7}}
 HAND_EDITS = {
     "strimzi": ("KafkaBridge", "Deployment/", SCALE, "denied"),
     "flink": ("FlinkDeployment", "Deployment/", SCALE, "warned"),
     "dask": ("DaskCluster", "Deployment/", SCALE, "warned"),
     "cert-manager": ("Ingress", "Certificate/", {"spec": {"dnsNames": ["other.example.com"]}}, "denied"),
+    "rabbitmq": ("RabbitmqCluster", "StatefulSet/", SCALE, "denied"),
+    "prometheus": ("Prometheus", "StatefulSet/", SCALE, "denied"),
+    "cnpg": ("Cluster", "Service 3/", {"spec": {"selector": {"cnpg.io/instanceRole": "replica"}}}, "denied"),
     "kubernetes": ("Deployment", "ReplicaSet/", SCALE, "denied"),
 }
 """One for each operator, to show that the policy is in force."""
@@ -69,6 +73,56 @@ def test_an_operators_life(stage, operator, server):
         wait_for("the children to go", lambda: not has_children(parents), PATIENCE)
         assert calls(stage.rig) == earlier
     assert stage.tool_writes
+
+
+@pytest.fixture(scope="module")
+def follower(rig):
+    groups = ["rabbitmq.com", "monitoring.coreos.com", "postgresql.cnpg.io"]
+    rules = [{"apiGroups": groups, "resources": ["*"], "verbs": ["get", "list", "watch"]}]
+    labels = {"labels": {"fieldguard.io/aggregate-to-follower": "true"}}
+    rules.append(
+        {"apiGroups": ["", "apps", "batch"], "resources": FOLLOWED_PLURALS, "verbs": ["get", "list", "watch", "patch"]}
+    )
+    rig.create(make(f"{RBAC}/v1", "ClusterRole", "follow-operators", metadata=labels, rules=rules))
+    started = rig.installation.start_follower().wait_ready()
+    yield started
+    started.process.kill()
+
+
+@pytest.mark.parametrize("operator", ["rabbitmq", "prometheus", "cnpg"])
+def test_an_operators_life_with_the_follower(stage, follower, operator):
+    rig, parents = stage.rig, Parents(stage.rig, operator, stage.namespace)
+    inherit = {"name": "teams", "labels": ["team-name"], "namespaces": [stage.namespace], "follow": True}
+    inherit["children"] = ["pods", "persistentvolumeclaims", "statefulsets.apps"]
+    rig.set_policy(policy(protect=[PRESET | {"guards": ALL_GUARDS}], inherit=[inherit], failurePolicy="Fail"))
+    [parent] = parents.create([parents.new(OPERATORS[operator][0])])
+
+    def relabel(team):
+        rig.patch(parents.url(parent), {"metadata": {"labels": {"team-name": team}}})
+
+    def has_followed(team):
+        time.sleep(1)
+        pods = stage.listed("api/v1", "pods")
+        return {pod["metadata"]["labels"].get("team-name") for pod in pods} == {team}
+
+    def assert_only_labels_were_inherited():
+        findings = rig.replica.logged(message="finding")
+        assert {each["rule"] for each in findings if stage.namespace in each["object"].values()} <= {"teams"}
+
+    relabel("a")
+    wait_for("the Pods to follow", lambda: has_followed("a"), PATIENCE)
+    parents.take("change", [parent])
+    assert_only_labels_were_inherited()
+    with stage.server_down():
+        parents.take("upgrade", [parent])
+    for step in ("scale", "pause", "resume"):
+        parents.take(step, [parent])
+    relabel("b")
+    wait_for("the Pods to follow", lambda: has_followed("b"), PATIENCE)
+    rig.api.call("DELETE", parents.url(parent)).ok()
+    wait_for("the children to go", lambda: not has_children(parents), PATIENCE)
+    assert_only_labels_were_inherited()
+    assert follower.logged(level="error") == follower.logged(message="backed off") == []
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from tests.tools.replay.recording import PASS
 from tests.tools.twin import kubectl
 from tests.tools.twin.edits import Edit, edits_of
 
-STOPPED = ("undone", "tripped")
+STOPPED = ("undone", "tripped", "did harm")
 """The fates that deserve a denial or a warning. The others: "lasted", "lasted until an upgrade", "changed nothing"."""
 
 _WITHOUT_ENTRY = {"dask"}

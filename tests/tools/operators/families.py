@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 
 _KINDS = {
-    "v1": ["ConfigMap", "Pod", "Secret", "Service", "ServiceAccount"],
-    "apps/v1": ["Deployment"],
+    "v1": ["ConfigMap", "PersistentVolumeClaim", "Pod", "Secret", "Service", "ServiceAccount"],
+    "apps/v1": ["Deployment", "StatefulSet"],
     "policy/v1": ["PodDisruptionBudget"],
     "networking.k8s.io/v1": ["NetworkPolicy"],
     "rbac.authorization.k8s.io/v1": ["Role", "RoleBinding"],
@@ -27,9 +27,14 @@ def families(parents):
     """For each parent, its descendants by role. A role is a path, such as `Deployment/Service 2/`."""
     owned = defaultdict(list)
     for child in children(parents):
-        for reference in child["metadata"].get("ownerReferences", [])[:1]:
+        # The Service that all of a namespace's Prometheus servers share belongs to no one family.
+        for reference in [] if _is_shared(child) else child["metadata"].get("ownerReferences", [])[:1]:
             owned[reference["kind"], reference["name"]].append(child)
     return {parent: dict(_descendants(owned, parent.kind, parent.name, "")) for parent in parents.created}
+
+
+def _is_shared(child):
+    return child["kind"] == "Service" and child["metadata"]["name"].endswith("-operated")
 
 
 def _descendants(owned, kind, name, path):
@@ -38,7 +43,8 @@ def _descendants(owned, kind, name, path):
         seen[child["kind"]] += 1
         role = f"{path}{child['kind']} {seen[child['kind']]}".removesuffix(" 1") + "/"
         yield role, child
-        yield from _descendants(owned, child["kind"], child["metadata"]["name"], role)
+        if child["kind"] != "StatefulSet":  # Its Pods are not the operator's work.
+            yield from _descendants(owned, child["kind"], child["metadata"]["name"], role)
 
 
 def _order(child):

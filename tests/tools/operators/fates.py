@@ -1,6 +1,8 @@
 """What the real operator does to each edit, from the children's values alone."""
 
+import signal
 import time
+from contextlib import contextmanager, nullcontext
 
 from tests.tools.operators.families import children, families
 from tests.tools.rig.objects import url_of
@@ -9,25 +11,49 @@ from webhook.sandbox.binaries import SandboxError
 
 _QUIET = 8
 """Seconds in which no further edit was undone."""
-_STUCK = 40
+_STUCK = 30
 """Seconds in which no further parent became ready, although the operator had time for a later one."""
 
 
 _EDITS_PER_CHILD = {"flink": 5, "dask": 5}
 """These seldom undo anything, so that edits which share a child seldom have to be tried again."""
+_ALWAYS_REWRITTEN = {("rabbitmq", "StatefulSet/"), ("prometheus", "StatefulSet/")}
+"""The step `reconcile` writes these in the same way whatever was edited, so many edits can share one."""
 
 
 def find_fates(parents, cases, upgrade=True):
     """Several edits share a parent. Where one may have decided another's fate, each is tried again alone."""
+    began = time.monotonic()
     last = [case for case in cases if _reaches_other_families(case)]
     unclear = _try(parents, _grouped([case for case in cases if case not in last]), upgrade)
     for alone in filter(None, (unclear, last)):
+        print(f"  {time.monotonic() - began:.0f} s: trying {len(alone)} edits alone", flush=True)
         _try(parents, [[case] for case in alone], upgrade)
+    for case in filter(_misdirects_traffic, cases):
+        case.fate = "did harm"
+
+
+def _misdirects_traffic(case):
+    """CloudNativePG tells its primary from its replicas only by the selectors of its Services."""
+    return case.operator == "cnpg" and case.fate.startswith("lasted") and case.edit.path[:2] == ("spec", "selector")
 
 
 def _reaches_other_families(case):
     """Strimzi deletes every Pod in the namespace that a StrimziPodSet selects and does not list."""
     return case.role == "StrimziPodSet/" and case.edit.path[:2] == ("spec", "selector")
+
+
+def _may_trip(case):
+    """Such an edit gets a parent of its own at once. A wrong guess costs only time."""
+    path = case.edit.path
+    if case.operator == "rabbitmq":
+        return path in (("metadata", "labels"), ("data",)) or path[-1] in ("app.kubernetes.io/part-of", "replicas")
+    is_certificate = path[0] == "data" and case.role != "Secret/"
+    return case.operator == "cnpg" and (is_certificate or (case.role == "Pod/" and path[0] == "spec"))
+
+
+def _shares_freely(case):
+    return (case.operator, case.role) in _ALWAYS_REWRITTEN
 
 
 def _grouped(cases):
@@ -44,7 +70,8 @@ def _fits(case, group):
     related = [other for other in group if case.role.startswith(other.role) or other.role.startswith(case.role)]
     return (
         (case.kind, case.was_changed) == (group[0].kind, group[0].was_changed)
-        and len(related) < _EDITS_PER_CHILD.get(case.operator, 1)
+        and not (_may_trip(case) or _may_trip(group[0]))
+        and len(related) < (5 if _shares_freely(case) else _EDITS_PER_CHILD.get(case.operator, 1))
         and all(other.role == case.role and _are_apart(case.edit.path, other.edit.path) for other in related)
     )
 
@@ -59,10 +86,11 @@ def _try(parents, groups, upgrade):
     controls = [parents.new(kind) for kind in sorted({parent.kind for parent in edited})]
     parents.create([*edited, *controls])
     before = families(parents)
-    effects = {
-        parent: [_edit(parents.rig.api, case, before[parent][case.role]) for case in group]
-        for parent, group in edited.items()
-    }
+    with _held(parents) if any(_shares_freely(case) for group in groups for case in group) else nullcontext():
+        effects = {
+            parent: [_edit(parents.rig.api, case, before[parent][case.role]) for case in group]
+            for parent, group in edited.items()
+        }
 
     def lost():
         """For each edit, whether it is gone."""
@@ -82,18 +110,26 @@ def _try(parents, groups, upgrade):
     for parent, group in edited.items():
         was_rebuilt = not _uids(before[parent], group) <= _uids(after[parent], group)
         if len(group) > 1 and (parent in stuck or was_rebuilt or None in effects[parent]):
-            unclear += group
+            # What the operator put back in the same object, it put back whatever else happened.
+            for case, effect, is_undone in zip(group, effects[parent], undone[parent], strict=True):
+                is_alone = _shares_freely(case) or sum(other.role == case.role for other in group) == 1
+                if effect and is_undone and is_alone and _uids(before[parent], [case]) == _uids(after[parent], [case]):
+                    case.fate = "undone"
+                else:
+                    unclear.append(case)
             continue
         for case, effect, is_undone in zip(group, effects[parent], undone[parent], strict=True):
             if effect is None:
                 raise SandboxError(f"the API server refused on the twin: {case}")
-            if is_undone and sum(other.role == case.role for other in group) > 1:
+            if is_undone and not _shares_freely(case) and sum(other.role == case.role for other in group) > 1:
                 unclear.append(case)
             elif not effect:
                 case.fate = "changed nothing"
             else:
                 case.fate = "undone" if is_undone else "tripped" if parent in stuck else "lasted"
 
+    if parents.operator == "cnpg":  # It would try these again every second.
+        parents.start("pause", stuck)
     if upgrade:
         lasting = [parent for parent, group in edited.items() if any(case.fate == "lasted" for case in group)]
         parents.start("upgrade", lasting)
@@ -103,6 +139,18 @@ def _try(parents, groups, upgrade):
                 if case.fate == "lasted" and is_lost:
                     case.fate = "lasted until an upgrade"
     return unclear
+
+
+@contextmanager
+def _held(parents):
+    """The operator stands still, so that none of its writes is taken for part of an edit's effect."""
+    process = parents.rig.processes[parents.operator]
+    process.send(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send(signal.SIGCONT)
+    time.sleep(3)  # For its caches.
 
 
 def _edit(api, case, child):

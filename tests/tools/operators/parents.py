@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from tests.tools.operators import postgres
 from tests.tools.operators.readiness import is_ready
 from tests.tools.rig.objects import collection_of, make, read_yaml, url_of
 from webhook.sandbox.binaries import SandboxError
@@ -62,7 +63,7 @@ class Parents:
         self._numbers = itertools.count(1)
         rig.need("kubelet" if operator == "kubernetes" else starter or operator)
         rig.wait(f"/api/v1/namespaces/{namespace}/serviceaccounts/default", "to exist", bool)
-        for manifest in _NEEDED.get(operator, ()):
+        for manifest in [postgres.secret()] if operator == "cnpg" else _NEEDED.get(operator, ()):
             rig.create(manifest, namespace)
 
     def url(self, parent):

@@ -122,6 +122,57 @@
     reconcile: *touch
     upgrade: {spec: {tls: [{hosts: [shop.example.com, www.example.com], secretName: NAME}]}}
 
+- operator: rabbitmq
+  manifest:
+    apiVersion: rabbitmq.com/v1beta1
+    kind: RabbitmqCluster
+    spec: {image: "example.com/rabbitmq:4.1.0", replicas: 1}
+  steps:
+    change: &stateful-change {metadata: {annotations: {example.com/owner: shop}}, spec: {resources: {requests: {cpu: 100m}}}}
+    reconcile: *touch
+    upgrade: {spec: {image: "example.com/rabbitmq:4.1.1"}}
+    scale: {spec: {replicas: 3}}
+    pause: {metadata: {labels: {rabbitmq.com/pauseReconciliation: "true"}}}
+    resume: {metadata: {labels: {rabbitmq.com/pauseReconciliation: null}}}
+
+- operator: prometheus
+  manifest:
+    apiVersion: monitoring.coreos.com/v1
+    kind: Prometheus
+    spec: {image: "example.com/monitor:1", replicas: 1, serviceMonitorSelector: {}, ruleSelector: {}}
+  steps: &prometheus-steps
+    change: *stateful-change
+    reconcile: *touch
+    upgrade: {spec: {image: "example.com/monitor:2"}}
+    scale: {spec: {replicas: 2}}
+    pause: {spec: {paused: true}}
+    resume: {spec: {paused: false}}
+
+- operator: prometheus
+  manifest:
+    apiVersion: monitoring.coreos.com/v1
+    kind: Alertmanager
+    spec: {image: "example.com/monitor:1", replicas: 1}
+  steps: *prometheus-steps
+
+# All its clusters have one certificate, so that one stand-in can answer for their Pods.
+- operator: cnpg
+  manifest:
+    apiVersion: postgresql.cnpg.io/v1
+    kind: Cluster
+    spec:
+      imageName: example.com/postgresql:17.1
+      instances: 1
+      storage: {size: 1Gi}
+      certificates: {serverCASecret: postgres, serverTLSSecret: postgres}
+  steps:
+    change: {spec: {inheritedMetadata: {labels: {team: shop}}}}
+    reconcile: {spec: {inheritedMetadata: {annotations: {example.com/touched: "yes"}}}}
+    upgrade: {spec: {imageName: "example.com/postgresql:17.2"}}
+    scale: {spec: {instances: 2}}
+    pause: {metadata: {annotations: {cnpg.io/reconciliationLoop: disabled}}}
+    resume: {metadata: {annotations: {cnpg.io/reconciliationLoop: null}}}
+
 - operator: kubernetes
   manifest:
     apiVersion: apps/v1

@@ -73,6 +73,51 @@ def _ingress(parent, _, listed):
     return any(each["spec"].get("dnsNames") == hosts and is_ready(each, listed) for each in children)
 
 
+def _stateful(parent, _, listed):
+    """Both operators write the StatefulSet last, and copy the parent's annotations to it."""
+    spec, annotations = parent["spec"], parent["metadata"].get("annotations", {})
+    copied = {key: value for key, value in annotations.items() if key.startswith("example.com/")}
+    container = {key: spec[key] for key in ("image", "resources") if key in spec}
+    return any(
+        _is_within(copied, each["metadata"].get("annotations"))
+        and _is_within(container, each["spec"]["template"]["spec"]["containers"][0])
+        and each["spec"]["replicas"] == spec["replicas"]
+        for each in _owned(parent, listed("apps/v1", "StatefulSet"))
+    )
+
+
+def _rabbitmq(parent, status, listed):
+    is_paused = condition(parent, "NoWarnings").get("reason") == "reconciliation paused"
+    if "rabbitmq.com/pauseReconciliation" in parent["metadata"].get("labels", {}):
+        return is_paused
+    return not is_paused and _stateful(parent, status, listed)
+
+
+def _prometheus(parent, status, listed):
+    if not _has_seen(parent, condition(parent, "Reconciled")):
+        return False
+    return status["paused"] if parent["spec"].get("paused") else _stateful(parent, status, listed)
+
+
+def _postgres(parent, status, listed):
+    """It gives its Pods their annotations once it has been through the other children."""
+    if "cnpg.io/reconciliationLoop" in parent["metadata"].get("annotations", {}):
+        return True  # It does not report a pause.
+    spec, pods = parent["spec"], _owned(parent, listed("v1", "Pod"))
+    return (
+        status.get("phase") == "Cluster in healthy state"
+        and status.get("readyInstances") == len(pods) == spec["instances"]
+        and not _owned(parent, listed("batch/v1", "Job"))
+        and all(
+            _is_within(spec.get("inheritedMetadata", {}), pod["metadata"])
+            and pod["spec"]["containers"][0]["image"] == spec["imageName"]
+            and pod["status"]["phase"] == "Running"
+            and "cnpg.io/instanceRole" in pod["metadata"]["labels"]
+            for pod in pods
+        )
+    )
+
+
 def _deployment(parent, status, _):
     counts = {status.get(key) for key in ("replicas", "updatedReplicas", "availableReplicas")}
     return _has_seen(parent, status) and counts == {parent["spec"]["replicas"]}
@@ -92,6 +137,10 @@ _READY = {
     "DaskCluster": _dask,
     "Certificate": _certificate,
     "Ingress": _ingress,
+    "RabbitmqCluster": _rabbitmq,
+    "Prometheus": _prometheus,
+    "Alertmanager": _prometheus,
+    "Cluster": _postgres,
     "Deployment": _deployment,
     "Service": _service,
 }

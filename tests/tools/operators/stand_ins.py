@@ -7,30 +7,29 @@ import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from tests.tools.rig.serving import serving
+from tests.tools.operators import postgres
+from tests.tools.rig.serving import repeating, serving
 
 
 @contextmanager
 def kubelet(api):
     """Marks each new Pod as running and ready. No Pod is bound to a node, so a deleted one goes at once."""
-    stopping = threading.Event()
     # An EndpointSlice takes no loopback address. These are reserved for documentation, and nothing dials them.
     addresses = (f"192.0.2.{number}" for number in itertools.cycle(range(1, 255)))
 
     def work():
-        while not stopping.wait(1.5):
-            for pod in api.get("/api/v1/pods", fieldSelector="status.phase=Pending")["items"]:
-                url = "/api/v1/namespaces/{namespace}/pods/{name}/status".format(**pod["metadata"])
-                status = {"status": _running(next(addresses))}
-                api.call("PATCH", url, status, patch="merge", user="system:node:stand-in", agent="kubelet")
+        # RabbitMQ's operator would call a Pod that is ready, and run commands in it.
+        wanted = {"fieldSelector": "status.phase=Pending", "labelSelector": "app.kubernetes.io/part-of!=rabbitmq"}
+        for pod in api.get("/api/v1/pods", **wanted)["items"]:
+            url = "/api/v1/namespaces/{namespace}/pods/{name}/status".format(**pod["metadata"])
+            if "cnpg.io/jobRole" in pod["metadata"].get("labels", {}):
+                status = {"phase": "Succeeded"}
+            else:
+                status = _running(postgres.address_of(pod) or next(addresses))
+            api.call("PATCH", url, {"status": status}, patch="merge", user="system:node:stand-in", agent="kubelet")
 
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    try:
+    with repeating(work):
         yield
-    finally:
-        stopping.set()
-        thread.join()
 
 
 def _running(address):

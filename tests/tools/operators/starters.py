@@ -3,9 +3,10 @@
 Most of them listen on every address, at a fixed port, which the rig's network namespace makes harmless.
 """
 
+from contextlib import chdir
 from functools import partial
 
-from tests.tools.operators import stand_ins
+from tests.tools.operators import postgres, stand_ins
 from tests.tools.rig.objects import read_yaml
 from tests.tools.rig.programs import install, run
 from tests.tools.rig.supply import supplied
@@ -112,5 +113,44 @@ def cert_manager(rig):
     run(rig, supplied("cert-manager-controller"), ("cert-manager", "cert-manager"), flags, port, name="cert-manager")
 
 
+def rabbitmq(rig):
+    install(rig, "rabbitmq-install.yaml", "rabbitmq-system")
+    port = free_port()
+    flags = [f"--health-probe-bind-address=127.0.0.1:{port}", "--metrics-bind-address=0"]
+    env = {"OPERATOR_NAMESPACE": "rabbitmq-system", "ENABLE_WEBHOOKS": "false"}
+    env |= {"DISABLE_DEPRECATED_FEATURES_CHECK": "1", "LEASE_DURATION": "600", "RENEW_DEADLINE": "300"}
+    account = ("rabbitmq-system", "rabbitmq-cluster-operator")
+    run(rig, supplied("rabbitmq/manager"), account, flags, port, env, "rabbitmq")
+
+
+def prometheus(rig):
+    unused = [f"{plural}.monitoring.coreos.com" for plural in ("prometheusagents", "scrapeconfigs", "thanosrulers")]
+    install(rig, "prometheus-operator-install.yaml", "monitoring", without=unused)
+    port = free_port()
+    flags = [f"--web.listen-address=127.0.0.1:{port}", "--prometheus-config-reloader=example.com/reloader:1"]
+    run(rig, supplied("prometheus/operator"), ("default", "prometheus-operator"), flags, port, name="prometheus")
+
+
+def cnpg(rig):
+    rig.need("kubelet")
+    install(rig, "cnpg-install.yaml", "cnpg-system")
+    folder, port, program = rig.plane.directory / "cnpg", free_port(), supplied("cnpg/manager")
+    (folder / "operator").mkdir(parents=True)
+    (folder / "operator/manager_amd64").symlink_to(program)
+    for name in ("apiserver.crt", "apiserver.key"):
+        (folder / name).write_bytes(postgres.identity().pem)
+    rig.stand_ins.enter_context(postgres.instances(rig.api, folder / "apiserver.key"))
+    env = {
+        "OPERATOR_NAMESPACE": "cnpg-system",
+        "OPERATOR_IMAGE_NAME": "example.com/cloudnative-pg:1",
+        "WEBHOOK_CERT_DIR": str(folder),
+        "PLUGIN_SOCKET_DIR": str(folder / "plugins"),
+    }
+    flags = ["controller", f"--webhook-port={port}", "--metrics-bind-address=0"]
+    with chdir(folder):  # It looks there for the program that it gives to its Pods.
+        run(rig, program, ("cnpg-system", "cnpg-manager"), flags, port, env, "cnpg")
+
+
 OPERATOR_STARTERS = {"kubelet": kubelet, "flink": flink, "strimzi": strimzi, "dask": dask, "cert-manager": cert_manager}
+OPERATOR_STARTERS |= {"rabbitmq": rabbitmq, "prometheus": prometheus, "cnpg": cnpg}
 OPERATOR_STARTERS["strimzi-no-apply"] = partial(strimzi, gates="-ServerSideApplyPhase1")

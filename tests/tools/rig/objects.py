@@ -7,6 +7,7 @@ PLURALS = {
     "GitRepository": "gitrepositories",
     "HelmRepository": "helmrepositories",
     "NetworkPolicy": "networkpolicies",
+    "Prometheus": "prometheuses",
 }
 CLUSTER_SCOPED = {"APIService", "Namespace", "CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding"}
 
@@ -34,8 +35,15 @@ def condition(obj, kind):
     return next((each for each in obj.get("status", {}).get("conditions") or [] if each["type"] == kind), {})
 
 
+class _Loader(yaml.CSafeLoader):
+    """A bare `=`, as in the CRDs of prometheus-operator, is text."""
+
+
+_Loader.add_constructor("tag:yaml.org,2002:value", _Loader.construct_yaml_str)
+
+
 def read_yaml(path):
-    return [document for document in yaml.load_all(path.read_text(), yaml.CSafeLoader) if document]
+    return [document for document in yaml.load_all(path.read_text(), _Loader) if document]
 
 
 class _Dumper(yaml.CSafeDumper):

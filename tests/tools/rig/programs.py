@@ -21,10 +21,11 @@ _INSTALLED = {"CustomResourceDefinition", "ConfigMap", "Secret", "ServiceAccount
 _INSTALLED |= {"Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"}
 
 
-def install(rig, file, namespace):
+def install(rig, file, namespace, without=()):
+    """`without` names CRDs that the tests do not need. Large ones cost the API server seconds."""
     rig.create(make("v1", "Namespace", namespace))
     for manifest in read_yaml(supplied(file)):
-        if manifest["kind"] in _INSTALLED:
+        if manifest["kind"] in _INSTALLED and manifest["metadata"]["name"] not in without:
             rig.create(manifest, manifest["metadata"].get("namespace", namespace))
 
 

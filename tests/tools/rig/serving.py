@@ -1,4 +1,4 @@
-"""A small HTTP server on loopback, in a thread of the test."""
+"""Threads of the test: a small HTTP server on loopback, and work that is repeated."""
 
 import threading
 from contextlib import contextmanager
@@ -39,9 +39,9 @@ class _Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def serving(answer, tls=None):
+def serving(answer, tls=None, address=None):
     """Yields the port. `answer(request, body)` returns a status, headers and a body."""
-    with _Server(("127.0.0.1", free_port()), _Handler) as server:
+    with _Server(address or ("127.0.0.1", free_port()), _Handler) as server:
         server.answer = answer
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
@@ -50,3 +50,20 @@ def serving(answer, tls=None):
             yield server.server_port
         finally:
             server.shutdown()
+
+
+@contextmanager
+def repeating(work, seconds=1.5):
+    stopping = threading.Event()
+
+    def loop():
+        while not stopping.wait(seconds):
+            work()
+
+    thread = threading.Thread(target=loop, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()

@@ -18,6 +18,9 @@ FILES = {
     "strimzi-no-apply": ("strimzi", "strimzi-install.yaml", "java"),
     "dask": ("dask/bin/kopf", "dask-install.yaml"),
     "cert-manager": ("cert-manager-controller", "cert-manager-install.yaml"),
+    "rabbitmq": ("rabbitmq/manager", "rabbitmq-install.yaml"),
+    "prometheus": ("prometheus/operator", "prometheus-operator-install.yaml"),
+    "cnpg": ("cnpg/manager", "cnpg-install.yaml"),
     "reports": ("policyreport-crds.yaml", "openreports-crds.yaml"),
     "kubelet": (),
 }
