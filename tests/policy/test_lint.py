@@ -15,6 +15,7 @@ def warnings(*protect, **keys):
     ("found", "expected"),
     [
         (warnings(), "no rules"),
+        (warnings(rule(), people=["portal", "*-controller"]), "people[1]: it matches 'argocd-application-controller'"),
         (warnings(rule(resources=[])), "protect[0].resources: the list is empty"),
         (warnings(rule(namespaces=["dev-a", "kube-node-lease"]), exempt={"namespaces": ["dev-*"]}), "exempt or"),
         (warnings(rule(fields=[".spec.a"], exceptFields=[".spec"])), "takes away all of fields"),

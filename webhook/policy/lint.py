@@ -17,7 +17,7 @@ from webhook.policy.exemptions import (
 from webhook.policy.globs import Globs
 from webhook.policy.inherit import Inherit
 from webhook.policy.lint_inherit import of_inherit
-from webhook.policy.presets import Protects
+from webhook.policy.presets import DEPLOY_TOOLS, Protects
 from webhook.policy.problems import MATCHES_NOTHING, Location, Problem, Remark
 from webhook.policy.protect import Protect, ProtectRule, Trusts
 from webhook.policy.resources import BUILT_IN, SCALABLE
@@ -67,6 +67,9 @@ def lint(policy: Policy) -> list[Problem]:
         remarks += [(("inherit", index, *key), message) for key, message in found]
     for index, pair in enumerate(zip(policy.document.observe, policy.observe, strict=True)):
         remarks += [(("observe", index, *key), message) for key, message in _of_any_rule(*pair, Globs())]
+    for index, pattern in enumerate(policy.document.people):
+        if program := min(filter(Globs([pattern]).__contains__, DEPLOY_TOOLS.exact), default=None):
+            remarks.append((("people", index), f"it matches {program!r}, whose writes would count as a person's"))
     remarks += _between_rules(policy)
     return sorted((policy.source.problem(*remark) for remark in remarks), key=lambda problem: problem.line or 0)
 

@@ -23,7 +23,7 @@ _TOOLS = (
 )
 _SHARED = (
     "node-fetch",  # The Node.js client's. Lens and Flux159/mcp-server-kubernetes use it, and so do operators.
-    # Rancher's console writes as its user, from the programs that run its controllers. rancher/steve, pkg/client.
+    # Rancher's console writes as its user, from the programs that run its controllers. See rancher/steve, pkg/client.
     *("agent", "rancher"),
 )
 

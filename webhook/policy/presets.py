@@ -65,7 +65,6 @@ class Preset(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="ca
 
 
 _DATA = yaml.safe_load((files(__package__) / "presets.yaml").read_text())
-_DATA.pop("people", None)
 PEOPLES_TOOLS = BUILT_IN_PEOPLE.tools
 OPERATOR_ENTRIES = [entry for preset in _DATA.values() for entry in preset.pop("entries", ())]
 PRESETS = msgspec.convert(_DATA, dict[str, Preset])

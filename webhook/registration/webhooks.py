@@ -158,7 +158,8 @@ def _kube_system(settings: Settings) -> list[Webhook]:
         (f"{KUBE_SYSTEM}-delete", _watched(deletes), condition.on_delete(policy, deletes, by_hand)),
         (f"{KUBE_SYSTEM}-status", _status_of(rules), condition.on_status(policy, rules, by_hand)),
     )
-    path, inside = "/".join(["/mutate", *_PROTECTING]), [(_NAMESPACE_NAME, "In", [KUBE_SYSTEM])]
+    path = "/".join(["/mutate", *_PROTECTING])
+    inside: list[_Term] = [(_NAMESPACE_NAME, "In", [KUBE_SYSTEM])]
     return [
         _webhook(settings, name, path, "Ignore", namespaced, inside, expression, KUBE_SYSTEM_TIMEOUT_SECONDS)
         for name, watched, expression in parts
