@@ -15,7 +15,6 @@ def warnings(*protect, **keys):
     ("found", "expected"),
     [
         (warnings(), "no rules"),
-        (warnings(rule(), people=["portal", "*-controller"]), "people[1]: it matches 'argocd-application-controller'"),
         (warnings(rule(resources=[])), "protect[0].resources: the list is empty"),
         (warnings(rule(namespaces=["dev-a", "kube-node-lease"]), exempt={"namespaces": ["dev-*"]}), "exempt or"),
         (warnings(rule(fields=[".spec.a"], exceptFields=[".spec"])), "takes away all of fields"),
@@ -81,3 +80,8 @@ def test_what_is_probably_not_meant_in_an_inherit_rule(keys, expected):
 )
 def test_a_sound_inherit_rule_draws_no_warning(keys):
     assert inherit_warnings(**keys) == ""
+
+
+def test_people_that_match_a_deploy_tool():
+    found = warnings(rule(), people=["portal", "*-controller"])
+    assert "people[1]: it matches 'argocd-application-controller'" in found
