@@ -94,7 +94,7 @@ def stance(review: Review, stored: Metadata, rule: ProtectRule, entry: Entry) ->
     tools = {} if rule.protects is Protects.OPERATORS else TOOLS
     left = []
     for each in (yield from verdict.of_the_tool(violation, target, Ownership(review), tools)):
-        left.append((yield from pause.unless_paused(each, target)))
+        left.append((yield from pause.unless_paused(each, target, tools)))
     return left
 
 

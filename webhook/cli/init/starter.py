@@ -30,6 +30,8 @@ _UNPROVEN = (
     "These accounts only have the right name, which anyone can give to an account. Take the # from those that really "
     "are the program's, or the rule will stop it."
 )
+_THROUGH = {Protects.REPLICAS: "scale"}
+"""The subresource of the entries that show a preset to be in use."""
 _IN_KUBE_SYSTEM = [f"{name}-{KUBE_SYSTEM}" for name in (*PRESETS, "add-ons", "add-on-manager", "observed")]
 
 
@@ -73,7 +75,7 @@ def _managers_and_resources(candidate: Candidate) -> list[str]:
 @lru_cache(maxsize=1024)
 def _presets_of(manager: str, subresource: str) -> list[str]:
     known = (name for name, preset in PRESETS.items() if manager in Globs(preset.managers))
-    return [name for name in known if (PRESETS[name].protects is Protects.REPLICAS or "") == subresource]
+    return [name for name in known if _THROUGH.get(PRESETS[name].protects, "") == subresource]
 
 
 def _presets_shown_by(resource: str) -> list[str]:
