@@ -9,6 +9,7 @@ from tests.tools.flows.stage import container, shape
 from tests.tools.operators.parents import SHAPES, Parent, Parents
 from tests.tools.rig.cluster import policy
 from tests.tools.rig.deployers import SETUPS
+from tests.tools.twin.kubectl import PERSON
 
 RULES = [{"name": preset, "preset": preset} for preset in ("flux", "argocd", "operators")]
 PARENTS = {"RabbitmqCluster": {}, "Alertmanager": {}, "Prometheus": {"paused": False}}
@@ -22,7 +23,8 @@ def follow(stage, deployer, steps):
             stage.run(stage.rig.plane.programs / "kubectl", *words)
         else:  # The one write that Flux's command line makes.
             assert [program, *words[2:]] == ["flux", deployer.name, "-n", deployer.home] and words[1] in deployer.url
-            stage.patch(stage.rig.api.get(deployer.url), {"spec": {"suspend": words[0] == "suspend"}}, manager="flux")
+            suspend = {"spec": {"suspend": words[0] == "suspend"}}
+            stage.rig.api.call("PATCH", deployer.url, suspend, patch="merge", user=PERSON, fieldManager="flux").ok()
 
 
 def next_run(stage, setup, deployer):

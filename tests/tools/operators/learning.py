@@ -61,7 +61,6 @@ def learn(rig, setup, models, random, folder):
     (folder / f"{setup}-learned.yaml").write_text(printed)
     stored = rig.api.get("/api/v1/namespaces/fieldguard-system/configmaps")["items"]
     (folder / f"{setup}-evidence.json").write_text(json.dumps({"stored": stored, "children": children(watched)}))
-    (folder / f"{setup}-lessons.txt").write_text("".join(f"{case.fate}: {case}\n" for case in lessons))
     rig.plane.kubectl("apply", "-f", "-", stdin=printed)
     [rig.policy] = yaml.safe_load(printed)["data"].values()
     rig.installation.wait_for_policy(rig.policy)

@@ -1,9 +1,10 @@
 """The operators' twin test: each edit goes to a guarded child as a dry run, and for real to an unguarded twin."""
 
+import json
 import re
 import time
 from collections import Counter
-from dataclasses import replace
+from dataclasses import asdict, replace
 from random import Random
 
 from tests.tools.operators import learning
@@ -63,6 +64,8 @@ def operators_test(setups, count, seed, only, scratch, learns):
             if case.answer == "denied":
                 sample.setdefault((record.group, case.edit.shape, case.edit.path[0], case.fate), record)
         if is_learned:
+            fates = {"lessons": list(map(asdict, lessons)), "cases": [asdict(case) for case, _ in learned]}
+            (scratch / f"{setup}-fates.json").write_text(json.dumps(fates))
             learned_rows[setup], misses = learning.judge(lessons, [case for case, _ in learned])
             print(*(f"LEARNED {setup}: {miss}" for miss in misses), sep="\n")
         recording.save(scratch / f"{setup}-all.jsonl.xz", [record for _, record in (*shipped, *learned)])
