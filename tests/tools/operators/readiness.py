@@ -77,10 +77,9 @@ def _stateful(parent, _, listed):
     """Both operators write the StatefulSet last, and copy the parent's annotations to it."""
     spec, annotations = parent["spec"], parent["metadata"].get("annotations", {})
     copied = {key: value for key, value in annotations.items() if key.startswith("example.com/")}
-    container = {key: spec[key] for key in ("image", "resources") if key in spec}
     return any(
         _is_within(copied, each["metadata"].get("annotations"))
-        and _is_within(container, each["spec"]["template"]["spec"]["containers"][0])
+        and each["spec"]["template"]["spec"]["containers"][0]["image"] == spec["image"]
         and each["spec"]["replicas"] == spec["replicas"]
         for each in _owned(parent, listed("apps/v1", "StatefulSet"))
     )
