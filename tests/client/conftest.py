@@ -18,6 +18,7 @@ def judge(judge_site, tmp_path, monkeypatch):
     (tmp_path / "elsewhere").mkdir()
     monkeypatch.chdir(tmp_path / "elsewhere")
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
+    monkeypatch.setenv("KUBERC", "off")
     monkeypatch.setenv("KUBECACHEDIR", str(tmp_path / "cache"))
     judge_site.folder = tmp_path
     return judge_site

@@ -12,7 +12,7 @@ from tests.client.certificates import issue
 from tests.client.judge import user_of
 from webhook.kube import client as client_module
 from webhook.kube.client import connect
-from webhook.kube.credentials import Connection
+from webhook.kube.credentials import Connection, CredentialsError
 from webhook.sandbox.installation import FIELDGUARD
 
 VERSION = "client.authentication.k8s.io/v1"
@@ -108,3 +108,40 @@ def test_it_runs_again_only_once_its_answer_has_expired_and_once_for_all(judge, 
 
     assert {user["username"] for user in asyncio.run(ask())} == {"admin"}
     assert (judge.folder / "runs").read_text().count("\n") == runs
+
+
+ALLOWLIST = "credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: "
+
+
+@pytest.mark.parametrize(
+    ("settings", "variables", "cause"),
+    [
+        ("aliases: []", {}, None),
+        ("credentialPluginPolicy: AllowAll", {}, None),
+        ("credentialPluginPolicy: DenyAll", {}, "is DenyAll"),
+        ("credentialPluginPolicy: DenyAll", {"KUBERC": "off"}, None),
+        ("credentialPluginPolicy: DenyAll", {"KUBECTL_KUBERC": "false"}, None),
+        ("credentialPluginPolicy: denyall", {}, "credentialPluginPolicy"),
+        ("credentialPluginPolicy: [", {}, "not valid YAML"),
+        ("credentialPluginAllowlist: [{name: other}]", {}, "is not Allowlist"),
+        (ALLOWLIST + "[{name: login}]", {}, None),
+        (ALLOWLIST + "[{command: other}, {command: FOLDER/login}]", {}, None),
+        (ALLOWLIST + "[{command: login}]", {"PATH": "/usr/bin:/bin"}, "is not in the"),
+        (ALLOWLIST + "[]", {}, "is not in the"),
+        ("", {"KUBERC": "absent"}, "cannot read the kuberc absent"),
+    ],
+)
+def test_it_runs_only_if_the_kuberc_allows_it(judge, monkeypatch, settings, variables, cause):
+    with_plugin(judge, f"echo > {judge.folder}/ran\n" + answer(**judge.admin))
+    (judge.folder / ".kube").mkdir()
+    text = f"apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\n{settings}\n"
+    (judge.folder / ".kube/kuberc").write_text(text.replace("FOLDER", str(judge.folder)), "utf-8-sig", newline="\r\n")
+    usual = {"KUBERC": "", "HOME": str(judge.folder), "PATH": f"{judge.folder}:{os.environ['PATH']}"}
+    for name, value in (usual | variables).items():
+        monkeypatch.setenv(name, value)
+    if cause:
+        with pytest.raises(CredentialsError, match=cause):
+            judge.ours()
+    else:
+        assert judge.ours()["username"] == "admin"
+    assert (judge.folder / "ran").exists() == (cause is None)

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from webhook.kube.kubeconfig import CredentialsError, KubeconfigEntry
+from webhook.kube.kuberc import allowed_program
 
 _EXTENSION = "client.authentication.k8s.io/exec"
 
@@ -30,6 +31,7 @@ class _Answer(msgspec.Struct, rename="camel"):
 async def run_plugin(plugin: KubeconfigEntry, cluster: KubeconfigEntry) -> tuple[KubeconfigEntry, float]:
     """What it issued, as a kubeconfig's user, and when that expires."""
     name, mode = f"the credential plugin {plugin['command']}", plugin.get("interactiveMode")
+    program = allowed_program(plugin["command"])
     is_interactive = mode != "Never" and os.isatty(0)
     if mode == "Always" and not is_interactive:
         raise CredentialsError(f"{name} needs a terminal on standard input")
@@ -41,7 +43,7 @@ async def run_plugin(plugin: KubeconfigEntry, cluster: KubeconfigEntry) -> tuple
     try:
         # Its standard error is ours, as that is where it asks the user to log in.
         process = await asyncio.create_subprocess_exec(
-            plugin["command"],
+            program,
             *map(str, plugin.get("args", ())),
             env=os.environ | variables | {"KUBERNETES_EXEC_INFO": msgspec.json.encode(request).decode()},
             stdin=None if is_interactive else asyncio.subprocess.DEVNULL,
