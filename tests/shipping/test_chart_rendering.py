@@ -112,8 +112,9 @@ def test_values_reach_the_network_policy_and_the_monitors(helm):
 def test_values_reach_the_reports(helm):
     extra = {"apiGroups": ["cert-manager.io"], "resources": ["*"]}
     reports = ON | {"schedule": "*/5 * * * *", "format": "openreports", "extraResources": [extra]}
-    objects = helm.rendered(reports=reports, imagePullSecrets=[{"name": "pull"}])
+    objects = helm.rendered(reports=reports, imagePullSecrets=[{"name": "pull"}], podAnnotations={"mesh": "off"})
     spec = objects["CronJob", "fieldguard-reports"]["spec"]
+    assert spec["jobTemplate"]["spec"]["template"]["metadata"]["annotations"] == {"mesh": "off"}
     pod = spec["jobTemplate"]["spec"]["template"]["spec"]
     assert (spec["schedule"], pod["imagePullSecrets"]) == ("*/5 * * * *", [{"name": "pull"}])
     assert pod["containers"][0]["args"] == ["scan", "--publish", "--output=openreports"]

@@ -22,6 +22,10 @@ spec:
           labels:
             # Not the server's name, by which its Service and its disruption budget select.
             app.kubernetes.io/name: fieldguard-reports
+          {{- with .Values.podAnnotations }}
+          annotations:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
         spec:
           serviceAccountName: fieldguard-reports
           restartPolicy: Never

@@ -9,7 +9,7 @@ from webhook.cli.scan.reports import DRAFT_NAME, INCOMPLETE, NOT_SCANNED, identi
 from webhook.cli.scan.sweep import Scan
 from webhook.cli.session import Session
 from webhook.kube import urls
-from webhook.kube.client import APPLY_PATCH, ApiError, Object
+from webhook.kube.client import MERGE_PATCH, ApiError, Object
 from webhook.kube.discovery import ApiResource
 
 MANAGER = "fieldguard-reports"
@@ -48,9 +48,7 @@ class Publisher:
             if path in self._stored and _content(self._stored[path]) == _content(report):
                 self._done["unchanged"] += 1
             else:
-                params = {"fieldManager": MANAGER, "force": "true"}
-                applying = self._session.client.send("PATCH", path, report, params=params, content_type=APPLY_PATCH)
-                await self._write("written", report, applying)
+                await self._write("written", report, self._store(path, report))
         for path, report in self._stored.items():
             # Its results may have been meant to move into a report that was refused.
             if path not in reports and report["metadata"].get("namespace", "") not in self._refusals:
@@ -61,6 +59,19 @@ class Publisher:
             raise Failure(f"{line}; refused in {places}: {explain(next(iter(self._refusals.values())))}")
         return f"{line}."
 
+    async def _store(self, path: str, report: Object) -> Object:
+        """Kyverno's reports-server cannot create by server-side apply, so this is a plain create or a merge patch."""
+        client, params = self._session.client, {"fieldManager": MANAGER}
+        if path not in self._stored:
+            try:
+                return await client.send("POST", path.rpartition("/")[0], report, params=params)
+            except ApiError as error:
+                if error.code != 409:
+                    raise
+        annotations = {NOT_SCANNED: report["metadata"].get("annotations", {}).get(NOT_SCANNED)}
+        patch = report | {"metadata": report["metadata"] | {"annotations": annotations}}
+        return await client.send("PATCH", path, patch, params=params, content_type=MERGE_PATCH)
+
     async def _read(self, api: ReportApi) -> bool:
         """False if its CRDs are not installed."""
         listing = await self._session.client.find(urls.group_path(api.group, api.version)) or {}
@@ -69,7 +80,9 @@ class Publisher:
         for plural in served.intersection(plurals):
             path = urls.resource_path(api.group, api.version, plural, self._namespace)
             async for report in self._session.client.pages(path, {"labelSelector": f"{MANAGED_BY}={SOURCE}"}):
-                self._stored[api.path_of(report)] = report
+                # Some versions of reports-server ignore the selector, and another tool's report must not be removed.
+                if (report["metadata"].get("labels") or {}).get(MANAGED_BY) == SOURCE:
+                    self._stored[api.path_of(report)] = report
         return served.issuperset(plurals)
 
     def _results(self, scan: Scan) -> list[Object]:
