@@ -6,13 +6,14 @@ They show neither a removal, nor whether a field was changed or added.
 from datetime import datetime
 from typing import NamedTuple
 
+from webhook.admission.by_hand import is_persons
 from webhook.admission.review import Metadata
 from webhook.cli.manager_names import CONTROL_PLANE
 from webhook.fields import sets
 from webhook.fields.entries import Entry
 from webhook.fields.paths import ANNOTATIONS, LABELS, Path
 from webhook.policy.globs import Globs
-from webhook.policy.presets import PEOPLES_TOOLS
+from webhook.policy.people import BUILT_IN_PEOPLE, People
 from webhook.protect.parents import REFERENCES
 
 _BOOKKEEPING = Globs(["fieldguard.io/*", "kubectl.kubernetes.io/*", "kubernetes.io/change-cause"])
@@ -32,14 +33,14 @@ class HandEdit(NamedTuple):
     """The operator has changed the object since."""
 
 
-def live_hand_edits(metadata: Metadata, people: Globs = PEOPLES_TOOLS) -> list[HandEdit]:
+def live_hand_edits(metadata: Metadata, people: People = BUILT_IN_PEOPLE) -> list[HandEdit]:
     entries = [entry for entry in metadata.managed_fields or () if entry.subresource != "status"]
-    if not any(entry.manager in people for entry in entries):
+    if not (persons := [entry for entry in entries if is_persons(entry, entries, people)]):
         return []
     makers = [entry for entry in entries if entry.reaches(REFERENCES) and entry.manager not in CONTROL_PLANE]
-    if (operator := min(makers, key=lambda entry: entry.manager in people, default=None)) is None:
+    if (operator := min(makers, key=lambda entry: entry in persons, default=None)) is None:
         return []
-    programs = [entry for entry in entries if entry.manager not in people or entry is operator]
+    programs = [entry for entry in entries if entry not in persons or entry is operator]
     written = max((entry.time or "" for entry in programs if entry.manager == operator.manager), default="")
     found = []
     for entry in (entry for entry in entries if entry not in programs):

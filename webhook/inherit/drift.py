@@ -16,6 +16,8 @@ from webhook.inherit.plan import MapPlan, SyncMode, SyncPlan, plan_for
 from webhook.inherit.selection import obstacles
 from webhook.policy.inherit import InheritRule
 
+NO_ANCESTOR_HAS_IT = "no ancestor has it"
+
 
 class Drift(NamedTuple):
     kind: Literal["missing", "outdated", "unsupplied", "record"]
@@ -84,7 +86,7 @@ def _missing(
         if each.failures:
             reasons = dict.fromkeys((*due, *unsupplied), f"{next(iter(each.failures))} cannot be read")
         else:
-            reasons = dict.fromkeys(due, "") | dict.fromkeys(unsupplied, "no ancestor has it")
+            reasons = dict.fromkeys(due, "") | dict.fromkeys(unsupplied, NO_ANCESTOR_HAS_IT)
             reasons |= {left.key: left.reason for left in plan.left_out if left.target is target and left.key in due}
         if target is LABELS and not (each.is_enforced or each.failures):
             blocked = yield from obstacles(child, comparison.current, due, due.keys() if each.rule.reselects else set())

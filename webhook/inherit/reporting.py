@@ -11,7 +11,7 @@ from webhook.inherit.copying import Inheritance, LeftOut
 from webhook.inherit.maps import MetadataMap
 from webhook.inherit.parents import OPT_OUT
 from webhook.policy.inherit import InheritRule
-from webhook.policy.presets import PEOPLES_TOOLS
+from webhook.policy.people import People
 
 
 def findings_of(
@@ -25,7 +25,8 @@ def findings_of(
     if is_blocked:
         return
     if inheritance.left_out:
-        yield from left_out(inheritance.left_out.values(), review.operation == "UPDATE" and _is_by_program(review))
+        is_routine = review.operation == "UPDATE" and _is_by_program(review, rule.people)
+        yield from left_out(inheritance.left_out.values(), is_routine)
     by_ancestor: dict[str, dict[str, str]] = {}
     for key, supply in inheritance.supplied.items():
         if current.get(key) != supply.value:
@@ -76,15 +77,15 @@ def left_out(keys: Iterable[LeftOut], is_routine: bool = False) -> Iterator[Find
             )
 
 
-def _is_by_program(review: Review) -> bool:
-    return review.is_by_service_account and review.field_manager not in PEOPLES_TOOLS
+def _is_by_program(review: Review, people: People) -> bool:
+    return review.is_by_service_account and review.field_manager not in people.tools
 
 
 def _copied(rule: InheritRule, ancestor: str, target: MetadataMap, values: dict[str, str], review: Review) -> Finding:
     stored = target.of(review.old)
     is_put_back = any(key in stored for key in values)
     # An operator that replaces its child drops the key at every reconcile, and nobody reads its warnings.
-    is_routine = rule.mode == "enforce" and values.items() <= stored.items() and _is_by_program(review)
+    is_routine = rule.mode == "enforce" and values.items() <= stored.items() and _is_by_program(review, rule.people)
     message = forecast = ""
     if (is_put_back and not is_routine) or rule.mode != "enforce":
         what = f'the {target.noun} {listed(list(values), 80)} from {plain(ancestor, 60)} (rule "{rule.name}")'

@@ -1,7 +1,8 @@
 """Fields of a guarded object that an outsider holds. A rule guards only what its manager owns, so these are open."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 
+from webhook.admission.by_hand import is_persons
 from webhook.admission.verdict import Settings
 from webhook.cli.manager_names import CONTROL_PLANE, account_name, is_named_after
 from webhook.cli.scan.coverage import Coverage
@@ -12,9 +13,10 @@ from webhook.decision.simulate import guarded_if_owned
 from webhook.fields import sets
 from webhook.fields.entries import Entry
 from webhook.fields.paths import ANNOTATIONS, LABELS, REPLICAS, Path, render_all
+from webhook.policy.exemptions import SYSTEM_NAMESPACES
 from webhook.policy.globs import Globs
 from webhook.policy.markers import MARKERS
-from webhook.policy.presets import PEOPLES_TOOLS, Protects
+from webhook.policy.presets import Protects
 from webhook.policy.protect import ProtectRule, Trusts
 from webhook.policy.resources import SCALABLE
 from webhook.protect.deployed import NOT_CONTENT
@@ -35,9 +37,13 @@ class HeldFields:
         self._settings = settings
         self._lookups = resolver
 
-    async def problems(self, coverage: Coverage, rules: Sequence[ProtectRule]) -> list[ScanProblem]:
-        """A field is named once, under the first of `rules` that would guard it."""
+    async def problems(self, coverage: Coverage, rules: Sequence[ProtectRule], harmful: Set[Path]) -> list[ScanProblem]:
+        """A field is named once, under the first of `rules` that would guard it.
+
+        The `harmful` ones are left out, as ending their holder's claim would hide the edit and keep the harm.
+        """
         held = await self._held(coverage)
+        held = {name: [path for path in paths if path not in harmful] for name, paths in held.items()}
         problems: list[ScanProblem] = []
         for rule in rules if held else ():
             deployer = _deployer(coverage, rule)
@@ -72,7 +78,9 @@ class HeldFields:
         return held
 
     def _not_allowed(self, coverage: Coverage, rule: ProtectRule, manager: str, paths: list[Path]) -> list[Path]:
-        if rule.trusts is Trusts.PROGRAMS and manager != NOBODY and manager not in PEOPLES_TOOLS:
+        stops_only_people = rule.trusts is Trusts.PROGRAMS or coverage.namespace in SYSTEM_NAMESPACES
+        is_program = manager != NOBODY and not is_persons(Entry(manager), coverage.metadata.managed_fields, rule.people)
+        if stops_only_people and is_program:
             return []
         writers = map(account_name, rule.writers.users.patterns)
         if manager in writers or is_named_after(manager, self._settings.policy.exempt.users.patterns):

@@ -14,7 +14,7 @@ ABOUT_RELEASE = (
 
 @dataclass(frozen=True, slots=True)
 class ScanProblem:
-    type: Literal["held", "override", "opted-out", "stale", "unlabelled"]
+    type: Literal["harmful", "held", "override", "opted-out", "stale", "unlabelled"]
     rule: str
     manager: str = ""
     fields: Sequence[str] = ()
@@ -23,6 +23,8 @@ class ScanProblem:
     """What mends it, if a command can."""
     without_values: str = ""
     """If the summary quotes a value, what a report says in its place."""
+    top: str = ""
+    """For keys that no ancestor has: the top ancestor, under which the text folds this problem."""
 
     def as_json(self) -> dict[str, object]:
         # The other keys say all that there is to say of held fields, so a script gets the bare command.
@@ -37,9 +39,13 @@ class ScanProblem:
 
     def print(self) -> None:
         terminal.say_wrapped((self.type, "yellow"), f' (rule "{self.rule}"): {self.summary}', indent=2)
-        for path in self.fields[:MAX_SHOWN_FIELDS]:
-            terminal.say_wrapped(path, indent=4)
-        if len(self.fields) > MAX_SHOWN_FIELDS:
-            terminal.say(f"    and {len(self.fields) - MAX_SHOWN_FIELDS} more")
+        print_fields(self.fields, indent=4)
         if self.command:
             terminal.say_command(self.command, indent=4)
+
+
+def print_fields(fields: Sequence[str], indent: int) -> None:
+    for path in fields[:MAX_SHOWN_FIELDS]:
+        terminal.say_wrapped(path, indent=indent)
+    if len(fields) > MAX_SHOWN_FIELDS:
+        terminal.say_wrapped(f"and {len(fields) - MAX_SHOWN_FIELDS} more", indent=indent)

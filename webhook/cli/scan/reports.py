@@ -27,6 +27,7 @@ INCOMPLETE = "incomplete"
 
 _CHOSEN_PROBLEMS = ("override", "opted-out")
 """Someone chose these on purpose, so they are warnings and not failures."""
+_SEVERITIES = {"harmful": "high", "held": "medium"}
 _MAX_PARTS = 2**16
 
 
@@ -60,7 +61,7 @@ def _result(resource: ApiResource, obj: Object, problem: ScanProblem, rule: Rule
         "policy": rule.name,
         "rule": problem.type,
         "result": "warn" if problem.type in _CHOSEN_PROBLEMS else "fail",
-        "severity": "medium" if problem.type == "held" else "low",
+        "severity": _SEVERITIES.get(problem.type, "low"),
         "scored": True,
         "message": plain(": ".join(filter(None, (fields, summary))), MAX_TEXT),
         "resources": [{key: value for key, value in reference.items() if value}],

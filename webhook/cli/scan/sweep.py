@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from webhook.admission.verdict import Settings
 from webhook.cli.scan.coverage import coverage_of
+from webhook.cli.scan.differences import Difference
+from webhook.cli.scan.edited import LiveEdit, live_edits
 from webhook.cli.scan.held import HeldFields
 from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.scan.report_types import is_our_report
@@ -18,6 +20,7 @@ from webhook.cli.session import Scope, Session
 from webhook.kube.client import Object
 from webhook.kube.discovery import ApiResource
 from webhook.policy.inherit import InheritRule
+from webhook.policy.operators import Fate
 from webhook.policy.presets import Protects
 from webhook.policy.protect import ProtectRule
 from webhook.policy.scope import Rule
@@ -38,6 +41,10 @@ class Scan:
     managers: set[str] = field(default_factory=set)
     objects: dict[ObjectKey, tuple[ApiResource, Object, list[ScanProblem]]] = field(default_factory=dict)
     """Those with problems, each cut down to its name and UID."""
+    edits: list[LiveEdit] = field(default_factory=list)
+    """Only those that are known to do harm are problems too."""
+    differences: list[Difference] = field(default_factory=list)
+    """These are no problems, as an object may have a value of its own."""
     passed: Counter[str] = field(default_factory=Counter)
     """For each namespace, the pairs of an object and a rule that covers it with no problem."""
     has_failed_lookups: bool = False
@@ -100,8 +107,12 @@ async def sweep(session: Session, settings: Settings, scope: Scope, rules: list[
         scan.managers.update(entry.manager for entry in coverage.metadata.managed_fields or () if entry.manager)
         if covering := [rule for rule in protect if rule in coverage.entries]:
             scan.covered.update(rule.name for rule in covering)
+            edits = await live_edits(coverage, covering, resolver, session.client.clock.datetime())
+            harmful = [edit for edit in edits if edit.fate is Fate.HARMFUL]
+            scan.edits += edits
             for problem in (
-                *await held_fields.problems(coverage, covering),
+                *(edit.as_problem() for edit in harmful),
+                *await held_fields.problems(coverage, covering, {path for edit in harmful for path in edit.paths}),
                 *overrides_and_waivers(session, coverage, covering),
             ):
                 scan.add(resource, obj, problem)
@@ -114,6 +125,8 @@ async def sweep(session: Session, settings: Settings, scope: Scope, rules: list[
         scan.add(resource, obj, problem)
     for key, rule_names in inheriting:
         scan.count_passes(key, rule_names)
+    scan.edits.sort(key=lambda edit: (edit.identity["namespace"], edit.title))
+    scan.differences = await children.differences()
     scan.covered += children.covered
     scan.unsure |= children.unsure
     scan.has_failed_lookups = resolver.has_failed

@@ -4,23 +4,30 @@ import json
 import re
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 
 import msgspec
+from cachetools import LRUCache
 
-from webhook.admission.lookups import Found, Lookup, ReadOwner
+from webhook.admission.lookups import Found, Lookup, Lookups, ReadOwner
 from webhook.admission.review import Metadata
 from webhook.admission.verdict import Settings
 from webhook.cli import terminal
+from webhook.cli.scan.differences import Difference, Differences, place_of
 from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.scan.resolver import ScanResolver
 from webhook.cli.session import Session, as_arguments
-from webhook.inherit.drift import Drift, covering, drift_of, may_differ
+from webhook.inherit.ancestry import Ancestor, Ancestry
+from webhook.inherit.drift import NO_ANCESTOR_HAS_IT, Drift, covering, drift_of, may_differ
 from webhook.inherit.maps import MAPS
 from webhook.inherit.origins import MANIFEST, manifest_metadata
 from webhook.inherit.parents import Child, is_left_alone
+from webhook.inherit.sources import Relation
 from webhook.kube.client import Object
 from webhook.kube.discovery import ApiResource
 from webhook.policy.inherit import InheritRule
+
+KEPT_LINES = 256
 
 _STALE = {
     "outdated": "its ancestor has another value now",
@@ -47,6 +54,10 @@ class Children:
         self._copies_manifest = any(MANIFEST in rule.keys["annotations"] for rule in rules)
         self._listed: dict[tuple[str, str, str, str], tuple[ApiResource, bytes]] = {}
         self._doubtful: list[tuple[ApiResource, bytes]] = []
+        self._with_keys: list[tuple[ApiResource, bytes, list[InheritRule]]] = []
+        """The children that have a label or an annotation which their rules pass on."""
+        self._lines: LRUCache[tuple[object, ...], list[Ancestor]] = LRUCache(KEPT_LINES)
+        """Siblings share their ancestors, and a listing has them side by side."""
         self._parentless: dict[tuple[InheritRule, str], Metadata | None] = {}
         """For each rule and each type of child, an example. None once any of that type has had a parent."""
 
@@ -66,6 +77,8 @@ class Children:
         reaching = [rule for rule in self._settings.policy.inheriting(resource.name, namespace) if rule in self._rules]
         if reaching and may_differ(rules, child):
             self._doubtful.append(kept)
+        if keyed := [rule for rule in rules if any(key in rule.keys[m.name] for m in MAPS for key in m.of(metadata))]:
+            self._with_keys.append((*kept, keyed))
         for rule in [] if is_left_alone(child, self._settings) else reaching:
             if rule in rules:
                 self._parentless[rule, resource.name] = None
@@ -76,17 +89,44 @@ class Children:
     async def problems(self) -> AsyncIterator[tuple[ApiResource, Object, ScanProblem]]:
         for resource, encoded in self._doubtful:
             obj = msgspec.json.decode(encoded)
-            asking = drift_of(Child.of(resource.name, obj), resource.api_version, self._settings)
+            child = Child.of(resource.name, obj)
+            asking = drift_of(child, resource.api_version, self._settings)
             failures = self._lookups.failures
             found = await self._lookups.run(asking, self._from_listing)
             if self._lookups.failures > failures:
                 self.unsure.add(obj["metadata"]["uid"])
             for drift in found:
                 if drift.rule in self._rules:
-                    yield resource, obj, self._problem(resource, obj, drift)
+                    problem = self._problem(resource, obj, drift)
+                    if drift.obstacle == NO_ANCESTOR_HAS_IT:
+                        problem = replace(problem, top=await self._top_of(drift.rule, child, resource))
+                    yield resource, obj, problem
         for (rule, name), example in self._parentless.items():
             if example is not None:
                 terminal.warn(f'rule "{rule.name}": none of the {name} has an ancestor. {_link_for(example)}')
+
+    async def differences(self) -> list[Difference]:
+        found = Differences()
+        for resource, encoded, rules in self._with_keys:
+            itself = Ancestor.of(Found(msgspec.json.decode(encoded), resource.name, resource.kind), Relation.OWNER)
+            for rule in rules:
+                ancestors = await self._ancestors(rule, Child(resource.name, itself.namespace, itself.metadata))
+                found.add(rule, [itself, *(each for each in ancestors if each.resource in rule.parents)])
+        return list(found)
+
+    async def _top_of(self, rule: InheritRule, child: Child, resource: ApiResource) -> str:
+        if ancestors := await self._ancestors(rule, child):
+            return place_of(ancestors[-1].name, ancestors[-1].namespace)
+        return f"Namespace/{child.namespace}" if child.namespace else resource.name
+
+    async def _ancestors(self, rule: InheritRule, child: Child) -> list[Ancestor]:
+        """Nearest first, and without the namespace."""
+        owners = tuple(owner.uid for owner in child.metadata.owner_references or ())
+        is_shared = owners and not rule.links and child.resource != "persistentvolumeclaims"
+        key = (rule, child.namespace, owners if is_shared else child.metadata.uid)
+        if (ancestors := self._lines.get(key)) is None:
+            ancestors = self._lines[key] = await self._lookups.run(_all_of(Ancestry(rule, child)), self._from_listing)
+        return ancestors
 
     def _problem(self, resource: ApiResource, obj: Object, drift: Drift) -> ScanProblem:
         flags = ["--prune", "--apply"] if drift.kind == "unsupplied" else ["--apply"]
@@ -109,6 +149,13 @@ class Children:
             if kept := self._listed.get((owner.api_version.rpartition("/")[0], owner.kind, namespace, owner.name)):
                 return Found(msgspec.json.decode(kept[1]), kept[0].name, kept[0].kind)
         return None
+
+
+def _all_of(ancestry: Ancestry) -> Lookups[list[Ancestor]]:
+    ancestors = []
+    while ancestor := (yield from ancestry.next_parent()):
+        ancestors.append(ancestor)
+    return ancestors
 
 
 def _link_for(example: Metadata) -> str:

@@ -7,6 +7,7 @@ from webhook.admission.messages import plain
 from webhook.cli.scan.coverage import Coverage
 from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.session import Session, as_arguments
+from webhook.policy.people import People
 from webhook.policy.protect import ProtectRule
 from webhook.protect.override import MAX_REASON
 from webhook.protect.override_annotations import LONGEST, OverrideTerms, child_key, is_copy, terms_for_child, terms_on
@@ -14,7 +15,7 @@ from webhook.protect.override_annotations import LONGEST, OverrideTerms, child_k
 
 def overrides_and_waivers(session: Session, coverage: Coverage, rules: Sequence[ProtectRule]) -> Iterator[ScanProblem]:
     now = session.client.clock.datetime()
-    for terms, where in _overrides_of(coverage).items():
+    for terms, where in _overrides_of(coverage, rules[0].people).items():
         command = session.command("override", *as_arguments(coverage.resource, coverage.obj), "--clear")
         summary = f'{where}{_state(terms, now)}, for "{plain(terms.reason, MAX_REASON)}"; to clear it'
         without_values = "an override is set, and is not open" if terms.problem(now) else "an override is open"
@@ -28,10 +29,10 @@ def overrides_and_waivers(session: Session, coverage: Coverage, rules: Sequence[
             )
 
 
-def _overrides_of(coverage: Coverage) -> dict[OverrideTerms, str]:
+def _overrides_of(coverage: Coverage, people: People) -> dict[OverrideTerms, str]:
     """Each override once, with the words that say where it is stored."""
     metadata, found = coverage.metadata, {}
-    if (terms := terms_on(metadata)) and not is_copy(metadata, [each.metadata for each in coverage.lineage]):
+    if (terms := terms_on(metadata)) and not is_copy(metadata, [each.metadata for each in coverage.lineage], people):
         found[terms] = ""
     for ancestor in coverage.lineage:
         key = child_key(coverage.resource.name, coverage.namespace, metadata.name)
