@@ -71,7 +71,7 @@ def test_the_shipped_schema_is_current_and_judges_as_check_does():
     assert run("check", "--schema")[1] == shipped, "run: fieldguard check --schema > webhook/policy/policy.schema.json"
     validator = jsonschema.Draft202012Validator(json.loads(shipped))
     for example in (path for path in (ROOT / "manifests/examples").glob("*.yaml") if path.suffixes == [".yaml"]):
-        validator.validate(yaml.safe_load(yaml.safe_load(example.read_text())["data"]["policy.yaml"]))
+        validator.validate(yaml.safe_load(next(yaml.safe_load_all(example.read_text()))["data"]["policy.yaml"]))
     validator.validate(yaml.safe_load("exempt:\ninherit:\nprotect: [{name: a, managers: one}]"))
     for bad in ("mode: loud", "protect: [{name: a, manager: b}]", "inherit: [{name: a}]"):
         assert not validator.is_valid(yaml.safe_load(bad))

@@ -186,8 +186,8 @@ def test_not_knowing_removes_nothing_and_nor_does_an_owner_that_is_gone(lab, fol
     settle(follower)
     adopt(lab, follower, following(lab, name="again", children=["pods"]))
     assert moved.labels() == garbage.labels() == orphaned.labels() == {"team": "a"}
-    answer = wait_for("the report", lambda: "leaves out" in str(found := status_of(lab)) and found)
-    assert "leaves out gadgets.example.com" in str(answer["warnings"]) and answer["grant"] is None
+    answer = wait_for("the report", lambda: (found := status_of(lab))["grant"] and found)
+    assert "needs to get, list, watch gadgets.example.com" in str(answer["reasons"])
 
 
 def test_a_change_of_anything_else_costs_no_look_up(lab, follower):

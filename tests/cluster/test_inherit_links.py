@@ -124,6 +124,7 @@ def test_scan_suggests_a_link_for_children_that_have_no_ancestor(lab):
     ("link", "said"),
     [
         ({"namespace": ".metadata.labels.place"}, "name the rule's namespaces"),
+        ({"uid": ".spec.parents[*].uid"}, "is not one field"),
         ({"name": ".spec.parent"}, "every create calls fieldguard"),
         ({"name": ".spec.parents[*].name"}, "is not one field"),
         ({"parent": "*.example.com"}, "cannot be a glob"),

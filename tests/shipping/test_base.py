@@ -69,7 +69,9 @@ def test_the_service_and_the_probes_reach_the_server(live):
 )
 def test_an_example_policy_goes_live(lab, example):
     lab.plane.kubectl("apply", "--server-side", "--force-conflicts", "--field-manager=sandbox", "-f", example)
-    lab.installation.wait_for_policy(yaml.safe_load(example.read_text())["data"]["policy.yaml"])
+    lab.installation.wait_for_policy(next(yaml.safe_load_all(example.read_text()))["data"]["policy.yaml"])
+    for role in list(yaml.safe_load_all(example.read_text()))[1:]:
+        lab.api.call("DELETE", lab.thing(role).path).ok()
     assert "guard.fieldguard.io" in [webhook["name"] for webhook in lab.registration()["webhooks"]]
 
 

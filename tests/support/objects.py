@@ -6,7 +6,15 @@ ANY = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 IMAGE = '.spec.template.spec.containers[name="app"].image'
 
 PLURALS = {"Endpoints": "endpoints", "NetworkPolicy": "networkpolicies"}
-CLUSTER_SCOPED = {"Namespace", "ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition", "Gizmo"}
+CLUSTER_SCOPED = {
+    "Namespace",
+    "Node",
+    "PersistentVolume",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "CustomResourceDefinition",
+    "Gizmo",
+}
 
 
 def make(api_version, kind, name, labels=None, **body):

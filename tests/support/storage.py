@@ -19,3 +19,14 @@ def stateful_set(name="db", labels=None, templates=("data",), replicas=1, **more
 
 def claim(name, labels=None):
     return make("v1", "PersistentVolumeClaim", name, labels, spec=_VOLUME)
+
+
+def volume(name, of_claim):
+    """As a provisioner makes it for a stored claim."""
+    spec = {
+        "accessModes": _VOLUME["accessModes"],
+        "capacity": _VOLUME["resources"]["requests"],
+        "csi": {"driver": "disks.example.com", "volumeHandle": name},
+        "claimRef": {key: of_claim["metadata"][key] for key in ("namespace", "name", "uid")},
+    }
+    return make("v1", "PersistentVolume", name, spec=spec)

@@ -49,7 +49,7 @@ class Controller:
         self._digests = Digests(settings.policy)
         self._index = Index()
         self._group = asyncio.TaskGroup()
-        self._rights = Rights(client, settings.own_namespace, self._is_expected, telemetry.failure_of("rights"))
+        self._rights = Rights(client, settings.own_namespace, self._should_have, telemetry.failure_of("rights"))
         listeners = Listeners(self._on_event, self._on_start, telemetry.failure_of("watch"))
         self._watches = Watches(self._reader, self._rights, self._group, listeners)
         self._ancestors = Ancestors(resolver, self._reader, self._index, self._digests, self._watches.watch)
@@ -61,6 +61,7 @@ class Controller:
         self.queues: tuple[WorkQueue[Any], ...] = (self._discoveries, self._sweeps, self._lists, self._children)
         self._child_types: dict[str, bool] = {}
         """For each, whether RBAC has said that we may patch it."""
+        self._ever_patchable: set[str] = set()
         self._to_list: dict[Place, set[KnownChild]] = defaultdict(set)
         self._at_hand: dict[KnownChild, ObjectMeta] = {}
         self._has_room = asyncio.Event()
@@ -84,6 +85,11 @@ class Controller:
 
     def _is_expected(self, name: str) -> bool:
         return name == DEFINITIONS or self._followed.names(name) or name in self._watches.ever_open
+
+    def _should_have(self, right: Right) -> bool:
+        if right.verb == "patch":
+            return self._followed.names_as_child(right.resource) or right.resource in self._ever_patchable
+        return self._is_expected(right.resource)
 
     async def _find_types(self, _key: None) -> None:
         await self._watches.watch(DEFINITIONS)
@@ -152,6 +158,7 @@ class Controller:
         if not may_patch:
             self._rights.when_granted(patching, sweep_again)
             return
+        self._ever_patchable.add(name)
         unseen = set(self._index.children_of_type(name))
         try:
             async for child, meta in self._listed(Place(name, "")):

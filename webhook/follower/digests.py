@@ -17,13 +17,14 @@ _SELECTED = ("namespaces", "persistentvolumeclaims")
 class Digests:
     def __init__(self, policy: Policy) -> None:
         self._rules = [rule for rule in policy.inherit if rule.is_followed]
-        fields = [field for rule in policy.inherit for link in rule.links for field in link.fields]
+        fields = [field for rule in policy.inherit for link in rule.links for field in link.all_fields]
         self._link_keys = list(dict.fromkeys(filter(None, map(metadata_key, fields))))
+        self._passing_all_on = {"namespaces", *(link.parent for rule in self._rules for link in rule.links)}
         self._is_wanted = lru_cache(maxsize=4096)(self._wants)
 
     def as_ancestor(self, resource: str, meta: ObjectMeta) -> int:
-        """What it has inherited is left out, as its children get that from further up."""
-        return self._digest(resource, meta, with_inherited=resource == "namespaces")
+        """What it has inherited is left out, if its children get that from further up."""
+        return self._digest(resource, meta, with_inherited=resource in self._passing_all_on)
 
     def as_child(self, resource: str, meta: ObjectMeta) -> int:
         return hash((self._digest(resource, meta, with_inherited=True), ANNOTATIONS.of(meta).get(OPT_OUT)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from webhook.admission.review import Metadata
-from webhook.inherit.links import parent_named_in
+from webhook.inherit.links import parent_named_in, uid_named_in
 from webhook.kube import watch
 from webhook.kube.client import JSON, METADATA, METADATA_LIST, ApiError, Client, Object
 from webhook.kube.discovery import ApiResource, Discovery
@@ -58,7 +58,9 @@ class Reader:
 
     def reduced(self, obj: Object) -> ObjectMeta:
         meta = meta_of(obj)
-        meta.linked_parents = hash(tuple(parent_named_in(obj, link, meta.namespace) for link in self._links))
+        meta.linked_parents = hash(
+            tuple((parent_named_in(obj, link, meta.namespace), uid_named_in(obj, link)) for link in self._links)
+        )
         return meta
 
     async def resolve(self, name: str) -> ApiResource | None:

@@ -48,10 +48,10 @@ class Rights:
         self,
         client: Client,
         namespace: str,
-        is_expected: Callable[[str], bool],
+        is_expected: Callable[[Right], bool],
         on_error: Callable[[ClusterError], None],
     ) -> None:
-        """A missing right counts as an error only on a type that `is_expected`."""
+        """A missing right counts as an error only if it `is_expected`."""
         self._client = client
         self._namespace = namespace
         self._is_expected = is_expected
@@ -60,7 +60,8 @@ class Rights:
 
     @property
     def closed_types(self) -> set[str]:
-        return {right.resource for right in self._missing}
+        """A type that it only has to read is not closed for want of the right to patch it."""
+        return {right.resource for right in self._missing if right.verb != "patch" or self._is_expected(right)}
 
     async def has(self, right: Right) -> bool:
         plural, _, group = right.resource.partition(".")
@@ -107,5 +108,5 @@ class Rights:
             callback()
 
     def _complain(self, right: Right) -> None:
-        if self._is_expected(right.resource):
+        if self._is_expected(right):
             self._on_error(ClusterError(right.complaint))

@@ -50,6 +50,8 @@ class Ancestry:
         self._namespace = None
         if NAMESPACE.applies(rule, child):
             self._namespace = ReadObject("", "namespaces", "", child.namespace, "v1")
+        self._linked_namespaces: dict[str, ValueSource] = {}
+        """Those of linked parents, other than the child's own. Each comes with the parent that leads to it."""
         self._seen: set[str] = set()
         self._queue: deque[Lookups[Ancestor | None]] = deque()
         """Reads that have not begun."""
@@ -72,13 +74,23 @@ class Ancestry:
             if ancestor := (yield from self._queue.popleft()):
                 holder = Child(ancestor.resource, ancestor.namespace, ancestor.metadata)
                 self._add_parents_of(holder, ancestor.source.relation)
+                if self._rule.from_namespace and ancestor.namespace not in ("", self._child.namespace):
+                    self._linked_namespaces.setdefault(ancestor.namespace, ancestor.source)
                 return ancestor
         return None
 
-    def namespace(self) -> Lookups[Ancestor | None]:
-        if self._namespace is None:
+    def next_namespace(self) -> Lookups[Ancestor | None]:
+        """Those of linked parents, and last the child's own."""
+        while self._linked_namespaces and not self.is_cut_short:
+            name = next(iter(self._linked_namespaces))
+            source = self._linked_namespaces.pop(name)
+            if found := (yield from self._read(f"Namespace/{name}", ReadObject("", "namespaces", "", name, "v1"))):
+                # The value is on record as the linked parent's, so that the child keeps it when that parent goes.
+                return Ancestor.of(found, Relation.NAMESPACE)._replace(source=source)
+        lookup, self._namespace = self._namespace, None
+        if lookup is None or self.is_cut_short:
             return None
-        found = yield from self._read(f"Namespace/{self._child.namespace}", self._namespace)
+        found = yield from self._read(f"Namespace/{self._child.namespace}", lookup)
         return Ancestor.of(found, Relation.NAMESPACE) if found else None
 
     def _add_parents_of(self, holder: Child, relation: Relation) -> None:
@@ -87,12 +99,9 @@ class Ancestry:
             self._queue += (self._owner(holder, owner, relation) for owner in owners if owner.kind == "Namespace")
             return
         self._queue += (self._owner(holder, owner, relation) for owner in owners)
-        if (
-            holder is self._child
-            and STATEFUL_SET.applies(rule, holder)
-            and all(o.kind != "StatefulSet" for o in owners)
-        ):
-            self._queue.append(self._stateful_set())
+        has_a_set = rule.to_claims if holder is self._child else rule.through_claims and relation is Relation.LINK
+        if has_a_set and STATEFUL_SET.fits(holder) and all(owner.kind != "StatefulSet" for owner in owners):
+            self._queue.append(self._stateful_set(holder, max(relation, Relation.STATEFUL_SET)))
         self._queue += (self._linked(holder, link) for link in rule.links if links.may_apply(link, holder.metadata))
 
     def _needs_whole(self, holder: Child, owner: OwnerReference) -> bool:
@@ -114,10 +123,12 @@ class Ancestry:
         if not (lookup := links.parent_named_in(fields, link, holder.namespace)):
             return None
         # Until the parent is found its name is only a field's value, which no message may hold.
-        if not (found := (yield from self._read(link.parent, lookup))):
+        found = yield from self._read(link.parent, lookup)
+        uid = found.value["metadata"].get("uid", "") if found else ""
+        if not found or links.uid_named_in(fields, link) not in ("", uid):
             self.has_gap = True
             return None
-        if (uid := found.value["metadata"].get("uid", "")) in (*self._seen, self._child.metadata.uid):
+        if uid in (*self._seen, self._child.metadata.uid):
             return None
         self._seen.add(uid)
         return Ancestor.of(found, Relation.LINK)
@@ -132,9 +143,9 @@ class Ancestry:
         found = yield from self._read(f"{holder.resource}/{holder.metadata.name}", lookup)
         return found.value if found else {}
 
-    def _stateful_set(self) -> Lookups[Ancestor | None]:
+    def _stateful_set(self, claim: Child, relation: Relation) -> Lookups[Ancestor | None]:
         """Both halves of TEMPLATE-SET may hold dashes. Most templates have none, so that is tried first."""
-        claim, words = self._child, self._child.metadata.name.split("-")[:-1]
+        words = claim.metadata.name.split("-")[:-1]
         for cut in range(1, len(words)):
             template, name = "-".join(words[:cut]), "-".join(words[cut:])
             if not 0 < len(name) <= _LONGEST_SET_NAME:
@@ -142,7 +153,7 @@ class Ancestry:
             lookup = ReadObject("apps", "statefulsets", claim.namespace, name, "v1", whole=True)
             found = yield from self._read(f"StatefulSet/{name}", lookup)
             if found and _makes(found.value["spec"], template, claim.metadata):
-                return Ancestor.of(found, Relation.STATEFUL_SET)
+                return Ancestor.of(found, relation)
             if f"StatefulSet/{name}" in self.failures:
                 break
         return None

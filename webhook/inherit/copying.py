@@ -141,7 +141,8 @@ class _Search:
         if not is_complete and not ancestry.is_cut_short:
             if self.child.is_new:
                 self._take_what_parents_kept(parents)
-            if not self.is_complete() and (namespace := (yield from ancestry.namespace())):
+            self._take_what_linked_parents_have(parents, ancestry.has_gap)
+            while not self.is_complete() and (namespace := (yield from ancestry.next_namespace())):
                 self._take(namespace, dict.fromkeys(self._offered(namespace), namespace.source), ancestry.has_gap)
         self.found.failures, self.found.has_lost_owner = ancestry.failures, ancestry.has_lost_owner
 
@@ -173,6 +174,20 @@ class _Search:
             recorded = record.sources_of(parent.metadata, self.found.target, self._offered(parent))
             gone = {k: s for k, s in recorded.items() if s.relation is Relation.OWNER and s.uid_digest not in present}
             self._take(parent, gone)
+
+    def _take_what_linked_parents_have(self, parents: Sequence[Ancestor], is_past_gap: bool) -> None:
+        """A claim may have a value from a StatefulSet that is gone, or by another rule. Its volume gets that too."""
+        present = {parent.source.uid_digest for parent in parents}
+        for parent in parents:
+            if parent.source.relation is Relation.LINK and record.has_record(parent.metadata):
+                recorded = record.sources_of(parent.metadata, self.found.target, self._offered(parent))
+                keys = [
+                    key
+                    for key, source in recorded.items()
+                    if source.uid_digest not in present
+                    and not (source.relation is Relation.NAMESPACE and self.found.rule.from_namespace)
+                ]
+                self._take(parent, dict.fromkeys(keys, parent.source), is_past_gap)
 
 
 def _borrowed(rule: InheritRule, target: MetadataMap, ancestor: Ancestor, keys: Sequence[str]) -> Set[str]:

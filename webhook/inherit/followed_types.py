@@ -11,9 +11,10 @@ class FollowedTypes:
     def __init__(self, policy: Policy) -> None:
         self.rules = [rule for rule in policy.inherit if rule.is_followed]
         self.linked = {link.parent for rule in self.rules for link in rule.links}
-        self._to_claims = any(rule.to_claims for rule in self.rules)
+        self._to_claims = any(rule.through_claims for rule in self.rules)
         patterns = [pattern for rule in self.rules for pattern in (*rule.resources.patterns, *rule.parents.patterns)]
         self._named = Globs(pattern for pattern in patterns if pattern != "*")
+        self._named_children = Globs(each for rule in self.rules for each in rule.resources.patterns if each != "*")
 
     def is_child(self, resource: str) -> bool:
         # It has no rights on Secrets, and each refused try to list them all would look like an attack.
@@ -28,3 +29,7 @@ class FollowedTypes:
     def names(self, resource: str) -> bool:
         """By more than `*`."""
         return resource in self._named
+
+    def names_as_child(self, resource: str) -> bool:
+        """A type that is named only as a parent, such as `namespaces`, needs no right to patch it."""
+        return resource in self._named_children and self.is_child(resource)

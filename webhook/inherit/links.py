@@ -33,6 +33,11 @@ def parent_named_in(obj: dict[str, Any], link: ParentLink, own_namespace: str) -
     return ReadObject(group, plural, namespace, name)
 
 
+def uid_named_in(obj: dict[str, Any], link: ParentLink) -> str:
+    """Empty if any object of the name will do, as for a volume that is reserved for a claim and not yet bound."""
+    return _text_at(obj, link.uid) if link.uid else ""
+
+
 def _text_at(value: Any, path: Pattern) -> str:
     for step in path.steps:
         if isinstance(step, Item):

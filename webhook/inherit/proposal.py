@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence, Set
 from typing import Any
 
@@ -12,9 +12,17 @@ from webhook.policy.exemptions import NEVER_CHILDREN, SYSTEM_NAMESPACES
 from webhook.policy.markers import marker_reason
 
 MAX_KEYS = 10
-RULE_NAMES = ("attribution", "attribution-by-namespace")
+RULE_NAMES = ("attribution", "attribution-by-namespace", "attribution-of-volumes")
 
 _EVERYTHING = ['parents: ["*", namespaces]', "children: [pods, persistentvolumeclaims]"]
+_VOLUMES = [
+    'parents: ["*", namespaces]',
+    "children: [persistentvolumes]",
+    "links:",
+    "  - parent: persistentvolumeclaims",
+    "    name: .spec.claimRef.name",
+    "    namespace: .spec.claimRef.namespace",
+]
 _ATTRIBUTION = re.compile(
     r"(.*/)?(team|owner|squad|tenant|project|product|department|business-?unit|cost-?cent(er|re)|env|environment"
     r"|part-of|contact)",
@@ -27,7 +35,11 @@ class Proposal:
         self._skipped = (own_namespace, *SYSTEM_NAMESPACES)
         self._keys: dict[str, Counter[str]] = {target.name: Counter() for target in MAPS}
         self._on_namespaces: set[str] = set()
-        self._has_claims = False
+        self._with_claims: set[str] = set()
+        self._for_claims: defaultdict[str, set[str]] = defaultdict(set)
+        """For each namespace, the keys that its claims have or would get."""
+        self.linked_parents: list[str] = []
+        """What the webhook must be allowed to read for the rules that `lines` has proposed."""
         self._selected: dict[str, str] = {}
         """For each label key that something selects on, one such object."""
         self.unlisted: list[str] = []
@@ -38,7 +50,10 @@ class Proposal:
         place = metadata["name"] if is_namespace else metadata.get("namespace")
         if not place or place in self._skipped or resource in NEVER_CHILDREN:
             return
-        self._has_claims |= resource == "persistentvolumeclaims"
+        if resource == "persistentvolumeclaims":
+            self._with_claims.add(place)
+        if resource in ("namespaces", "persistentvolumeclaims", "statefulsets.apps"):
+            self._for_claims[place].update(key for name in self._keys for key in metadata.get(name) or ())
         # Helm labels the Secret of each release with `owner`.
         is_helm_release = resource == "secrets" and metadata["name"].startswith("sh.helm.release.")
         if is_helm_release or (metadata.get("ownerReferences") and not is_namespace):
@@ -80,14 +95,21 @@ class Proposal:
 
     def _rules(self, chosen: dict[str, list[str]], scope: Sequence[str]) -> list[str]:
         keys = [f"    {name}: {json.dumps(names)}" for name, names in chosen.items() if names]
-        by_owner = ['children: ["*", persistentvolumeclaims]'] if self._has_claims else []
-        rules = [("Keys that look like attribution. Every child gets them from its owners.", by_owner)]
+        by_owner = ['children: ["*", persistentvolumeclaims]'] if self._with_claims else []
+        first, by_namespace, of_volumes = RULE_NAMES
+        rules = [(first, "Keys that look like attribution. Every child gets them from its owners.", by_owner)]
         if any(self._on_namespaces.intersection(names) for names in chosen.values()):
             # With every resource as a child, every create in a namespace would call the webhook.
-            rules.append(("Some are on namespaces. Pods and claims get them from there too.", _EVERYTHING))
+            comment = "Some are on namespaces. Pods and claims get them from there too."
+            rules.append((by_namespace, comment, _EVERYTHING))
+        on_claims = {key for place in self._with_claims for key in self._for_claims[place]}
+        # A volume is in no namespace, so a policy for one namespace cannot reach it.
+        if not scope and any(on_claims.intersection(names) for names in chosen.values()):
+            rules.append((of_volumes, "Claims carry some. Each volume gets those of its claim.", _VOLUMES))
+            self.linked_parents = ["persistentvolumeclaims"]
         return [
             line
-            for name, (comment, reach) in zip(RULE_NAMES, rules, strict=False)
+            for name, comment, reach in rules
             for line in (f"  # {comment}", f"  - name: {name}", *keys, *(f"    {each}" for each in reach), *scope)
         ]
 

@@ -37,6 +37,8 @@ class Link(sections.Section):
     """The field that holds the parent's name."""
     namespace: Annotated[FieldPath, AfterValidator(_one_field)] | None = None
     """The field that holds its namespace. Default: the object's own."""
+    uid: Annotated[FieldPath, AfterValidator(_one_field)] | None = None
+    """The field that holds its UID. Default: a `uid` beside the `name`. A parent with another UID is gone."""
 
 
 class Inherit(sections.WrittenRule):
@@ -96,13 +98,23 @@ def metadata_key(field: Pattern) -> tuple[str, str] | None:
     return None
 
 
+def _uid_beside(name: str) -> str | None:
+    """As in any object reference. Beside an object's own name, that would be its own UID."""
+    is_reference = name.endswith(".name") and parse_pattern(name).steps[0] != "f:metadata"
+    return f"{name.removesuffix('name')}uid" if is_reference else None
+
+
 class ParentLink:
     def __init__(self, written: Link) -> None:
         self.parent = written.parent
         self.name = parse_pattern(written.name)
         self.namespace = parse_pattern(written.namespace) if written.namespace else None
         self.fields = (self.name, self.namespace) if self.namespace else (self.name,)
-        self.is_in_metadata = all(map(metadata_key, self.fields))
+        """Those without which an object names no parent."""
+        uid = written.uid or _uid_beside(written.name)
+        self.uid = parse_pattern(uid) if uid else None
+        self.all_fields = (*self.fields, self.uid) if self.uid else self.fields
+        self.is_in_metadata = all(map(metadata_key, self.all_fields))
 
 
 class InheritRule(Rule):
@@ -123,6 +135,8 @@ class InheritRule(Rule):
         self.from_namespace = "namespaces" in named.exact
         self.only_from_namespace = named.patterns == ("namespaces",) and not self.links
         self.to_claims = "persistentvolumeclaims" in self.resources.exact
+        self.through_claims = self.to_claims or any(link.parent == "persistentvolumeclaims" for link in self.links)
+        """A claim's StatefulSet may be an ancestor."""
         self.required = written.required
         self.blocks = written.required and self.mode == "enforce"
         self.reselects = written.reselect

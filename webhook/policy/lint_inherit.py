@@ -4,9 +4,13 @@ from collections.abc import Iterator
 
 from webhook.policy.exemptions import NEVER_CHILDREN
 from webhook.policy.globs import Globs
-from webhook.policy.inherit import InheritRule, Keys
+from webhook.policy.inherit import InheritRule, Keys, ParentLink
 from webhook.policy.markers import marker_reason
 from webhook.policy.problems import MATCHES_NOTHING, Remark
+
+_CLUSTER_SCOPED = frozenset({"persistentvolumes", "nodes", "volumeattachments.storage.k8s.io"})
+"""The built-in children in no namespace that are likely to have a link."""
+_STORAGE = Globs([*_CLUSTER_SCOPED, "persistentvolumeclaims"])
 
 
 def of_inherit(rule: InheritRule) -> Iterator[Remark]:
@@ -22,13 +26,27 @@ def of_inherit(rule: InheritRule) -> Iterator[Remark]:
 
 
 def _of_links(rule: InheritRule) -> Iterator[Remark]:
+    unscoped = ", ".join(sorted(rule.resources.exact & _CLUSTER_SCOPED))
+    if unscoped and rule.skips_cluster_scope:
+        why = "are in no namespace, so a rule that names or selects namespaces never reaches them"
+        yield ("children",), f"{unscoped} {why}: give them a rule of their own"
     for index, link in enumerate(rule.links):
-        if link.namespace and rule.namespaces.matches_all and rule.namespace_selector is None:
+        if _leads_tenants_anywhere(rule, link):
             harm = f"whoever can write this field, in any namespace, can read the rule's keys of all {link.parent}"
-            yield ("links", index, "namespace"), f"{harm}: name the rule's namespaces"
+            apart = unscoped or "any cluster-scoped children"
+            advice = f"name the rule's namespaces, and give {apart} a rule of their own that names none"
+            yield ("links", index, "namespace"), f"{harm}: {advice}"
         if rule.resources.matches_all and not link.is_in_metadata:
             why = "any object may have a field outside labels and annotations"
             yield ("links", index), f"{why}, so every create calls fieldguard: name children"
+
+
+def _leads_tenants_anywhere(rule: InheritRule, link: ParentLink) -> bool:
+    """A tenant writes no cluster-scoped object, and a claim has no `claimRef`."""
+    if link.namespace is None or not rule.namespaces.matches_all or rule.namespace_selector is not None:
+        return False
+    is_claim_ref = link.namespace.steps[:2] == ("f:spec", "f:claimRef")
+    return not rule.resources.all_within(_STORAGE if is_claim_ref else Globs(_CLUSTER_SCOPED))
 
 
 def _of_keys(name: str, keys: Keys) -> Iterator[Remark]:

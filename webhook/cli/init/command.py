@@ -81,7 +81,12 @@ def init(
                 survey.inheritance.add("namespaces", found["metadata"])
         await _read_selectors(session, "" if scope.all_namespaces else namespace or "", survey.inheritance)
         await survey.namesakes.find_administrators(session.client)
-        return own_namespace, survey.policy(), operators.role(), await _has_rules(session, own_namespace)
+        return (
+            own_namespace,
+            survey.policy(),
+            operators.role(survey.inheritance.linked_parents),
+            await _has_rules(session, own_namespace),
+        )
 
     own_namespace, policy, role, has_rules = run(Connection(kubeconfig, context), look)
     if output is Format.JSON:

@@ -34,6 +34,11 @@ class ParentRights:
     to_grant: list[str] = field(default_factory=list)
 
 
+def service_account(namespace: str, name: str) -> UserInfo:
+    groups = ["system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"]
+    return UserInfo(f"system:serviceaccount:{namespace}:{name}", groups=groups)
+
+
 async def check_parent_rights(session: Session, namespace: str, policy: Policy) -> ParentRights:
     rights = ParentRights()
     if not policy.inherit:
@@ -41,12 +46,11 @@ async def check_parent_rights(session: Session, namespace: str, policy: Policy) 
     served = [each for each in await session.discovery.everything() if "get" in each.verbs]
     patterns = Globs(pattern for rule in policy.inherit for pattern in rule.parents.patterns if pattern != "*")
     named = {each.name for each in served if each.name in patterns}
-    if any(rule.to_claims and not rule.only_from_namespace for rule in policy.inherit):
+    if any(rule.through_claims and not rule.only_from_namespace for rule in policy.inherit):
         named.add("statefulsets.apps")
     failures = await _failed_reads(session, namespace, policy, served)
 
-    groups = ["system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"]
-    account = UserInfo(f"system:serviceaccount:{namespace}:{NAME}", groups=groups)
+    account = service_account(namespace, NAME)
     for name in sorted(named | failures.keys()):
         plural, _, group = name.partition(".")
         attributes = {"verb": "get", "group": group, "resource": plural}
