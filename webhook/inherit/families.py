@@ -24,9 +24,12 @@ class Families:
         self._skipped = (own_namespace, *SYSTEM_NAMESPACES) if own_namespace else SYSTEM_NAMESPACES
         self._members: dict[str, _Member] = {}
         """By UID."""
+        self.namespace_labels: dict[str, dict[str, str]] = {}
 
     def add(self, resource: str, metadata: dict[str, Any]) -> None:
         owners, namespace = metadata.get("ownerReferences") or (), metadata.get("namespace", "")
+        if resource == "namespaces":
+            self.namespace_labels[metadata["name"]] = metadata.get("labels") or {}
         if (owners or _is_custom(resource)) and namespace not in self._skipped and resource not in NEVER_CHILDREN:
             self._members[metadata["uid"]] = _Member(resource, namespace, tuple(owner["uid"] for owner in owners))
 

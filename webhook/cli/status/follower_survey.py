@@ -20,26 +20,31 @@ async def operators_types(
     """The ancestors to read, and the children to patch, as far as this user may list them."""
     if session not in _surveys or _surveys[session][0] != digest:
         _surveys[session] = digest, await _survey(session, namespace, followed)
-    families = _surveys[session][1]
     ancestors, children = set[str](), set[str]()
     for rule in followed.rules:
-        children |= set(filter(followed.is_child, families.operators_children(rule.reaches)))
-        above = () if rule.only_from_namespace else families.custom_ancestors(rule.reaches)
-        ancestors |= set(filter(rule.depends_on, above))
-        ancestors |= set(filter(rule.depends_on, _above_claims(rule, families)))
+        above, owned = _types_under(rule, _surveys[session][1])
+        ancestors.update(filter(rule.depends_on, above))
+        children.update(filter(followed.is_child, owned))
     return ancestors, children
 
 
-def _above_claims(rule: InheritRule, families: Families) -> set[str]:
-    """A claim's StatefulSet is no owner of it, and a volume's claim is in any namespace."""
-    if rule.only_from_namespace or not rule.through_claims:
-        return set()
-    starts = {"statefulsets.apps", *(link.parent for link in rule.links)}
-    return families.custom_ancestors(
-        lambda resource, namespace: (
-            resource in starts and namespace in rule.namespaces and namespace not in rule.except_namespaces
-        )
-    )
+def _types_under(rule: InheritRule, families: Families) -> tuple[set[str], set[str]]:
+    # No owner reference leads from a claim to its StatefulSet, or from a volume to its claim.
+    unowned_steps = {"statefulsets.apps", *(link.parent for link in rule.links)} if rule.through_claims else set()
+
+    def is_in_scope(namespace: str) -> bool:
+        selector = rule.namespace_selector
+        is_selected = selector is None or selector.matches(families.namespace_labels.get(namespace, {}))
+        return is_selected and namespace in rule.namespaces and namespace not in rule.except_namespaces
+
+    def is_child(resource: str, namespace: str) -> bool:
+        return rule.reaches(resource, namespace) and (not namespace or is_in_scope(namespace))
+
+    def leads_up(resource: str, namespace: str) -> bool:
+        return is_child(resource, namespace) or (resource in unowned_steps and is_in_scope(namespace))
+
+    above = set() if rule.only_from_namespace else families.custom_ancestors(leads_up)
+    return above, families.operators_children(is_child)
 
 
 async def _survey(session: Session, namespace: str, followed: FollowedTypes) -> Families:
@@ -47,6 +52,7 @@ async def _survey(session: Session, namespace: str, followed: FollowedTypes) -> 
     families = Families(namespace)
     served = {(each.group, each.kind): each for each in await session.discovery.everything() if "list" in each.verbs}
     due = [kind for kind, each in served.items() if followed.is_child(each.name) or followed.is_no_owner(each.name)]
+    due.append(("", "Namespace"))
     while due:
         if (resource := served.pop(due.pop(), None)) is None or resource.name == "secrets":
             continue
