@@ -37,7 +37,9 @@ class HeldFields:
         self._settings = settings
         self._lookups = resolver
 
-    async def problems(self, coverage: Coverage, rules: Sequence[ProtectRule], harmful: Set[Path]) -> list[ScanProblem]:
+    async def problems(
+        self, coverage: Coverage, rules: Sequence[ProtectRule], harmful: Set[Path] = frozenset()
+    ) -> list[ScanProblem]:
         """A field is named once, under the first of `rules` that would guard it.
 
         The `harmful` ones are left out, as ending their holder's claim would hide the edit and keep the harm.

@@ -110,6 +110,7 @@ async def examine(session: Session, namespace: str | None) -> Health:
             health.warnings += rights.warnings
             health.unreadable_parents = rights.to_grant
         health.followers = await check_followers(session, namespace, health.policy)
+        health.unreadable_parents = sorted({*health.unreadable_parents, *health.followers.unreadable_parents})
         health.reasons += health.followers.reasons
         health.warnings += health.followers.warnings
     return health
