@@ -49,7 +49,7 @@ def test_the_demo_shows_its_scenes_and_keeps_the_cluster_until_ctrl_c(demo, tmp_
     belongs = (
         "Deployment/orders belongs to FlinkDeployment/orders-blue, which belongs to FlinkBlueGreenDeployment/orders"
     )
-    assert re.search(f"may not last.*{belongs}.*was undone by.*parents: .*denied the request", operator, re.DOTALL)
+    assert re.search(f"may undo.*{belongs}.*was undone by.*parents: .*denied the request", operator, re.DOTALL)
 
     exports = "\n".join(line for line in shown.splitlines() if "export " in line)
     played = subprocess.run(["sh", "-c", f"{exports}\nkubectl fieldguard status"], capture_output=True, text=True)

@@ -13,7 +13,7 @@ from tests.support.objects import config_map
 from tests.support.operators import widget_and_child
 from webhook.sandbox.processes import wait_for
 from webhook.state.fights import find_fights
-from webhook.state.findings import Example, Row
+from webhook.state.findings import Example, Row, object_key, with_rounds
 
 RIVAL = "system:serviceaccount:billing:rival"
 
@@ -43,13 +43,71 @@ def test_a_fight_is_listed_from_its_third_round_and_the_printed_rule_ends_it(lab
     assert found.pop("first") <= found.pop("last")
     sides = {"managers": ["operator", "rival"], "users": [OPERATOR, RIVAL]}
     examples = [{"namespace": lab.namespace, "name": "settings"}]
-    assert found == {"resource": "configmaps", "field": ".data.a", "count": 6, "examples": examples} | sides
+    assert (
+        found
+        == {"resource": "configmaps", "field": ".data.a", "fields": [".data.a"], "count": 6, "examples": examples}
+        | sides
+    )
 
     shown = lab.cli("report", *mine).stdout
     assert f'3x by "rival", as {RIVAL}' in shown
     lab.policy(*yaml.safe_load(shown.partition("`protect:`")[2]), mode="audit", observe=[{"name": "all"}])
     settings.patch({"data": {"a": "x", "c": "x"}}, user=RIVAL, manager="rival").ok()
     assert settings.get()["data"] == {"a": "1", "b": "2", "c": "x"}
+
+
+def install_ending_rule(lab):
+    shown = lab.cli("report", "--fights", "-n", lab.namespace).stdout
+    lab.policy(*yaml.safe_load(shown.partition("`protect:`")[2]), observe=[{"name": "all"}])
+
+
+@pytest.mark.parametrize("named", [None, "manager"])
+def test_one_program_adds_a_key_and_another_strips_it(lab, named):
+    lab.policy(observe=[{"name": "all"}])
+    operator = {"user": "system:serviceaccount:shop:shop-controller", "manager": named, "agent": "manager"}
+    platform = {"user": "system:serviceaccount:cattle:platform", "manager": None, "agent": "endpoints-publisher"}
+    _, child = widget_and_child(lab, config_map(), manager="manager")
+    for _ in range(3):
+        child.annotate({"published": "yes"}, **platform).ok()
+        child.put(child.manifest, **operator).ok()
+        for value in ("yes", None):  # This one removes its own key.
+            child.annotate({"busy": value}, user=RIVAL, manager=None, agent="rival").ok()
+    wait_for("three removals", lambda: stored(lab) == 3)
+    [found] = report(lab, "--fights", "-n", lab.namespace)["fights"]
+    assert found["field"] == ".metadata.annotations.published"
+    assert found["managers"] == ["endpoints-publisher", "manager"]
+    install_ending_rule(lab)
+    assert "published" not in child.annotate({"published": "yes"}, **platform).ok()["metadata"].get("annotations", {})
+
+
+def test_taking_over_many_objects_once_is_no_fight_and_sixty_keys_are_one(lab):
+    lab.policy(observe=[{"name": "all"}])
+    for number in range(20):
+        fight(lab.applied(config_map(f"once-{number}")), 1)
+    keys = [f"key-{number}" for number in range(60)]
+    settings = lab.applied(config_map(**dict.fromkeys(keys, "1")))
+    theft = {"data": dict.fromkeys(keys, "x")}
+    for _ in range(3):
+        settings.patch(theft, user=RIVAL, manager="rival").ok()
+        settings.apply(force=True).ok()
+    wait_for("the findings", lambda: stored(lab) == 40 + 300)
+    [found] = report(lab, "--fights", "-n", lab.namespace)["fights"]
+    assert (found["field"], found["count"]) == (".data", 6)
+    install_ending_rule(lab)
+    assert set(settings.patch(theft, user=RIVAL, manager="rival").ok()["data"].values()) == {"1"}
+    wait_for("the revert", lambda: stored(lab, "reverted"))
+    lab.cli("report", "--reset")  # The fields past the fiftieth count as dropped, which other tests would see.
+
+
+def test_a_fight_over_many_objects_in_turn_is_found():
+    def row(user, winner, loser):
+        rounds = {}
+        for name in [f"web-{number}" for number in range(200)] * 3:
+            rounds = with_rounds(rounds, {object_key(name): 1})
+        key = ("all", "audit", "overwritten", user, "configmaps", ".data.a", loser, "shop")
+        return Row(*key, 600, 1, 1, "web-0", "", False, {}, more_objects=True, manager=winner, rounds=rounds)
+
+    assert len(find_fights([row("A", "a", "b"), row("B", "b", "a")])) == 1
 
 
 def test_a_long_fight_floods_nothing_and_every_round_is_counted(bare):

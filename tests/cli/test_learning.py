@@ -1,16 +1,20 @@
 """`report --suggest` turns the edits that were undone into protect rules."""
 
+import time
+
 import yaml
 
 from tests.cli.test_fights import RIVAL, fight, stored
 from tests.cli.test_report import report
 from tests.support import flux
-from tests.support.lab import FLUX, HPA, OPERATOR, assert_denied, assert_untouched
-from tests.support.objects import config_map, deployment, in_container, owned_by, widget
+from tests.support.lab import FLUX, HPA, OPERATOR, assert_denied, assert_untouched, assert_warned
+from tests.support.objects import config_map, deployment, in_container, make, owned_by, widget
+from tests.support.operators import PRESET, widget_and_child
 from webhook.sandbox.processes import wait_for
 
 OBSERVE = [{"name": "all"}]
 CONTAINER = ".spec.template.spec.containers"
+RESTARTED = "kubectl.kubernetes.io/restartedAt"
 GUARDS = {"guards": ["changes", "additions"]}
 
 
@@ -59,25 +63,129 @@ def edit(child, **fields):
     return child.patch(in_container(name=child.name, **fields), "strategic")
 
 
-def test_what_an_operator_undid(lab):
+def merge(lab):
+    printed = lab.cli("report", "--suggest", "--merge", "-n", lab.namespace)
+    assert printed.returncode == 0, printed.stderr
+    lab.plane.kubectl("apply", "-f", "-", stdin=printed.stdout)
+    assert lab.cli("status", "--wait").returncode == 0
+
+
+def env(name):
+    return {"env": [{"name": name, "value": "1"}]}
+
+
+def test_one_undone_edit_stands_for_its_kind(lab):
     lab.policy(observe=OBSERVE)
     child = child_of(lab, "first", manager="operator")
-    edit(child, image="app:2", env=[{"name": "DEBUG", "value": "1"}]).ok()
+    edit(child, image="app:2", **env("DEBUG")).ok()
+    child.patch({"spec": {"template": {"metadata": {"annotations": {"mine": "1"}}}}}).ok()
     child.put(child.manifest, user=OPERATOR, manager=None, agent="operator").ok()
 
-    [rule] = learned(lab, 2)
-    assert rule == GUARDS | {
-        "name": "widgets-deployments-learned",
-        "parents": ["widgets.example.com"],
-        "resources": ["deployments.apps"],
-        "fields": [f'{CONTAINER}[*].env[name="DEBUG"]', f"{CONTAINER}[*].image"],
-    }
-    lab.policy(rule)
+    [rule] = learned(lab, 3)
+    notes, deployments = ".spec.template.metadata.annotations", {"resources": ["deployments.apps"]}
+    assert rule.pop("entries") == [
+        {
+            "name": "The Widget operator",
+            "parents": ["widgets.example.com"],
+            "managers": ["operator"],
+            "edits": [
+                deployments | {"fate": "unsure", "guards": ["additions"], "fields": [f'{notes}["{RESTARTED}"]']},
+                deployments | {"fate": "undone", "guards": ["additions"], "fields": [notes, f"{CONTAINER}[*].env"]},
+                deployments | {"fate": "undone", "guards": ["changes"], "fields": [f"{CONTAINER}[*].image"]},
+            ],
+        }
+    ]
+    assert rule == {"name": "operators-learned", "preset": "operators", "parents": ["widgets.example.com"]}
+    merge(lab)
+    assert report(lab, "--suggest", "-n", lab.namespace, "--outcome", "undone") == {"protect": []}
     other = child_of(lab, "second", manager="operator")
-    for undone in ({"image": "app:2"}, {"env": [{"name": "DEBUG", "value": "1"}]}):
+    for undone in ({"image": "app:3"}, env("OTHER")):
         assert_denied(edit(other, **undone), "change Widget/second")
-    assert_untouched(edit(other, workingDir="/never-undone"))
+    assert_warned(edit(other, workingDir="/never-undone"), "the addition of")
+    assert_warned(other.patch(in_container(name="sidecar", image="a", **env("A")), "strategic"), "sidecar")
+    assert_warned(other.patch({"spec": {"template": {"metadata": {"annotations": {RESTARTED: "now"}}}}}), "addition")
     assert_untouched(other.put(other.manifest, user=OPERATOR, manager="second-name"))
+
+
+def test_what_lasts_loses_its_warning_and_a_conflict_gets_one(lab):
+    lab.policy(PRESET, observe=OBSERVE)
+    (_, first), (_, second) = (widget_and_child(lab, config_map(name)) for name in ("first", "second"))
+    by_operator = {"user": OPERATOR, "manager": "operator"}
+    assert_warned(first.patch({"data": {"a": "x", "added": "x"}}), "the addition of")
+    assert report(lab, "--suggest", "-n", lab.namespace) == {"protect": []}  # Too young to have lasted.
+    time.sleep(1.1)  # managedFields have whole seconds.
+    first.patch({"data": {"a": "1"}}, **by_operator).ok()
+    [rule] = learned(lab, 1)
+    assert rule.keys() == {"name", "entries"} and rule["name"] == "operators"
+    merge(lab)
+    assert_denied(second.patch({"data": {"b": "x"}}))
+    assert_untouched(second.patch({"data": {"another": "x"}}))
+    assert report(lab, "--suggest", "-n", lab.namespace) == {"protect": []}
+
+    second.patch({"data": {"another": None}}, **by_operator).ok()
+    learned(lab, 2)
+    merge(lab)
+    assert_warned(second.patch({"data": {"a-third": "x"}}), "the addition of")
+    assert_denied(second.patch({"data": {"b": "x"}}))
+    assert report(lab, "--suggest", "-n", lab.namespace) == {"protect": []}
+
+
+def test_a_secrets_undone_key_does_not_stand_for_its_password(lab):
+    lab.policy(PRESET, observe=OBSERVE)
+    _, secret = widget_and_child(lab, make("v1", "Secret", "db", data={"port": "MQ==", "password": "MQ=="}))
+    secret.patch({"data": {"port": "Mg=="}}).ok()
+    secret.put(secret.manifest, user=OPERATOR, manager="operator").ok()
+    learned(lab, 1)
+    merge(lab)
+    assert_denied(secret.patch({"data": {"port": "Mg=="}}))
+    assert_warned(secret.patch({"data": {"password": "Mg=="}}), ".data.password")
+
+
+def test_an_old_edit_has_lasted_unless_the_operator_is_paused(lab):
+    lab.policy(PRESET)
+    parent, child = widget_and_child(lab, deployment())
+    assert_warned(child.patch(in_container(name="sidecar", image="a"), "strategic"), "sidecar")
+    entries = [each | {"time": "2020-01-01T00:00:00Z"} for each in child.get()["metadata"]["managedFields"]]
+    # The API server drops a write that changes only these times.
+    child.patch({"metadata": {"managedFields": entries, "labels": {"a": "b"}}}, user=RIVAL, manager="rival").ok()
+    parent.annotate({"example.com/pause": "true"}).ok()
+    assert report(lab, "--suggest", "-n", lab.namespace) == {"protect": []}
+    parent.annotate({"example.com/pause": None}).ok()
+    merge(lab)
+    assert_untouched(child.patch(in_container(name="another", image="a", **env("A")), "strategic"))
+    assert_warned(child.patch(in_container(**env("NEW")), "strategic"), "the addition of")
+
+
+def test_no_rule_is_learned_against_a_pause(lab):
+    lab.policy(PRESET, observe=OBSERVE)
+    deployed = lab.applied(widget("deployed"), user=FLUX, manager=flux.MANAGER)
+    deployed.annotate({"example.com/pauseReconciliation": "true", "crossplane.io/paused": "true"}).ok()
+    flux.reconcile(deployed)
+    _, child = widget_and_child(lab, widget("child"))
+    for value, options in (("true", {}), (None, {"user": OPERATOR, "manager": "operator"})):
+        child.annotate({"example.com/paused": value, "note": value}, **options).ok()
+    assert [rule["name"] for rule in learned(lab, 4)] == ["operators"]
+    merge(lab)
+    assert_denied(child.annotate({"other": "1"}))
+    for thing in (child, deployed):
+        thing.annotate({"example.com/paused": "true"}).ok()
+
+
+def test_a_console_is_offered_as_a_persons_tool_and_its_edit_is_then_undone(lab):
+    lab.policy(observe=OBSERVE)
+    settings = lab.applied(config_map())
+
+    def edit_and_undo():
+        settings.patch({"data": {"a": "x"}}, manager="portal").ok()
+        settings.apply(force=True).ok()
+
+    edit_and_undo()
+    wait_for("both sides", lambda: stored(lab) == 2)
+    assert report(lab, "--suggest", "-n", lab.namespace) == {"protect": [], "people": ["portal"]}
+    merge(lab)
+    edit_and_undo()
+    assert [rule["managers"] for rule in learned(lab, 1)] == [["operator"]] and stored(lab) == 2
+    assert "people" not in report(lab, "--suggest", "-n", lab.namespace)
 
 
 def test_a_learned_rule_lets_the_operator_write_under_its_other_account(lab):
@@ -121,9 +229,9 @@ def test_a_second_name_is_protected_and_its_account_is_not_taken_for_the_operato
     edit(child, image="app:2").ok()
     child.patch(in_container(name="first", image="app:1"), "strategic", user=RIVAL, manager="patcher").ok()
     [rule] = learned(lab, 1)
-    assert rule["managers"] == ["operator", "patcher"] and "writers" not in rule
+    assert rule["entries"][0]["managers"] == ["operator", "patcher"] and "writers" not in rule
     lab.policy(rule)
-    assert_denied(edit(child, image="app:2"), 'owner "patcher"')
+    assert_denied(edit(child, image="app:2"), '"patcher"')
 
 
 def test_nothing_is_learned_about_a_field_that_programs_fight_over(lab):

@@ -147,7 +147,7 @@ def test_ordinary_writes_make_no_call(lab, seen):
         lease.patch({"spec": {"holderIdentity": "b"}}, user=RIVAL, manager="b").ok()
         applied.patch(in_container(image="app:3"), "strategic").ok()
         applied.apply(force=True, dryRun="All").ok()
-        assert lab.cli("report").returncode == 0  # By now any review has been counted.
+        assert lab.kubectl("get", "deployments").returncode == 0  # By now any review has been counted.
 
 
 def test_scope_overlap_and_protect_rules(lab):

@@ -13,24 +13,52 @@ ADD_ENV = in_container(env=[{"name": "DEBUG", "value": "1"}])
 ADD_LABEL = {"metadata": {"labels": {"mine": "yes"}}}
 
 
-def test_for_an_unknown_operator_it_warns_outside_metadata_and_denies_nothing(lab):
+def test_for_an_unknown_operator_it_warns_and_denies_nothing(lab):
     lab.policy(PRESET | {"guards": ["changes", "additions", "deletes"]})
     _, web = widget_and_child(lab, deployment(labels={"tier": "web"}))
     web.patch(in_container(workingDir="/a"), "strategic", user=OPERATOR, manager="second-name").ok()
     assert web.patch(NEW_IMAGE, "strategic").warnings == [
-        f'fieldguard: the change to {IMAGE} may not last (owner "operator", rule "operators")',
+        f"fieldguard: the operator may undo the change to {IMAGE}, or trip over it "
+        '(owner "operator", parent Widget, rule "operators")',
         "fieldguard: instead, change Widget/of-web",
         "fieldguard: Deployment/web belongs to Widget/of-web",
     ]
-    assert_warned(web.patch(in_container(workingDir="/b"), "strategic"), 'may not last (owner "second-name"')
-    assert_warned(web.patch(ADD_ENV, "strategic"), "the addition of", "may not last", "Widget/of-web")
-    assert_warned(web.scale(5), ".spec.replicas may not last", "Widget/of-web")
-    assert_untouched(web.patch({"metadata": {"labels": {"tier": "other"}}}))
+    assert_warned(web.patch(in_container(workingDir="/b"), "strategic"), 'trip over it (owner "second-name"')
+    assert_warned(web.patch(ADD_ENV, "strategic"), "the addition of", "trip over it", "Widget/of-web")
+    assert_warned(web.scale(5), ".spec.replicas, or trip over it", "Widget/of-web")
+    assert_warned(web.patch({"metadata": {"labels": {"tier": "other"}}}), "the change to .metadata.labels.tier")
     with lab.no_calls():
         assert_untouched(web.patch(ADD_LABEL, manager="kubectl-label"))
         assert_untouched(web.patch({"metadata": {"labels": {"mine": "no", "more": "yes"}}}, manager="kubectl-label"))
     assert_warned(web.patch({"metadata": {"ownerReferences": None}}, dryRun="All"), "may no longer be guarded")
-    assert_warned(lab.api.call("DELETE", web.path, user="alice"), "the deletion of the object may not last")
+    assert_warned(lab.api.call("DELETE", web.path, user="alice"), "may undo the deletion of the object")
+
+
+def test_by_default_deleting_a_child_gets_a_warning_that_fails_open_unless_an_entry_denies_it(lab):
+    lab.policy(PRESET, failurePolicy="Fail")
+    hooks = [hook for hook in lab.registration()["webhooks"] if hook["failurePolicy"] == "Fail"]
+    assert hooks and not any("DELETE" in rule["operations"] for hook in hooks for rule in hook["rules"])
+    (_, settings), (_, web) = widget_and_child(lab, config_map()), widget_and_child(lab, deployment())
+    _, pod = widget_and_child(lab, make("v1", "Pod", "worker", spec=pod_spec()))
+    plain = lab.applied(config_map("plain"))
+    with lab.no_calls():
+        for thing, user in ((pod, "alice"), (plain, "alice"), (web, OPERATOR)):
+            assert_untouched(lab.api.call("DELETE", thing.path, user=user))
+    assert_warned(lab.api.call("DELETE", settings.path, user="alice"), "may undo the deletion", "Widget/of-settings")
+    lab.policy(PRESET | {"entries": [ENTRY | {"edits": [{"fate": "harmful", "guards": ["deletes"]}]}]})
+    settings.create(user=OPERATOR, manager="operator").ok()
+    assert_denied(lab.api.call("DELETE", settings.path, user="alice"), "trips over it")
+
+
+def test_one_write_gets_one_message(lab):
+    lab.policy(PRESET | {"entries": [ENTRY]})
+    _, web = widget_and_child(lab, deployment(labels={"tier": "web"}))
+    doubtful = in_container(workingDir="/a") | {"metadata": {"labels": {"tier": "other"}}}
+    denied = web.patch(doubtful | in_container(workingDir="/a", env=[{"name": "NEW", "value": "1"}]), "strategic")
+    assert_denied(denied, '(owner "operator", parent Widget, rule "operators")')
+    assert denied.warnings == []
+    [warning] = [line for line in web.patch(doubtful, "strategic").warnings if "may undo" in line]
+    assert "the edit of .metadata.labels.tier" in warning and "workingDir" in warning
 
 
 def test_deleting_or_relabelling_a_pod_is_routine(lab):
@@ -82,7 +110,7 @@ def test_it_only_warns_while_it_cannot_tell_whether_an_ancestor_is_paused(lab):
     top = custom(lab, "cluster.x-k8s.io", "Cluster").get()
     reference = {"apiVersion": top["apiVersion"], "kind": "Cluster", "name": "main", "uid": top["metadata"]["uid"]}
     bridge.patch({"metadata": {"ownerReferences": [reference]}}).ok()
-    assert_warned(web.scale(5), "may not last", "Cluster/main may be paused, but fieldguard may not get")
+    assert_warned(web.scale(5), "may undo", "Cluster/main may be paused, but fieldguard may not get")
 
 
 def test_an_except_fields_annotation_under_the_operators_name_is_recorded(lab):

@@ -33,26 +33,9 @@ def test_what_leads_to_a_denial_names_its_managers_and_resources():
     assert all(edits.resources and not operator.managers.matches_all for operator, edits in denying)
 
 
-@pytest.mark.parametrize(
-    ("resource", "command"),
-    [
-        ("kafkas.kafka.strimzi.io", "kubectl annotate X --overwrite strimzi.io/pause-reconciliation=true"),
-        ("machines.cluster.x-k8s.io", "kubectl annotate X --overwrite cluster.x-k8s.io/paused=true"),
-        ("clusters.cluster.x-k8s.io", """kubectl patch X --type=merge -p '{"spec": {"paused": true}}'"""),
-        ("prometheuses.monitoring.coreos.com", """kubectl patch X --type=merge -p '{"spec": {"paused": true}}'"""),
-        ("clusters.postgresql.cnpg.io", "kubectl annotate X --overwrite cnpg.io/reconciliationLoop=disabled"),
-        ("kibanas.kibana.k8s.elastic.co", "kubectl annotate X --overwrite eck.k8s.elastic.co/managed=false"),
-    ],
-)
-def test_the_command_that_pauses(resource, command):
-    mark = SHIPPED.pause_marks(resource)[0]
-    assert mark.command("X") == command
-    assert mark.how("X").startswith(f"Pause {mark.operator} with")
-
-
 def test_crossplanes_mark_counts_on_any_custom_kind_with_no_entry():
     [mark] = SHIPPED.pause_marks("databases.example.com")
-    assert mark.is_general and mark.how("X").startswith("If Crossplane manages it")
+    assert mark.is_general and mark.operator == "Crossplane"
 
 
 @pytest.mark.parametrize(
@@ -87,6 +70,13 @@ def test_a_mistake_in_an_entry_is_named(keys, words):
     entry = f"{{name: Cache, parents: [caches.example.com, services], {keys}}}"
     with pytest.raises(PolicyError, match=words):
         load_policy(policy_text({"name": "ops", "preset": "operators", "entries": [yaml.safe_load(entry)]}))
+
+
+def test_a_pause_marks_value_has_the_type_that_its_field_takes():
+    marks = [{"field": field, "equals": True} for field in (".spec.paused", ".metadata.labels.paused")]
+    entry = {"name": "Cache", "parents": ["caches.example.com"], "pausedWhen": marks}
+    [rule] = load_policy(policy_text({"name": "ops", "preset": "operators", "entries": [entry]})).protect
+    assert [mark.equals for mark in rule.operators.own[0].paused_when] == [True, "true"]
 
 
 def test_entries_need_the_preset_and_a_policy_can_hold_the_shipped_ones():

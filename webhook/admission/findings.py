@@ -123,6 +123,8 @@ class Observation(NamedTuple):
     """The kinds of the object's owners, as `Kind.group`."""
     makers: tuple[str, ...]
     """The managers that hold its owner references."""
+    added: frozenset[str] = frozenset()
+    """The fields that the holder had added, and not changed."""
 
 
 class Finding(msgspec.Struct, frozen=True):

@@ -25,6 +25,7 @@ from webhook.protect.checks import (
 )
 from webhook.protect.pipeline.run import as_check
 from webhook.protect.repairs import folding, same_scale
+from webhook.tools.operators import deletes as child_deletes
 from webhook.tools.registry import TOOL_CHECKS, TOOLS
 
 
@@ -34,7 +35,7 @@ def _piped(*checks: ProtectCheck, tool: str | None = None) -> list[Check[Protect
 
 CHECKS: tuple[Check[Any], ...] = (
     *_piped(theft.CHECK, additions.CHECK, forgery.CHECK, new_owner.CHECK),
-    *_piped(deletes.CHECK, container_delete.CHECK, eviction.CHECK),
+    *_piped(deletes.CHECK, child_deletes.CHECK, container_delete.CHECK, eviction.CHECK),
     *(check for tool, checks in TOOL_CHECKS.items() for check in _piped(*checks, tool=tool)),
     *_piped(nesting.CHECK, selector_exit.CHECK, namespace_exit.CHECK),
     folding.CHECK,

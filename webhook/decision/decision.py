@@ -94,9 +94,10 @@ class Decision:
         messages = self.write.settings.policy.messages
         reverts: list[str] = []
         others: list[str] = []
-        for finding in records:
-            if finding.mode != "audit" and (outcome := finding.outcome) is not Outcome.DENIED:
-                (reverts if outcome is Outcome.REVERTED else others).extend(wording.warnings(finding, messages))
+        # A warning tells what becomes of a write, and nothing becomes of one that is denied.
+        for finding in () if self.denied else wording.with_doubts_joined(records):
+            if finding.mode != "audit":
+                (reverts if finding.outcome is Outcome.REVERTED else others).extend(wording.warnings(finding, messages))
         # Only so many warnings reach the client, and what was reverted must be among them.
         warnings = list(dict.fromkeys(reverts + others))
         subject = None

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from webhook.admission.findings import Action, Finding, Outcome
 from webhook.admission.messages import listed, plain, short_path
 from webhook.admission.review import Review
@@ -9,6 +11,8 @@ from webhook.admission.review import Review
 MAX_DENIED_FIELDS = 20
 MAX_WARNED_FIELDS = 5
 MAX_WAY = 1000
+_EDITS = "edits"
+"""Stands for a guard where changes and additions are told together."""
 
 _HEADINGS = {
     "changes": "this write would take fields from the manager that owns them:",
@@ -16,7 +20,13 @@ _HEADINGS = {
     "deletes": "this would delete an object that another manager deploys:",
     "marks": "this write would make labels or annotations pass for another manager's:",
 }
-_NOUNS = {"changes": "change to", "additions": "addition of", "deletes": "deletion of", "marks": "claim on"}
+_NOUNS = {
+    _EDITS: "edit of",
+    "changes": "change to",
+    "additions": "addition of",
+    "deletes": "deletion of",
+    "marks": "claim on",
+}
 _VERBS = {"changes": "takes", "additions": "adds", "deletes": "deletes", "marks": "claims"}
 
 
@@ -55,6 +65,20 @@ def warnings(finding: Finding, messages: Mapping[str, str]) -> list[str]:
     return [*lines, *filter(None, [finding.belonging]), *_closing(finding, messages)] if lines else []
 
 
+def with_doubts_joined(findings: Sequence[Finding]) -> list[Finding]:
+    """A write that both changes and adds fields of a child, with no known fate, gets one warning."""
+    joined: dict[object, Finding] = {}
+    for index, finding in enumerate(findings):
+        is_doubt = finding.action is Action.WARN and finding.parent and not (finding.is_sure or finding.message)
+        key = (finding.rule, finding.mode) if is_doubt and finding.guard in ("changes", "additions") else index
+        if first := joined.get(key):
+            guard = first.guard if first.guard == finding.guard else _EDITS
+            fields = list(dict.fromkeys([*first.fields, *finding.fields]))
+            finding = replace(first, guard=guard, fields=fields, notes=[*first.notes, *finding.notes])
+        joined[key] = finding
+    return list(joined.values())
+
+
 def is_read_by_someone(finding: Finding) -> bool:
     """In a denial, a warning, or the Event of an undone edit. What inheritance says names the ancestor already."""
     if finding.is_inheritance or finding.mode == "audit":
@@ -70,10 +94,15 @@ def _warnings(finding: Finding) -> list[str]:
     if finding.action is Action.OVERRIDE:
         return [f"override in use: this write {_VERBS[finding.guard]} {listed(fields, 100)} {whose}"]
     if finding.action in (Action.WAIVE, Action.WARN):
-        fate = "will not last" if finding.is_sure else "may not last"
-        result = "passes, and is recorded" if finding.action is Action.WAIVE else fate
+        edit = f"the {_NOUNS[finding.guard]} {listed(fields, 100)}"
+        if finding.action is Action.WAIVE:
+            said = f"{edit} passes, and is recorded"
+        elif finding.parent and not finding.is_sure:
+            said = f"the operator may undo {edit}, or trip over it"
+        else:
+            said = f"{edit} {'will' if finding.is_sure else 'may'} not last"
         instead = [f"instead, {finding.ways[0]}"] if finding.parent and finding.action is Action.WARN else []
-        return [f"the {_NOUNS[finding.guard]} {listed(fields, 100)} {result} {whose}", *finding.notes, *instead]
+        return [f"{said} {whose}", *finding.notes, *instead]
     verb = "reverted" if finding.mode == "enforce" else f"enforcing would {finding.action} this {_NOUNS[finding.guard]}"
     lines = [f"{verb} {short_path(path, 110)} {whose}" for path in fields[:MAX_WARNED_FIELDS]]
     if len(fields) > MAX_WARNED_FIELDS:
@@ -88,7 +117,7 @@ def event(review: Review, finding: Finding) -> str:
     what = f"{finding.outcome}: {listed(finding.fields, 400)} {within} {review.resource}/{review.name}"
     remarks = [*finding.notes, *filter(None, [finding.belonging])]
     if (seen := finding.observed) is None:
-        whose = f'(owner "{finding.owner}", rule "{finding.rule}", mode {finding.mode})'
+        whose = f'(owner "{finding.owner}", {_parent(finding)}rule "{finding.rule}", mode {finding.mode})'
         return f'{what} by "{review.user}" {whose} {"; ".join(remarks)}'.strip()
     after = "" if seen.age is None else f" after {_duration(seen.age)}"
     manager = f'manager "{seen.manager}", ' if seen.manager else ""
@@ -111,5 +140,10 @@ def _closing(finding: Finding, messages: Mapping[str, str]) -> list[str]:
     return [messages[finding.rule]] if finding.rule in messages and not finding.is_inheritance else []
 
 
+def _parent(finding: Finding) -> str:
+    """Many operators write as `manager`, so the parent's kind tells which one is meant."""
+    return f"parent {plain(finding.parent.kind, 64)}, " if finding.parent else ""
+
+
 def _whose(finding: Finding) -> str:
-    return f'(owner "{plain(finding.owner, 64)}", rule "{finding.rule}")'
+    return f'(owner "{plain(finding.owner, 64)}", {_parent(finding)}rule "{finding.rule}")'

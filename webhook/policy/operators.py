@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from webhook.fields.paths import ANNOTATIONS, Path, is_item
+from webhook.fields.paths import Path, is_item
 from webhook.fields.patterns import Pattern, parse_pattern
 from webhook.policy.globs import Globs
 from webhook.policy.presets import OPERATOR_ENTRIES
@@ -59,21 +59,6 @@ class PauseMark(FieldTest, frozen=True):
     is_general: bool = False
     """It counts on kinds of any name, so it does not show that this operator is in the cluster at all."""
 
-    def command(self, parent: str) -> str:
-        """Sets the mark. `parent` is the object as kubectl names it, such as `kafkas.kafka.strimzi.io/main -n shop`."""
-        path = parse_pattern(self.field).field_prefix
-        if path[:2] == ANNOTATIONS:
-            return f"kubectl annotate {parent} --overwrite {path[2][2:]}={self.equals or 'true'}"
-        patch: Any = self.equals
-        for step in reversed(path):
-            patch = {step[2:]: patch}
-        return f"kubectl patch {parent} --type=merge -p '{json.dumps(patch)}'"
-
-    def how(self, parent: str) -> str:
-        """A sentence on how to pause."""
-        aim = f"If {self.operator} manages it, pause that" if self.is_general else f"Pause {self.operator}"
-        return f"{aim} with `{self.command(parent)}`."
-
 
 def _as_text(value: str | int) -> str:
     return value if isinstance(value, str) else json.dumps(value)
@@ -97,6 +82,13 @@ class Edits(_Data, frozen=True):
     """Only for a child with these labels."""
     whole_items: bool = False
     """Only for a new item in one of the lists that `fields` names, and not for a field added to an existing item."""
+
+    @property
+    def denies(self) -> bool:
+        return self.fate in (Fate.UNDONE, Fate.HARMFUL)
+
+    def is_about(self, operator: "Operator", parent: str, child: str) -> bool:
+        return parent in (self.parents or operator.parents) and (not self.resources or child in self.resources)
 
     def covers(self, guard: str, path: Path, operation: str) -> bool:
         patterns = [pattern for pattern in map(parse_pattern, self.fields or ["."]) if pattern.covers(path)]
@@ -139,7 +131,7 @@ class Descriptions:
         for operator in self.entries:
             if parent in operator.parents and manager in operator.managers:
                 for edits in operator.edits:
-                    if parent in (edits.parents or operator.parents) and child in (edits.resources or (child,)):
+                    if edits.is_about(operator, parent, child):
                         yield operator, edits
 
     def _all_edits(self) -> Iterator[tuple[Globs, Edits]]:
@@ -192,4 +184,3 @@ class Descriptions:
 
 
 SHIPPED = Descriptions()
-is_read_whole, pause_marks = SHIPPED.is_read_whole, SHIPPED.pause_marks

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import StrictBool, StrictInt, field_validator, model_validator
+from pydantic import StrictBool, StrictInt, ValidationInfo, field_validator, model_validator
 
 from webhook.fields.patterns import parse_pattern
 from webhook.policy.globs import Globs
@@ -50,6 +50,15 @@ class EntryPause(PausedWhen, _Narrowing):
     resources: Many[Resource] | None = None
     """Where the mark counts. Default: on the entry's parents."""
 
+    @field_validator("equals")
+    @classmethod
+    def _has_its_type(cls, value: bool | int | str | None, info: ValidationInfo) -> bool | int | str | None:
+        """A policy's values are read as text, and the command that pauses must send `true` without quotes."""
+        is_text = parse_pattern(info.data.get("field", ".")).steps[:1] == ("f:metadata",)
+        if is_text or not isinstance(value, str):
+            return value
+        return int(value) if value.isdecimal() else {"true": True, "false": False}.get(value.lower(), value)
+
     @model_validator(mode="after")
     def _can_be_set(self) -> Self:
         """A denial prints the command that sets the mark."""
@@ -79,7 +88,7 @@ class EntryEdits(_Narrowing):
     """Only while all of these hold on the parent."""
     when_labels: dict[LabelKey, LabelValue] = {}
     """Only for a child with these labels."""
-    whole_items: StrictBool = False
+    whole_items: bool = False
     """Only for a new item in one of the lists that fields names, such as a sidecar."""
 
     @model_validator(mode="after")

@@ -13,7 +13,7 @@ from webhook.policy import sections
 from webhook.policy.globs import Globs
 from webhook.policy.operators import SHIPPED, Descriptions, PauseMark, read_entries
 from webhook.policy.operators_written import OperatorEntry, PausedWhen
-from webhook.policy.presets import PEOPLES_TOOLS, PRESETS, Companion, Protects
+from webhook.policy.presets import PRESETS, Companion, Protects
 from webhook.policy.scope import Mode, Rule, Selector, Subjects, globs_or_all, parsed_paths
 from webhook.policy.sections import FieldPath, Guard, LabelSelector, Many, Name, Namespace, Resource, any_case
 
@@ -166,6 +166,10 @@ class ProtectRule(Rule):
         self.guards_status = any(pattern.overlaps(("f:status",)) for pattern in self.fields or ())
         self.message = written.message
         guards = frozenset(preset.guards if preset and "guards" not in written.model_fields_set else written.guards)
+        minds_deletes = self.protects is Protects.OPERATORS and "guards" not in written.model_fields_set
+        if minds_deletes and any(edits.denies and "deletes" in edits.guards for each in own for edits in each.edits):
+            guards |= {"deletes"}
+        self.warns_of_deletes = minds_deletes and "deletes" not in guards
         # An autoscaler deploys nothing, so there is nothing of its to add to or to delete.
         self.guards = guards & {"changes"} if self.protects is Protects.REPLICAS else guards
         names_metadata = any(pattern.steps[:1] == ("f:metadata",) for pattern in self.fields or ())
@@ -184,7 +188,7 @@ class ProtectRule(Rule):
     def may_protect(self, manager: str, subresource: str) -> bool:
         """As far as an entry alone can tell. `protect/protected.py` also asks about the object's owners."""
         if self.protects.is_about_children and not self.managers:
-            return manager not in PEOPLES_TOOLS
+            return manager not in self.people.tools
         return manager in self.managers and self.protects.counts(subresource)
 
     def guards_field(self, paths: tuple[Path, ...], is_leaf: bool) -> bool:

@@ -1,7 +1,8 @@
 """What the rules caught, summed over all replicas in one bounded ConfigMap. `fieldguard report` reads it."""
 
+import zlib
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 
 import msgspec
 
@@ -16,6 +17,7 @@ MAX_ROWS = 2000
 MAX_BYTES = 600_000
 """A ConfigMap holds 1 MiB, and a damaged copy may be kept beside the findings."""
 MAX_EXAMPLES = 5
+MAX_COUNTED_OBJECTS = 8
 MAX_NAME = 128
 MAX_USER = 256
 HOURS_KEPT = 48
@@ -62,6 +64,18 @@ class Row(msgspec.Struct, omit_defaults=True):
     """Only an observe rule sets this and the next two: see `Observation`."""
     parents: tuple[str, ...] = ()
     makers: tuple[str, ...] = ()
+    guards: tuple[str, ...] = ()
+    """Whether the field was changed or added. Only for what was observed, and for children."""
+    rounds: dict[str, int] = {}
+    """For `overwritten`: the count for some of the objects, by `object_key`. See `with_rounds`."""
+
+    @property
+    def rounds_by_object(self) -> Mapping[str, int]:
+        """For a row that was stored without them, the count is shared out."""
+        if self.rounds:
+            return self.rounds
+        share = self.count // (len(self.objects) + self.more_objects)
+        return {object_key(each.name): share for each in self.objects}
 
     @property
     def names_every_object(self) -> bool:
@@ -75,6 +89,22 @@ class Row(msgspec.Struct, omit_defaults=True):
     @property
     def key(self) -> RowKey:
         return (self.rule, self.mode, self.outcome, self.user, self.resource, self.field, self.owner, self.namespace)
+
+
+def object_key(name: str) -> str:
+    return f"{zlib.crc32(name.encode()):08x}"
+
+
+def with_rounds(earlier: Mapping[str, int], later: Mapping[str, int]) -> dict[str, int]:
+    """Keeps the latest objects, and those with the highest counts.
+
+    A tie goes by the key. So both sides of a fight over a thousand objects count the same few.
+    """
+    rounds = {key: count for key, count in earlier.items() if key not in later}
+    rounds |= {key: count + earlier.get(key, 0) for key, count in later.items()}
+    highest = sorted(rounds, key=lambda key: (-rounds[key], key))[:MAX_COUNTED_OBJECTS]
+    kept = {*highest, *list(rounds)[-MAX_EXAMPLES:]}
+    return {key: count for key, count in rounds.items() if key in kept}
 
 
 def few(*names: str) -> tuple[str, ...]:
@@ -169,6 +199,8 @@ def add_rows(findings: StoredFindings, rows: list[Row]) -> None:
             manager=next((each.manager for each in latest_first if each.manager), ""),
             parents=few(*(kind for each in latest_first for kind in each.parents)),
             makers=few(*(name for each in latest_first for name in each.makers)),
+            guards=few(*(guard for each in latest_first for guard in each.guards)),
+            rounds=with_rounds(earlier.rounds_by_object if earlier and row.rounds else {}, row.rounds),
         )
     findings.rows = list(known.values())
 

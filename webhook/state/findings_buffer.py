@@ -29,7 +29,9 @@ from webhook.state.findings import (
     encode_findings,
     few,
     fitting,
+    object_key,
     read_findings,
+    with_rounds,
 )
 from webhook.state.findings_uptime import REFRESH_SECONDS, State, UptimeLog, with_periods
 from webhook.state.objects import FINDINGS, data_of, save
@@ -102,6 +104,11 @@ class FindingsBuffer:
             if seen := finding.observed:
                 row.manager = seen.manager[:MAX_NAME] or row.manager
                 row.parents, row.makers = few(*seen.parents, *row.parents), few(*seen.makers, *row.makers)
+                row.guards = few(*row.guards, "additions" if field in seen.added else "changes")
+            elif finding.parent:
+                row.guards = few(*row.guards, finding.guard)
+            if finding.outcome is Outcome.OVERWRITTEN:
+                row.rounds = with_rounds(row.rounds, {object_key(name): 1})
         if len(self._rows) > MAX_ROWS + SPARE_ROWS:
             kept, dropped = fitting(self._rows.values())
             self._rows, self._dropped = {row.key: row for row in kept}, self._dropped + dropped

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from webhook.admission.findings import Outcome
-from webhook.cli.manager_names import account_name, is_service_account
+from webhook.admission.manager_names import account_name, is_service_account
 from webhook.cli.report.rule_text import WHOLE, Amendment, covering, is_literal, outermost
 from webhook.fields.patterns import Pattern
 from webhook.policy.globs import Globs

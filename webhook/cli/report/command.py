@@ -10,6 +10,7 @@ from webhook.cli import terminal
 from webhook.cli.clusters import run_on_each, targets_of
 from webhook.cli.failures import Failure
 from webhook.cli.flags import AllContexts, AllNamespaces, Contexts, KubeconfigFlag, OnlyNamespace, duration_option
+from webhook.cli.report.evidence import Evidence, read_lasting_edits
 from webhook.cli.report.gaps import find_gaps, read_present, window_start
 from webhook.cli.report.readings import Reading, ReportFormat, print_fights, print_findings, print_suggestions
 from webhook.cli.session import Session, own_namespace_in
@@ -17,10 +18,12 @@ from webhook.kube import urls
 from webhook.kube.client import MERGE_PATCH, ApiError, Client, Object
 from webhook.kube.clock import RESOLUTION
 from webhook.policy.globs import Globs
-from webhook.policy.parents import as_parent
+from webhook.policy.load import load_policy, policy_text
+from webhook.policy.presets import Protects
 from webhook.policy.problems import PolicyError
-from webhook.policy.protect import Protect
 from webhook.policy.resources import qualified
+from webhook.policy.rules import Policy
+from webhook.registration.webhooks import NAME
 from webhook.state import findings_uptime
 from webhook.state.findings import (
     DAMAGED_KEY,
@@ -39,7 +42,10 @@ def report(
     since: timedelta | None = duration_option(help="Only what was caught in this last stretch, such as 24h."),
     reset: Annotated[bool, typer.Option("--reset", help="Forget all findings, and start a new window.")] = False,
     suggest: Annotated[
-        bool, typer.Option("--suggest", help="Print allow entries, writers and rules from what was seen so far.")
+        bool, typer.Option("--suggest", help="Print what to add to the policy, from what was seen so far.")
+    ] = False,
+    merge: Annotated[
+        bool, typer.Option("--merge", help="With --suggest: print the policy's ConfigMap with them added.")
     ] = False,
     fights: Annotated[bool, typer.Option("--fights", help="List the fields that programs overwrite in turn.")] = False,
     rule: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this rule.")] = None,
@@ -62,6 +68,10 @@ def report(
         raise Failure("--reset forgets everything, so it takes no --suggest, no --fights and no filter")
     if fights and (suggest or outcome):
         raise Failure("--fights takes no --suggest and no --outcome: it prints a rule for each fight itself")
+    if merge and not suggest:
+        raise Failure("--merge goes with --suggest")
+    if merge and (all_contexts or len(set(context or ())) > 1):
+        raise Failure("--merge prints one cluster's ConfigMap, so it takes one context")
     rules, users = Globs(rule or ["*"]), Globs(user or ["*"])
     outcomes = Globs(name.strip() for names in outcome or ["*"] for name in names.split(","))
     for name in outcomes.patterns:
@@ -77,8 +87,8 @@ def report(
             stored = await _reset(session.client, path, stored)
         if (findings := read_findings(stored)) is None:
             raise Failure(f"nothing has been recorded in {own_namespace}; see whether it runs with `fieldguard status`")
-        parents = await _parent_resources(session, findings.rows) if suggest else {}
-        installed = await _installed_rules(session) if suggest else []
+        config_map = await _policy_config_map(session, own_namespace) if merge else None
+        policy = await _installed_policy(session) if suggest else load_policy("")
         now = session.client.clock.now()
         start = findings.since if since is None else max(findings.since, now - since.total_seconds())
         # Our own namespace has no findings, so whoever names it means the installation.
@@ -88,11 +98,15 @@ def report(
         uptime = findings_uptime.read_uptime(data_of(stored).get(findings_uptime.KEY))
         start = window_start(uptime, start)
         gaps = find_gaps(uptime, present, start, now, max((row.last for row in findings.rows), default=start))
-        return Reading(start, now, findings.dropped, gaps, rows, shown, parents, installed)
+        where = "" if everywhere else namespace or ""
+        lasting = await _lasting_edits(session, where, policy, findings.rows) if suggest else []
+        kinds = {kind for row in rows for kind in row.parents} | {each.parent for each in lasting}
+        parents = await _parent_resources(session, kinds) if suggest else {}
+        return Reading(start, now, findings.dropped, gaps, rows, shown, parents, policy, lasting, config_map)
 
     readings = run_on_each(targets_of(kubeconfig, context, all_contexts), read)
     if suggest:
-        print_suggestions(readings, output)
+        print_suggestions(readings, output, is_filtered=bool(rule or outcome or user))
     elif fights:
         print_fights(readings, output)
     else:
@@ -112,18 +126,37 @@ async def _reset(client: Client, path: str, stored: Object) -> Object:
     return stored
 
 
-async def _installed_rules(session: Session) -> list[Protect]:
+async def _installed_policy(session: Session) -> Policy:
     try:
-        return (await session.settings()).policy.document.protect
+        return (await session.settings()).policy
     except (ApiError, PolicyError) as error:
         terminal.warn(f"the suggestions cannot take the installed policy into account: {error}")
+        return load_policy("")
+
+
+async def _policy_config_map(session: Session, own_namespace: str) -> Object:
+    config_map = await session.client.find(f"{urls.config_maps(own_namespace)}/{NAME}")
+    try:
+        if config_map and load_policy(policy_text(config_map)).text:
+            return config_map
+    except PolicyError as error:
+        raise Failure(f"the installed policy is not valid, so nothing can be merged into it: {error}") from None
+    raise Failure(f"there is no policy in the namespace {own_namespace} to merge into")
+
+
+async def _lasting_edits(session: Session, namespace: str, policy: Policy, rows: list[Row]) -> list[Evidence]:
+    """They matter only to a rule about operators, installed or about to be suggested."""
+    is_guarded = any(rule.protects is Protects.OPERATORS for rule in policy.protect)
+    if not is_guarded and not any(row.parents for row in rows if row.outcome == Outcome.UNDONE):
+        return []
+    try:
+        return await read_lasting_edits(session, namespace, policy, rows)
+    except ApiError as error:
+        terminal.warn(f"the suggestions cannot take the hand edits that have lasted into account: {error}")
         return []
 
 
-async def _parent_resources(session: Session, rows: list[Row]) -> dict[str, str]:
+async def _parent_resources(session: Session, kinds: set[str]) -> dict[str, str]:
     """An owner reference names a kind, and a rule names a resource. A kind that is no longer served is left out."""
-    kinds = {kind for row in rows if row.outcome == Outcome.UNDONE for kind in row.parents}
     served = await session.discovery.everything() if kinds else []
-    return {
-        kind: as_parent(each.name, each.kind) for each in served if (kind := qualified(each.kind, each.group)) in kinds
-    }
+    return {kind: each.name for each in served if (kind := qualified(each.kind, each.group)) in kinds}

@@ -1,19 +1,26 @@
-"""Protect rules that would have stopped the hand edits that were undone, and no others."""
+"""What to add to a policy, so that it stops the hand edits that would be undone, and no others."""
 
 import re
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from webhook.admission.findings import Outcome
-from webhook.cli.manager_names import is_service_account
-from webhook.cli.report.rule_text import WHOLE, SuggestedRule, covering, is_literal, outermost, rule_name
+from webhook.admission.manager_names import is_service_account
+from webhook.cli.report.descriptions import learned_entries, parents_for
+from webhook.cli.report.edit_kinds import exactly, looks_like_a_pause, path_of
+from webhook.cli.report.evidence import Evidence, undone_edits
+from webhook.cli.report.rule_text import WHOLE, Amendment, SuggestedRule, covering, is_literal, outermost, rule_name
 from webhook.cli.terminal import counted
+from webhook.fields.patterns import parse_pattern
 from webhook.policy.globs import Globs
+from webhook.policy.operators import SHIPPED, Fate
 from webhook.policy.presets import PRESETS, Protects
-from webhook.policy.protect import Protect
+from webhook.policy.protect import Protect, ProtectRule
 from webhook.state.findings import Row
 
+_OPERATORS = next(name for name, preset in PRESETS.items() if preset.protects is Protects.OPERATORS)
 _NAMED_ITEM = re.compile(r'\[name="([^"\\]*)"\]')
+_KUBE_SYSTEM = "kube-system"
 
 
 class _Undoer(NamedTuple):
@@ -23,48 +30,114 @@ class _Undoer(NamedTuple):
     name: str
 
 
-def rules_from_undone(
-    rows: list[Row], resources: Mapping[str, str], installed: Sequence[Protect], taken: Set[str]
-) -> list[SuggestedRule]:
-    """One for each undoer and resource.
+class Learning:
+    """Operators get entries that describe them. A deploy tool or another program gets a rule for each resource."""
 
-    `resources` has the resource of each parent's `Kind.group`, and `taken` the names of rules that left findings.
-    """
-    groups: dict[tuple[_Undoer, str], list[Row]] = {}
-    for row in rows:
-        if row.outcome == Outcome.UNDONE and covering(row.field) is not WHOLE:
-            for undoer in _undoers(row, resources):
+    def __init__(
+        self, rows: list[Row], resources: Mapping[str, str], installed: Sequence[Protect], taken: Set[str]
+    ) -> None:
+        """`resources` has the resource of each parent's `Kind.group`. `taken` names the rules that left findings."""
+        self._rows = [row for row in rows if row.outcome == Outcome.UNDONE and covering(row.field) is not WHOLE]
+        self._resources = resources
+        self._installed = installed
+        self._rules = [ProtectRule(rule, "audit") for rule in installed]
+        self._names = {*taken, *(rule.name for rule in installed)}
+
+    def tool_rules(self) -> Iterator[SuggestedRule]:
+        groups: dict[tuple[_Undoer, str], list[Row]] = {}
+        for row in self._rows:
+            if (undoer := _undoer(row)) and not self._is_pause(row):
                 groups.setdefault((undoer, row.resource), []).append(row)
-    rules, names = [], {*taken, *(rule.name for rule in installed)}
-    for (undoer, resource), seen in sorted(groups.items()):
-        name = stem = rule_name(undoer.name.partition(".")[0], resource.partition(".")[0], "learned")
-        rule = _rule(name, undoer, resource, seen, installed)
-        if any(_is_pasted(rule, each) for each in installed if each.name.startswith(stem[:55])):
-            continue
-        while name in names:
-            name = f"{stem[:55]}-{len(names)}" if name == stem else f"{name}0"
-        names.add(name)
-        rule.keys["name"] = name
-        rules.append(rule)
-    return rules
+        for (undoer, resource), seen in sorted(groups.items()):
+            stem = rule_name(undoer.name.partition(".")[0], resource.partition(".")[0], "learned")
+            rule = _rule(stem, undoer, resource, seen, self._installed)
+            if not any(_is_pasted(rule, each) for each in self._installed if each.name.startswith(stem[:55])):
+                rule.keys["name"] = self._free_name(stem)
+                yield rule
+
+    def descriptions(
+        self, lasting: Sequence[Evidence], all_rows: list[Row], offers_lasting: bool
+    ) -> tuple[list[Amendment], list[SuggestedRule]]:
+        """For each installed rule that reaches such a child, and a new rule for the children that none reaches."""
+        everything = [*self._undone(all_rows), *lasting]
+        evidence = [*self._undone(self._rows), *(lasting if offers_lasting else ())]
+        evidence = [each for each in evidence if each.parent in self._resources]
+        rules = [rule for rule in self._rules if rule.protects is Protects.OPERATORS]
+        amendments = [
+            Amendment(rule.name, "entries", entry.keys, goes_first=entry.goes_first)
+            for rule in rules
+            for entry in learned_entries(
+                [each for each in evidence if self._reaches(rule, each)], everything, self._resources, rule.operators
+            )
+        ]
+        left = [each for each in evidence if not any(self._reaches(rule, each) for rule in rules)]
+        parents = {each.parent for each in left if each.fate is Fate.UNDONE and not self._is_pausing(each)}
+        left = [each for each in left if each.parent in parents]
+        return amendments, [self._operators_rule(left, everything, bool(rules))] if left else []
+
+    def _operators_rule(self, evidence: list[Evidence], everything: list[Evidence], has_others: bool) -> SuggestedRule:
+        parents = sorted({name for each in evidence for name in parents_for(each.parent, self._resources)})
+        keys: dict[str, Any] = {"name": self._free_name("operators-learned"), "preset": _OPERATORS, "parents": parents}
+        namespaces = {each.namespace for each in evidence}
+        # Beside another such rule, it must not speak where that one does, nor where that one was left out on purpose.
+        keys |= {"namespaces": sorted(namespaces)} if has_others and all(namespaces) else _namespaces(namespaces)
+        rule = SuggestedRule(keys, "Hand edits of these parents' children did not last.")
+        _keep_exceptions(rule, [each for each in self._installed if each.preset == _OPERATORS])
+        if entries := learned_entries(evidence, everything, self._resources, SHIPPED):
+            keys["entries"] = [entry.keys for entry in entries]
+        return rule
+
+    def _undone(self, rows: list[Row]) -> Iterator[Evidence]:
+        return undone_edits([row for row in rows if row.outcome == Outcome.UNDONE and not _undoer(row)])
+
+    def _reaches(self, rule: ProtectRule, evidence: Evidence) -> bool:
+        is_parent = rule.parents is not None and rule.parents.any_of(parents_for(evidence.parent, self._resources))
+        return is_parent and rule.reaches(evidence.resource, evidence.namespace)
+
+    def _is_pausing(self, evidence: Evidence) -> bool:
+        return self._is_pause_mark(evidence.resource, exactly(evidence.guard, evidence.path).field)
+
+    def _is_pause(self, row: Row) -> bool:
+        """A deploy tool undoes a pause that is not in Git. To deny it would close the way out that denials print."""
+        return self._is_pause_mark(row.resource, covering(row.field).text)
+
+    def _is_pause_mark(self, resource: str, field: str) -> bool:
+        marks = [mark for rule in self._rules for mark in (*rule.paused_when, *rule.operators.pause_marks(resource))]
+        path = path_of(field) or ()
+        return looks_like_a_pause(field) or any(
+            parse_pattern(mark.field).overlaps(path) for mark in (*marks, *SHIPPED.pause_marks(resource))
+        )
+
+    def _free_name(self, stem: str) -> str:
+        name = stem
+        while name in self._names:
+            name = f"{stem[:55]}-{len(self._names)}" if name == stem else f"{name}0"
+        self._names.add(name)
+        return name
+
+
+def _namespaces(seen: Set[str]) -> dict[str, list[str]]:
+    """A rule reaches kube-system only if it names it."""
+    if _KUBE_SYSTEM not in seen:
+        return {}
+    return {"namespaces": ["*", _KUBE_SYSTEM] if len(seen) > 1 else [_KUBE_SYSTEM]}
 
 
 def _is_pasted(rule: SuggestedRule, installed: Protect) -> bool:
-    keys = ("parents", "managers", "resources", "fields")
+    keys = ("managers", "namespaces", "resources", "fields")
     return all(set(rule.keys.get(key, ())) <= set(getattr(installed, key) or ()) for key in keys)
 
 
-def _undoers(row: Row, resources: Mapping[str, str]) -> list[_Undoer]:
+def _undoer(row: Row) -> _Undoer | None:
+    """None for an operator, and for a program that left no name."""
     for name, preset in PRESETS.items():
         # The autoscaler shares its manager name with every built-in controller.
         is_other_part = preset.protects is Protects.REPLICAS and (
             row.user not in (preset.writers or ()) or row.manager in row.makers
         )
         if row.manager and row.manager in Globs(preset.managers) and not is_other_part:
-            return [_Undoer("preset", name)]
-    if row.parents:
-        return [_Undoer("parents", resources[kind]) for kind in row.parents if kind in resources]
-    return [_Undoer("managers", row.manager)] if is_literal(row.manager) else []
+            return _Undoer("preset", name)
+    return _Undoer("managers", row.manager) if is_literal(row.manager) and not row.parents else None
 
 
 def _rule(name: str, undoer: _Undoer, resource: str, rows: list[Row], installed: Sequence[Protect]) -> SuggestedRule:
@@ -81,15 +154,10 @@ def _rule(name: str, undoer: _Undoer, resource: str, rows: list[Row], installed:
         _keep_exceptions(rule, [each for each in installed if each.preset == undoer.name])
         if preset.writers is not None:
             rule.doubt = _doubt_about_accounts(users, [*preset.writers, *keys.get("writers", {}).get("users", ())])
-    elif undoer.key == "parents":
-        names, makers = {row.manager for row in rows} - {""}, {name for row in rows for name in row.makers}
-        if not names <= makers:
-            keys["managers"] = sorted(filter(is_literal, names | makers))
-            rule.remarks["managers"] = "Not all of these names hold the owner reference."
     if "managers" in keys and len(users) == 1 and is_service_account(users[0]):
         keys["allow"] = [{"users": users}]
         rule.remarks["allow"] = "So that this rule does not stop the same program under another manager name."
-    keys["resources"] = [resource]
+    keys |= _namespaces({row.namespace for row in rows}) | {"resources": [resource]}
     if not (preset and preset.protects is Protects.REPLICAS):
         keys["guards"] = ["changes", "additions"]
         keys["fields"] = outermost({covering(_for_any_object(row)) for row in rows})

@@ -3,15 +3,20 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from webhook.admission.review import metadata_of
 from webhook.cli import terminal
 from webhook.cli.clusters import Answers, cluster_key
-from webhook.cli.report import fights, views
+from webhook.cli.report import fights, merging, views
+from webhook.cli.report.evidence import Evidence
 from webhook.cli.report.gaps import Gap
 from webhook.cli.report.suggestions import Suggestions
-from webhook.policy.protect import Protect
+from webhook.kube.client import Object
+from webhook.policy.people import People
+from webhook.policy.rules import Policy
 from webhook.state.fights import Fight, find_fights
 from webhook.state.findings import Row
 from webhook.state.objects import timestamp
+from webhook.tools.registry import deploy_source_of
 
 MAX_GAPS_SHOWN = 10
 
@@ -35,8 +40,11 @@ class Reading:
     """Those that --rule, --outcome and --user leave."""
     parents: dict[str, str]
     """For --suggest: the resource of each parent's `Kind.group`."""
-    installed: list[Protect]
-    """For --suggest: the policy's protect rules, if this user may read them."""
+    policy: Policy
+    """For --suggest: the installed one, if this user may read it."""
+    lasting: list[Evidence]
+    config_map: Object | None
+    """For --merge."""
 
     def fights(self) -> list[Fight]:
         """A filter picks whole fights, by either side."""
@@ -78,17 +86,36 @@ def print_fights(readings: Answers[Reading], output: ReportFormat) -> None:
         terminal.say_wrapped("No fights. They are seen only where an `observe` rule reaches.")
 
 
-def print_suggestions(readings: Answers[Reading], output: ReportFormat) -> None:
+def print_suggestions(readings: Answers[Reading], output: ReportFormat, is_filtered: bool) -> None:
     """One set for all clusters, as they are taken to share a policy."""
     found = readings.found.values()
     parents = {kind: resource for each in found for kind, resource in each.parents.items()}
-    shown, installed = [row for each in found for row in each.shown], [r for each in found for r in each.installed]
-    suggestions = Suggestions(shown, [each.rows for each in found], parents, installed)
+    shown = [row for each in found for row in each.shown]
+    installed = list({rule.name: rule for each in found for rule in each.policy.document.protect}.values())
+    people = People(name for each in found for name in each.policy.document.people)
+    lasting = [edit for each in found for edit in each.lasting]
+    suggestions = Suggestions(shown, [each.rows for each in found], parents, installed, people, lasting, is_filtered)
     _warn_of_gaps(readings)
-    if output is ReportFormat.JSON:
+    if config_map := next((each.config_map for each in found), None):
+        _print_merged(config_map, suggestions, output)
+    elif output is ReportFormat.JSON:
         terminal.print_json(suggestions.as_json() | readings.errors_as_json())
     elif found:
         print(*suggestions.as_yaml(), sep="\n")
+
+
+def _print_merged(config_map: Object, suggestions: Suggestions, output: ReportFormat) -> None:
+    merged = merging.merged_config_map(config_map, suggestions)
+    if doubtful := suggestions.as_json().get("doubtful"):
+        terminal.warn(f"left out {terminal.counted(len(doubtful), 'doubtful suggestion')}, shown without --merge")
+    if merged["data"] == config_map["data"]:
+        terminal.warn("there is nothing to add, so this is the installed policy")
+    elif source := deploy_source_of(metadata_of(config_map)):
+        terminal.warn(f"{source.tool} deploys this ConfigMap and would undo an apply, so put it in {source.place}")
+    if output is ReportFormat.JSON:
+        terminal.print_json(merged)
+    else:
+        print(merging.as_yaml(merged), end="")
 
 
 def _totals(readings: dict[str, Reading]) -> dict[str, object]:

@@ -32,32 +32,34 @@ class SuggestedRule:
 
 @dataclass
 class Amendment:
-    """An `allow` entry, or `writers`, for a rule that the policy already has."""
+    """An `allow` entry, `writers` or the description of an operator, for a rule that the policy already has."""
 
     rule: str
-    key: Literal["allow", "writers"]
-    value: dict[str, list[str]]
+    key: Literal["allow", "writers", "entries"]
+    value: dict[str, Any]
     doubt: str = ""
+    goes_first: bool = False
 
     @property
     def keys(self) -> dict[str, Any]:
-        return {self.key: [self.value] if self.key == "allow" else self.value}
+        return {self.key: self.value if self.key == "writers" else [self.value]}
 
 
-def key_lines(key: str, value: Any) -> Iterator[str]:
+def key_lines(key: str, value: Any, indent: int = 4, starts_item: bool = False) -> Iterator[str]:
     """One key of a rule, indented to stand under `protect:`."""
-    if isinstance(value, str):
-        yield f"{'  - ' if key == 'name' else '    '}{key}: {quoted(value)}"
+    lead = " " * (indent - 2) + ("- " if starts_item or key == "name" else "  ") + key
+    if isinstance(value, str | bool):
+        yield f"{lead}: {quoted(value) if isinstance(value, str) else json.dumps(value)}"
     elif isinstance(value, dict):
-        yield f"    {key}:"
-        yield from (line for name, values in value.items() for line in listing(f"      {name}", values, 8))
-    elif key == "allow":
-        yield "    allow:"
-        for entry in value:
-            for index, (name, values) in enumerate(entry.items()):
-                yield from listing(f"      {' ' if index else '-'} {name}", values, 10)
+        yield f"{lead}:"
+        yield from (line for name, values in value.items() for line in key_lines(name, values, indent + 2))
+    elif value and isinstance(value[0], dict):
+        yield f"{lead}:"
+        for item in value:
+            for index, (name, values) in enumerate(item.items()):
+                yield from key_lines(name, values, indent + 4, starts_item=not index)
     else:
-        yield from listing(f"    {key}", value, 6)
+        yield from listing(lead, value, indent + 2)
 
 
 def commented_out(lines: Iterable[str]) -> Iterator[str]:

@@ -7,7 +7,7 @@ from webhook.admission.lookups import Lookups
 from webhook.admission.review import Metadata
 from webhook.admission.target import Target
 from webhook.fields.entries import Entry
-from webhook.fields.paths import LAST_APPLIED, REPLICAS, Path, is_item
+from webhook.fields.paths import ANNOTATIONS, LABELS, LAST_APPLIED, REPLICAS, Path, is_item
 from webhook.fields.values import ABSENT
 from webhook.policy.operators import Descriptions, Edits, Fate
 from webhook.protect.deployed import NOT_CONTENT
@@ -65,8 +65,10 @@ def _fate(
         paths = [_new_item(target, path) for path in paths]
     if described := described_fate(known, target.review.resource, target.stored, parent, guard, entry, paths):
         return described
-    is_content = guard == "deletes" or paths[0][0] not in NOT_CONTENT
-    return Fate.UNSURE if parent.is_custom and is_content else Fate.LASTS, ""
+    # Most operators leave an added label alone, and put back one of their own.
+    is_own_mark = guard == "changes" and paths[0][:2] in (LABELS, ANNOTATIONS)
+    may_matter = guard == "deletes" or is_own_mark or paths[0][0] not in NOT_CONTENT
+    return Fate.UNSURE if parent.is_custom and may_matter else Fate.LASTS, ""
 
 
 def _new_item(target: Target, path: Path) -> Path:
@@ -101,6 +103,10 @@ def _fits(edits: Edits, stored: Metadata, parent: Owner) -> bool:
 
 
 def _meeting(violation: Violation, fate: Fate, operator: str, parent: Owner) -> Violation:
+    if violation.guard == "deletes" and violation.rule.warns_of_deletes:
+        if fate is Fate.UNDONE:
+            return violation.passing(Action.WARN, f"{operator} makes the object again")
+        return violation.doubting(*([f"{operator} trips over that"] if fate is Fate.HARMFUL else []))
     if fate is Fate.UNDONE:
         return violation.noting(f"{operator} undoes such an edit")
     if fate is Fate.HARMFUL:
