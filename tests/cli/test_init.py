@@ -212,4 +212,4 @@ def test_an_operator_is_known_by_its_parents_and_never_denied(lab):
         assert_untouched(parent.patch({"spec": {"size": 5 + number}}, **by_operator))
         for thing in (service, unowned):
             assert_untouched(thing.patch({"data": {"a": manager}}, **by_operator))
-    assert_warned(web.scale(1), "may not last", "Gadget/main")
+    assert_warned(web.scale(1), "may undo", "Gadget/main")

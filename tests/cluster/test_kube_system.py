@@ -10,6 +10,7 @@ from tests.support.objects import config_map, deployment, owned_by
 from webhook.admission.verdict import Settings
 from webhook.policy.load import load_policy
 from webhook.registration.webhooks import build_webhooks
+from webhook.sandbox.processes import wait_for
 
 HERE = "kube-system"
 EKS = {"user": "eks:addon-manager", "manager": "eks"}
@@ -74,11 +75,20 @@ def test_only_a_rule_that_names_it_registers_a_webhook_for_it():
     assert all(hooks[name] == hook for name, hook in without.items() if name != "policy")
 
 
-def test_a_hand_edit_gets_a_warning(lab, add_on):
+def test_a_hand_edit_gets_a_warning_and_its_undoing_a_finding(lab, add_on):
     lab.policy(ADD_ONS, mode="warn", observe=[OBSERVED])
     coredns = add_on()
     assert_warned(edit(coredns), ".data.Corefile", '"eks"')
     assert_untouched(coredns.apply(force=True, **EKS))
+
+    def undone():
+        findings = lab.replica.logged(message="finding", outcome="undone")
+        return [each for each in findings if each["object"]["name"] == coredns.name]
+
+    assert [each["user"] for each in wait_for("the finding", undone)] == [EKS["user"]]
+    with lab.no_calls():
+        assert_untouched(coredns.apply(config_map(coredns.name, Corefile="c"), **EKS))
+        assert_untouched(coredns.annotate({"seen": "yes"}, user=OPERATOR, manager="annotator"))
 
 
 def test_people_are_stopped_and_programs_make_no_call(lab, add_on):

@@ -8,7 +8,6 @@ import msgspec
 import yaml
 
 from webhook.policy.globs import Globs
-from webhook.policy.people import BUILT_IN_PEOPLE
 
 
 class Protects(StrEnum):
@@ -65,7 +64,6 @@ class Preset(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="ca
 
 
 _DATA = yaml.safe_load((files(__package__) / "presets.yaml").read_text())
-PEOPLES_TOOLS = BUILT_IN_PEOPLE.tools
 OPERATOR_ENTRIES = [entry for preset in _DATA.values() for entry in preset.pop("entries", ())]
 PRESETS = msgspec.convert(_DATA, dict[str, Preset])
 DEPLOY_TOOLS = Globs(

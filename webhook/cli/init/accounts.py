@@ -5,8 +5,8 @@ Any tenant can make such an account, so its name only makes it a candidate.
 
 from collections.abc import Iterable
 
+from webhook.admission.manager_names import account_name
 from webhook.admission.review import UserInfo
-from webhook.cli.manager_names import account_name
 from webhook.kube.client import ApiError, Client, Object
 from webhook.lookups.access import is_allowed
 from webhook.policy.presets import PRESETS

@@ -6,7 +6,7 @@ from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from webhook.cli.manager_names import CONTROL_PLANE, account_name, is_named_after
+from webhook.admission.manager_names import CONTROL_PLANE, account_name, is_named_after
 from webhook.kube.client import Object
 from webhook.policy.globs import Globs
 from webhook.policy.people import BUILT_IN_PEOPLE
