@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from webhook.admission.by_hand import is_persons
+from webhook.admission.manager_names import CONTROL_PLANE
 from webhook.admission.review import Metadata
-from webhook.cli.manager_names import CONTROL_PLANE
 from webhook.fields import sets
 from webhook.fields.entries import Entry
 from webhook.fields.paths import ANNOTATIONS, LABELS, Path

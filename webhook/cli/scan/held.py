@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence, Set
 
 from webhook.admission.by_hand import is_persons
+from webhook.admission.manager_names import CONTROL_PLANE, account_name, is_named_after
 from webhook.admission.verdict import Settings
-from webhook.cli.manager_names import CONTROL_PLANE, account_name, is_named_after
 from webhook.cli.scan.coverage import Coverage
 from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.scan.resolver import ScanResolver
