@@ -1,6 +1,7 @@
 """`report --suggest` turns the edits that were undone into protect rules."""
 
 import time
+from datetime import UTC, datetime, timedelta
 
 import yaml
 
@@ -139,6 +140,19 @@ def test_a_secrets_undone_key_does_not_stand_for_its_password(lab):
     merge(lab)
     assert_denied(secret.patch({"data": {"port": "Mg=="}}))
     assert_warned(secret.patch({"data": {"password": "Mg=="}}), ".data.password")
+
+
+def test_an_edit_that_is_merely_still_there_counts_only_against_a_denial(lab):
+    lab.policy(PRESET, observe=OBSERVE)
+    (_, rewritten), (_, left) = (widget_and_child(lab, config_map(name)) for name in ("rewritten", "left"))
+    left.patch({"data": {"a": "x", "added": "x"}}).ok()
+    earlier = (datetime.now(UTC) - timedelta(minutes=5)).strftime("%Y-%m-%dT%H:%M:%SZ")
+    entries = [each | {"time": earlier} for each in left.get()["metadata"]["managedFields"]]
+    left.patch({"metadata": {"managedFields": entries, "labels": {"a": "b"}}}, user=RIVAL, manager="rival").ok()
+    rewritten.patch({"data": {"b": ""}}).ok()
+    rewritten.put(rewritten.manifest, user=OPERATOR, manager="operator").ok()
+    [rule] = learned(lab, 1)
+    assert [(each["fate"], each["guards"]) for each in rule["entries"][0]["edits"]] == [("unsure", ["changes"])]
 
 
 def test_an_old_edit_has_lasted_unless_the_operator_is_paused(lab):

@@ -15,6 +15,7 @@ from webhook.fields.lazy import lazy
 from webhook.fields.paths import LAST_APPLIED, Path, is_item
 from webhook.fields.round_trips import is_round_trip
 from webhook.fields.values import ABSENT, is_empty, same
+from webhook.protect.parents import REFERENCES
 from webhook.tools.flux.ignore import ignored_by
 from webhook.tools.flux.objects import KUSTOMIZATION, KUSTOMIZE_MANAGER
 from webhook.tools.services import outlasts_removal
@@ -61,7 +62,9 @@ def _changes(target: Target, conflict: Conflict) -> bool:
     # Flux drops this annotation in its clean-up patch, which changes nothing else.
     if conflict.path == LAST_APPLIED or same(before, after):
         return False
-    if (is_empty(before) or before == "") and not is_empty(after):
+    # On a program's own child, a blank is an edit like any other.
+    is_made_by_another = target.stored.owner_references and not conflict.entry.reaches(REFERENCES)
+    if (is_empty(before) or before == "") and not is_empty(after) and not is_made_by_another:
         return False  # It was left blank for the program to fill in.
     return not (target.review.is_custom and not target.replicas and is_round_trip(before, after))
 

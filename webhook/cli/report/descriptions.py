@@ -19,7 +19,7 @@ from webhook.policy.operators import Descriptions, Edits, Fate
 from webhook.policy.parents import as_parent
 
 KEYS_FOR_ALL = 3
-"""In a map whose keys often have fates of their own, this many undone keys stand for all."""
+"""In a map whose keys often have fates of their own, this many keys with one fate stand for all."""
 
 _Fates = dict[tuple[str, EditKind], Fate]
 """By the child's resource and the kind of edit."""
@@ -72,8 +72,11 @@ class _Learner:
         kind, exact = kind_of(evidence.guard, evidence.path), exactly(evidence.guard, evidence.path)
         alike = self._alike[evidence.resource, kind]
         fates = {fate for _, fate in alike}
-        are_all_undone = fates == {Fate.UNDONE} and len(alike) >= KEYS_FOR_ALL and evidence.resource != "secrets"
-        if has_keys_of_their_own(evidence.resource, kind) and Fate.UNDONE in fates and not are_all_undone:
+        if evidence.resource == "secrets" and kind.path == ("f:data",):
+            stands_for_all = fates == {Fate.LASTS}  # Whichever keys are undone, a generated password is not.
+        else:
+            stands_for_all = len(fates) == 1 and len(alike) >= KEYS_FOR_ALL
+        if has_keys_of_their_own(evidence.resource, kind) and not stands_for_all:
             return exact, _agreed({fate for other, fate in alike if other == exact})
         return self._widest(evidence, _agreed(fates), is_first=False), _agreed(fates)
 

@@ -25,6 +25,8 @@ from webhook.state.findings import Row
 
 LONG_SECONDS = 12 * 3600
 """An operator built on controller-runtime looks at every object at least once in 11 hours."""
+FRESH_SECONDS = 30
+"""An operator may not have got round to an edit as young as this."""
 MAX_SIBLINGS = 50
 GUARDS = ("changes", "additions")
 
@@ -41,6 +43,8 @@ class Evidence(NamedTuple):
     is_typical: bool = True
     """False if it tells of this one field alone."""
     is_guard_known: bool = True
+    is_proven: bool = True
+    """False for an edit that is merely still there. It counts only against a denial."""
 
 
 def undone_edits(rows: Sequence[Row]) -> Iterator[Evidence]:
@@ -83,21 +87,27 @@ async def read_lasting_edits(session: Session, namespace: str, policy: Policy, r
         parent = qualified(reference.kind, group_of(reference.api_version))
         if len(known := siblings.setdefault((parent, resource.name), [])) < MAX_SIBLINGS:
             known += [entry for entry in metadata.managed_fields or () if holds(entry, reference)]
-        if not metadata.deletion_timestamp and (edits := live_hand_edits(metadata, policy.people.names)):
+        if not metadata.deletion_timestamp and (edits := live_hand_edits(metadata, policy.people)):
             children.append(_Child(parent, resource.name, obj["metadata"].get("namespace", ""), metadata, edits))
 
     guards: dict[tuple[str, str, str], set[str]] = {}
     undoings: dict[tuple[str, str, str], float] = {}
-    for row in sorted(rows, key=lambda row: row.last):
+    for row in (by_age := sorted(rows, key=lambda row: row.last)):
         guards.setdefault((row.resource, row.namespace, row.field), set()).update(set(row.guards) & set(GUARDS))
         if row.outcome == Outcome.UNDONE and row.manager not in CONTROL_PLANE:
             undoings[row.resource, row.namespace, row.name] = row.last
+    # An operator that undoes edits elsewhere is at work, also if it never has cause to rewrite some child.
+    at_work = {parent: row.last for row in by_age if row.outcome == Outcome.UNDONE for parent in row.parents}
     found: list[Evidence] = []
     for child in children:
         last_undoing = undoings.get((child.resource, child.namespace, child.metadata.name), 0)
         for edit in child.edits:
+            evidence = _evidence(child, edit, guards, siblings[child.parent, child.resource])
+            made = edit.time.timestamp() if edit.time else 0
             if await _has_lasted(session, policy, child, edit, last_undoing):
-                found += _evidence(child, edit, guards, siblings[child.parent, child.resource])
+                found += evidence
+            elif made and made < at_work.get(child.parent, 0) and session.client.clock.now() - made > FRESH_SECONDS:
+                found += (each._replace(is_proven=False) for each in evidence)
     return found
 
 

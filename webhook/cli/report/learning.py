@@ -60,7 +60,7 @@ class Learning:
     ) -> tuple[list[Amendment], list[SuggestedRule]]:
         """For each installed rule that reaches such a child, and a new rule for the children that none reaches."""
         everything = [*self._undone(all_rows), *lasting]
-        evidence = [*self._undone(self._rows), *(lasting if offers_lasting else ())]
+        evidence = [*self._undone(self._rows), *(each for each in lasting if offers_lasting and each.is_proven)]
         evidence = [each for each in evidence if each.parent in self._resources]
         rules = [rule for rule in self._rules if rule.protects is Protects.OPERATORS]
         amendments = [
