@@ -112,7 +112,7 @@ def test_what_lasts_loses_its_warning_and_a_conflict_gets_one(lab):
     lab.policy(PRESET, observe=OBSERVE)
     (_, first), (_, second) = (widget_and_child(lab, config_map(name)) for name in ("first", "second"))
     by_operator = {"user": OPERATOR, "manager": "operator"}
-    assert_warned(first.patch({"data": {"a": "x", "added": "x"}}), "the addition of")
+    assert_warned(first.patch({"data": {"a": "x", "added": "x"}}), ".data.added")
     assert report(lab, "--suggest", "-n", lab.namespace) == {"protect": []}  # Too young to have lasted.
     time.sleep(1.1)  # managedFields have whole seconds.
     first.patch({"data": {"a": "1"}}, **by_operator).ok()
