@@ -12,6 +12,7 @@ from webhook.kube.client import MERGE_PATCH, ApiError, Object
 from webhook.kube.deep_json import TOO_DEEP
 from webhook.kube.discovery import ApiResource
 from webhook.lookups.access import may_override
+from webhook.policy.people import People
 from webhook.protect.lineage import Owner
 from webhook.protect.override import VERB
 from webhook.protect.override_annotations import (
@@ -25,7 +26,7 @@ from webhook.protect.override_annotations import (
     is_copy,
     terms_for_child,
 )
-from webhook.tools.flux.kubectl_additions import LASTING_MANAGER
+from webhook.tools.flux.objects import LASTING_MANAGER
 from webhook.tools.operators.source_of_truth import SourceOfTruth
 
 
@@ -54,12 +55,12 @@ async def set_override(
 
 
 async def end_override(
-    session: Session, resource: ApiResource, obj: Object, source: SourceOfTruth | None
+    session: Session, resource: ApiResource, obj: Object, source: SourceOfTruth | None, people: People
 ) -> str | None:
     """Returns the ancestor that held it too, if any."""
     where, lineage = _namespace_and_name(obj), source.lineage if source else ()
     # A copy opens nothing, and belongs to the operator that made it.
-    if TOO_DEEP in obj or not is_copy(metadata_of(obj), [each.metadata for each in lineage]):
+    if TOO_DEEP in obj or not is_copy(metadata_of(obj), [each.metadata for each in lineage], people):
         await _annotate(session, resource.path(*where), dict.fromkeys(KEYS))
     key, holder = child_key(resource.name, *where), None
     for ancestor in lineage:

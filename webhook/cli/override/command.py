@@ -27,6 +27,7 @@ from webhook.kube.client import ApiError, Object
 from webhook.kube.credentials import Connection
 from webhook.kube.discovery import ApiResource
 from webhook.policy.operators import SHIPPED, Descriptions
+from webhook.policy.people import BUILT_IN_PEOPLE, People
 from webhook.policy.problems import PolicyError
 from webhook.protect.override_annotations import LONGEST, OverrideTerms
 from webhook.state.objects import timestamp
@@ -80,16 +81,18 @@ def override(
                 ]
         if not found and not errors:
             raise Failure("no objects were found")
+        is_any_owned = any(obj["metadata"].get("ownerReferences") for _, obj in found)
+        known, people = await _known_to_the_policy(session) if is_any_owned else (SHIPPED, BUILT_IN_PEOPLE)
         terms = OverrideTerms(reason, timestamp(session.client.clock.now() + seconds))
         for resource, obj in found:
             with _noting(errors):
                 home = await session.home_of(resource, obj)
                 if clear:
-                    done.append(_Result(resource, obj, None, await end_override(session, resource, obj, home)))
+                    ancestor = await end_override(session, resource, obj, home, people)
+                    done.append(_Result(resource, obj, None, ancestor))
                 else:
                     ancestor = await set_override(session, resource, obj, home, terms)
                     done.append(result := _Result(resource, obj, terms.until, ancestor))
-                    known = await _known_operators(session) if home else SHIPPED
                     result.advice = after_override(metadata_of(obj), home, known)
         if clear and done:
             settings = await readable_settings(session)
@@ -107,13 +110,13 @@ def override(
     raise typer.Exit(1 if errors else 0)
 
 
-async def _known_operators(session: Session) -> Descriptions:
+async def _known_to_the_policy(session: Session) -> tuple[Descriptions, People]:
     """Whoever is on call may have no right to read the policy."""
     try:
-        rules = (await session.settings()).policy.protect
+        policy = (await session.settings()).policy
     except (ApiError, PolicyError):
-        return SHIPPED
-    return Descriptions([entry for rule in rules for entry in rule.operators.own])
+        return SHIPPED, BUILT_IN_PEOPLE
+    return Descriptions([entry for rule in policy.protect for entry in rule.operators.own]), policy.people
 
 
 @contextmanager
