@@ -155,6 +155,20 @@ def test_an_edit_that_is_merely_still_there_counts_only_against_a_denial(lab):
     assert [(each["fate"], each["guards"]) for each in rule["entries"][0]["edits"]] == [("unsure", ["changes"])]
 
 
+def test_an_undone_removal_stands_for_removals_and_not_for_changes(lab):
+    lab.policy(PRESET, observe=OBSERVE)
+    _, child = widget_and_child(lab, config_map())
+    child.patch({"data": {"a": None}}).ok()
+    wait_for("the warning's row", lambda: stored(lab, "warned") == 1)
+    assert report(lab, "--suggest", "-n", lab.namespace) == {"protect": []}
+    time.sleep(1.1)  # managedFields have whole seconds.
+    child.put(child.manifest, user=OPERATOR, manager="operator").ok()
+    merge(lab)
+    assert_denied(child.patch({"data": {"b": None}}))
+    assert report(lab, "--suggest", "-n", lab.namespace) == {"protect": []}
+    assert_warned(child.patch({"data": {"b": "x"}}), "may undo")
+
+
 def test_an_old_edit_has_lasted_unless_the_operator_is_paused(lab):
     lab.policy(PRESET)
     parent, child = widget_and_child(lab, deployment())

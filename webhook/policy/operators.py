@@ -82,6 +82,8 @@ class Edits(_Data, frozen=True):
     """Only for a child with these labels."""
     whole_items: bool = False
     """Only for a new item in one of the lists that `fields` names, and not for a field added to an existing item."""
+    only_removals: bool = False
+    """Only for a change that removes the field. Some operators set a missing field, and leave a changed one."""
 
     @property
     def denies(self) -> bool:
@@ -90,7 +92,9 @@ class Edits(_Data, frozen=True):
     def is_about(self, operator: "Operator", parent: str, child: str) -> bool:
         return parent in (self.parents or operator.parents) and (not self.resources or child in self.resources)
 
-    def covers(self, guard: str, path: Path, operation: str) -> bool:
+    def covers(self, guard: str, path: Path, operation: str, is_removal: bool = False) -> bool:
+        if self.only_removals and not is_removal:
+            return False
         patterns = [pattern for pattern in map(parse_pattern, self.fields or ["."]) if pattern.covers(path)]
         if self.whole_items:
             patterns = [pattern for pattern in patterns if len(path) == len(pattern.steps) + 1 and is_item(path[-1])]

@@ -90,11 +90,15 @@ class EntryEdits(_Narrowing):
     """Only for a child with these labels."""
     whole_items: bool = False
     """Only for a new item in one of the lists that fields names, such as a sidecar."""
+    only_removals: bool = False
+    """Only for a change that removes the field."""
 
     @model_validator(mode="after")
-    def _items_have_a_list(self) -> Self:
+    def _has_its_guard(self) -> Self:
         if self.whole_items and (not self.fields or "additions" not in self.guards):
             raise ValueError("wholeItems is about additions to a list, so it needs fields and the guard additions")
+        if self.only_removals and "changes" not in self.guards:
+            raise ValueError("a removal is a change, so onlyRemovals needs the guard changes")
         return self
 
 

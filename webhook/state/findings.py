@@ -23,6 +23,8 @@ MAX_USER = 256
 HOURS_KEPT = 48
 """Counts are kept by the hour for this long, and by the day before that, for `report --since`."""
 DAYS_KEPT = 30
+REMOVALS = "removals"
+"""Among a row's guards, it says that a change removed the field."""
 HOUR, DAY = 3600, 86400
 
 RowKey = tuple[str, str, str, str, str, str, str, str]

@@ -4,10 +4,12 @@ import secrets
 import time
 from typing import NamedTuple
 
-from webhook.admission.findings import Finding, Outcome
+from webhook.admission.findings import Action, Finding, GiveBack, Outcome
 from webhook.admission.messages import short_path
 from webhook.admission.review import Review
 from webhook.admission.verdict import Settings
+from webhook.fields.paths import render
+from webhook.fields.values import ABSENT
 from webhook.kube import urls
 from webhook.kube.client import ApiError, Client
 from webhook.state import findings_uptime
@@ -20,6 +22,7 @@ from webhook.state.findings import (
     MAX_NAME,
     MAX_ROWS,
     MAX_USER,
+    REMOVALS,
     DamagedFindings,
     Example,
     Row,
@@ -54,6 +57,15 @@ class _Batch(NamedTuple):
     """When its collection began, by the monotonic clock."""
 
 
+def _removed_fields(review: Review, finding: Finding) -> set[str]:
+    """Nobody holds a removed field, so this warning is the only trace from which `--suggest` can learn."""
+    is_warning = finding.parent and finding.action is Action.WARN and finding.guard == "changes"
+    if not (is_warning and review.shows_the_object and isinstance(finding.edit, GiveBack)):
+        return set()
+    paths = (conflict.value_path for conflict in finding.edit.conflicts[:MAX_FIELDS_PER_FINDING])
+    return {render(path) for path in paths if path and review.values(path)[1] is ABSENT}
+
+
 class FindingsBuffer:
     def __init__(self, client: Client, namespace: str, replica: str = "") -> None:
         self._client = client
@@ -85,6 +97,7 @@ class FindingsBuffer:
         # An ancestor's name differs with every ReplicaSet and Job, so rows are grouped by its kind.
         owner = (finding.owner.partition("/")[0] if finding.is_inheritance else finding.owner)[:MAX_NAME]
         user, namespace, name = review.user[:MAX_USER], review.namespace, review.name[:253]
+        removed = _removed_fields(review, finding)
         for field in finding.fields[:MAX_FIELDS_PER_FINDING]:
             what = (review.resource, short_path(field, 300), owner, namespace)
             key = (finding.rule, finding.mode, finding.outcome, user, *what)
@@ -106,7 +119,7 @@ class FindingsBuffer:
                 row.parents, row.makers = few(*seen.parents, *row.parents), few(*seen.makers, *row.makers)
                 row.guards = few(*row.guards, "additions" if field in seen.added else "changes")
             elif finding.parent:
-                row.guards = few(*row.guards, finding.guard)
+                row.guards = few(*row.guards, finding.guard, *([REMOVALS] if field in removed else []))
             if finding.outcome is Outcome.OVERWRITTEN:
                 row.rounds = with_rounds(row.rounds, {object_key(name): 1})
         if len(self._rows) > MAX_ROWS + SPARE_ROWS:

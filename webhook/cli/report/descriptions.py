@@ -17,6 +17,7 @@ from webhook.fields.paths import LAST_APPLIED, render
 from webhook.fields.patterns import parse_pattern
 from webhook.policy.operators import Descriptions, Edits, Fate
 from webhook.policy.parents import as_parent
+from webhook.state.findings import REMOVALS
 
 KEYS_FOR_ALL = 3
 """In a map whose keys often have fates of their own, this many keys with one fate stand for all."""
@@ -109,12 +110,16 @@ class _Learner:
             is_own = operator in self._known.own
             if self._parent in operator.parents and operator.managers.any_of(evidence.managers):
                 for edits in operator.edits:
-                    if edits.is_about(operator, self._parent, evidence.resource) and evidence.guard in edits.guards:
+                    if (
+                        edits.is_about(operator, self._parent, evidence.resource)
+                        and evidence.rule_guard in edits.guards
+                    ):
                         yield is_own, edits
 
     def _described(self, evidence: Evidence) -> Fate | None:
         for is_own, edits in self._known_edits(evidence):
-            if edits.covers(evidence.guard, evidence.path, edits.operation or "") and not _is_untried(is_own, edits):
+            fits = edits.covers(evidence.rule_guard, evidence.path, edits.operation or "", evidence.guard == REMOVALS)
+            if fits and not _is_untried(is_own, edits):
                 is_conditional = edits.operation or edits.same_annotation or edits.when_parent or edits.when_labels
                 return Fate.UNSURE if is_conditional else edits.fate
         return None
@@ -158,17 +163,18 @@ def _is_untried(is_own: bool, edits: Edits) -> bool:
 
 
 def _edits(fates: _Fates) -> list[dict[str, Any]]:
-    """The first that fits decides, so a field comes before the map or list that holds it."""
-    guards: dict[tuple[int, str, str, bool, str], list[str]] = {}
+    """The first that fits decides. So removals come before changes, and a field before the map that holds it."""
+    guards: dict[tuple[bool, int, str, str, bool, str], list[str]] = {}
     for (resource, kind), fate in fates.items():
         outer = {other.path for name, other in fates if name == resource and not other.whole_items}
         depth = sum(path != kind.path and parse_pattern(render(path)).covers(kind.path) for path in outer)
-        guards.setdefault((-depth, resource, fate.value, kind.whole_items, kind.field), []).append(kind.guard)
-    fields: dict[tuple[int, str, str, bool, tuple[str, ...]], list[str]] = {}
+        key = (kind.guard != REMOVALS, -depth, resource, fate.value, kind.whole_items, kind.field)
+        guards.setdefault(key, []).append(kind.guard)
+    edits: dict[object, dict[str, Any]] = {}
     for key, named in sorted(guards.items()):
-        fields.setdefault((*key[:4], tuple(each for each in GUARDS if each in named)), []).append(key[4])
-    return [
-        {"fate": fate, "resources": [resource], "guards": list(named), "fields": paths}
-        | ({"wholeItems": True} if whole_items else {})
-        for (_, resource, fate, whole_items, named), paths in fields.items()
-    ]
+        _, _, resource, fate_name, whole_items, field = key
+        keys = {"guards": [each for each in GUARDS if each in named] or ["changes"], "fields": []}
+        flags = {name: True for name, is_set in (("wholeItems", whole_items), ("onlyRemovals", not key[0])) if is_set}
+        first = {"fate": fate_name, "resources": [resource], **keys, **flags}
+        edits.setdefault((key[:5], frozenset(named)), first)["fields"].append(field)
+    return list(edits.values())

@@ -49,7 +49,7 @@ def exactly(guard: str, path: Path) -> EditKind:
 
 def has_keys_of_their_own(resource: str, kind: EditKind) -> bool:
     """An operator sets some keys of these maps once, as it does a password, and others at every reconcile."""
-    if kind.guard != "changes":
+    if kind.guard == "additions":
         return False
     if resource == "secrets" and kind.path == ("f:data",):
         return True

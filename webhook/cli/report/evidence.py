@@ -14,6 +14,7 @@ from webhook.cli.session import Scope, Session
 from webhook.fields import sets
 from webhook.fields.entries import Entry
 from webhook.fields.paths import Path, is_item, render
+from webhook.fields.patterns import parse_pattern
 from webhook.policy.exemptions import CONTROL_PLANE_USERS
 from webhook.policy.operators import SHIPPED, Fate
 from webhook.policy.parents import group_of
@@ -21,7 +22,8 @@ from webhook.policy.resources import qualified
 from webhook.policy.rules import Policy
 from webhook.protect.lineage import Owner, read_lineage
 from webhook.protect.parents import holds
-from webhook.state.findings import Row
+from webhook.state.findings import REMOVALS, Row
+from webhook.state.objects import timestamp
 
 LONG_SECONDS = 12 * 3600
 """An operator built on controller-runtime looks at every object at least once in 11 hours."""
@@ -45,6 +47,10 @@ class Evidence(NamedTuple):
     is_guard_known: bool = True
     is_proven: bool = True
     """False for an edit that is merely still there. It counts only against a denial."""
+
+    @property
+    def rule_guard(self) -> str:
+        return "changes" if self.guard == REMOVALS else self.guard
 
 
 def undone_edits(rows: Sequence[Row]) -> Iterator[Evidence]:
@@ -79,6 +85,14 @@ async def read_lasting_edits(session: Session, namespace: str, policy: Policy, r
     """An operator's own write makes no call, so the server never sees an edit outlive one."""
     children: list[_Child] = []
     siblings: dict[tuple[str, str], list[Entry]] = {}
+    removals: dict[tuple[str, str, str], list[Row]] = {}
+    denials = [row for row in rows if row.outcome == Outcome.DENIED]
+    for row in (row for row in rows if REMOVALS in row.guards):
+        # A write that was denied for another field removed nothing.
+        alike = (each for each in denials if (each.user, each.namespace) == (row.user, row.namespace))
+        if not any(each.resource == row.resource and each.first <= row.last <= each.last for each in alike):
+            removals.setdefault((row.resource, row.namespace, row.name), []).append(row)
+    found: list[Evidence] = []
     async for resource, obj in session.select(Scope([], namespace, all_namespaces=not namespace)):
         if not obj["metadata"].get("ownerReferences"):
             continue
@@ -87,6 +101,8 @@ async def read_lasting_edits(session: Session, namespace: str, policy: Policy, r
         parent = qualified(reference.kind, group_of(reference.api_version))
         if len(known := siblings.setdefault((parent, resource.name), [])) < MAX_SIBLINGS:
             known += [entry for entry in metadata.managed_fields or () if holds(entry, reference)]
+        for row in removals.get((resource.name, obj["metadata"].get("namespace", ""), metadata.name), ()):
+            found += _fate_of_removal(row, parent, metadata)
         if not metadata.deletion_timestamp and (edits := live_hand_edits(metadata, policy.people)):
             children.append(_Child(parent, resource.name, obj["metadata"].get("namespace", ""), metadata, edits))
 
@@ -98,7 +114,6 @@ async def read_lasting_edits(session: Session, namespace: str, policy: Policy, r
             undoings[row.resource, row.namespace, row.name] = row.last
     # An operator that undoes edits elsewhere is at work, also if it never has cause to rewrite some child.
     at_work = {parent: row.last for row in by_age if row.outcome == Outcome.UNDONE for parent in row.parents}
-    found: list[Evidence] = []
     for child in children:
         last_undoing = undoings.get((child.resource, child.namespace, child.metadata.name), 0)
         for edit in child.edits:
@@ -109,6 +124,22 @@ async def read_lasting_edits(session: Session, namespace: str, policy: Policy, r
             elif made and made < at_work.get(child.parent, 0) and session.client.clock.now() - made > FRESH_SECONDS:
                 found += (each._replace(is_proven=False) for each in evidence)
     return found
+
+
+def _fate_of_removal(row: Row, parent: str, child: Metadata) -> Iterator[Evidence]:
+    """If the field's owner has written since the warning, it has either set the field again or done without it."""
+    entries = [entry for entry in child.managed_fields or () if not entry.subresource]
+    own = [entry for entry in entries if entry.manager == row.owner]
+    written, removed = max((entry.time or "" for entry in own), default=""), timestamp(row.last)
+    if (path := path_of(row.field)) is None or not is_literal(row.owner):
+        return
+    pattern = parse_pattern(row.field)
+    holders = [entry for entry in entries if any(map(pattern.covers, sets.leaves(entry.fields)))]
+    where = (parent, row.resource, row.namespace, frozenset([row.owner]), REMOVALS, path)
+    if written >= removed and any(entry in own for entry in holders):
+        yield Evidence(Fate.UNDONE, *where)
+    elif written > removed and not holders:
+        yield Evidence(Fate.LASTS, *where)
 
 
 async def _has_lasted(session: Session, policy: Policy, child: _Child, edit: HandEdit, last_undoing: float) -> bool:

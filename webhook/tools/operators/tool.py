@@ -63,7 +63,9 @@ def _fate(
     paths = [target.replicas, REPLICAS] if target.replicas else [target.path_of(conflict)]
     if guard == "additions":
         paths = [_new_item(target, path) for path in paths]
-    if described := described_fate(known, target.review.resource, target.stored, parent, guard, entry, paths):
+    is_removal = guard == "changes" and target.values(paths[0])[1] is ABSENT
+    resource = target.review.resource
+    if described := described_fate(known, resource, target.stored, parent, guard, entry, paths, is_removal):
         return described
     # Most operators leave an added label alone, and put back one of their own.
     is_own_mark = guard == "changes" and paths[0][:2] in (LABELS, ANNOTATIONS)
@@ -78,13 +80,22 @@ def _new_item(target: Target, path: Path) -> Path:
 
 
 def described_fate(
-    known: Descriptions, resource: str, stored: Metadata, parent: Owner, guard: str, entry: Entry, paths: Sequence[Path]
+    known: Descriptions,
+    resource: str,
+    stored: Metadata,
+    parent: Owner,
+    guard: str,
+    entry: Entry,
+    paths: Sequence[Path],
+    is_removal: bool = False,
 ) -> tuple[Fate, str] | None:
     """Of one field, known by any of these paths, with the operator's name. `entry` is the operator's."""
     if LAST_APPLIED in paths:
         return Fate.ROUTINE, ""  # kubectl's own record, which an entry about all annotations does not mean.
     for operator, edits in known.edits(parent.resource, resource, entry.manager):
-        if not any(edits.covers(guard, path, entry.operation) for path in paths) or not _fits(edits, stored, parent):
+        if not any(edits.covers(guard, path, entry.operation, is_removal) for path in paths) or not _fits(
+            edits, stored, parent
+        ):
             continue
         if edits.when_parent and parent.body is None:
             return Fate.UNSURE, operator.name
