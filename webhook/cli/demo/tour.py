@@ -147,10 +147,10 @@ class Tour:
         wait_for(
             "the finding", lambda: json.loads(self._fieldguard("report --outcome=undone -o json").stdout)["findings"]
         )
-        suggested = self._fieldguard("report --suggest")
-        self._show("fieldguard report --suggest", suggested)
-        self._installation.set_policy(ANY_OPERATOR + suggested.stdout.partition("protect:\n")[2])
-        terminal.say(("That rule is added to the policy.", "dim"))
+        self._show("fieldguard report --suggest", self._fieldguard("report --suggest"))
+        merged = json.loads(self._fieldguard("report --suggest --merge -o json").stdout)
+        self._installation.set_policy(merged["data"]["policy.yaml"])
+        terminal.say(("That entry is merged into the policy.", "dim"))
         self._as_alice("set image deploy/orders app=web:hotfix")
 
     def _attribute_a_namespace(self) -> None:
