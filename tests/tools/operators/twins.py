@@ -61,7 +61,7 @@ def operators_test(setups, count, seed, only, scratch, learns):
         rows[setup] = _row(case for case, _ in shipped)
         for (case, record), (judged, its_record) in zip(learned, shipped, strict=False):
             case.fate, record.what, record.right = judged.fate, its_record.what, its_record.right
-            if case.answer == "denied":
+            if case.answer == "denied" and case.is_right:
                 sample.setdefault((record.group, case.edit.shape, case.edit.path[0], case.fate), record)
         if is_learned:
             fates = {"lessons": list(map(asdict, lessons)), "cases": [asdict(case) for case, _ in learned]}
