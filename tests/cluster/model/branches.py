@@ -17,6 +17,8 @@ NONE = -1
 """The switch that changes nothing."""
 
 _TOKEN = re.compile(r"'(?:[^'\\]|\\.)*'| && | \|\| | \? | : |, |.", re.DOTALL)
+_NAME = re.compile(r"\(?(\w+_|false)\)?")
+"""A bound name is no branch: its value has the branches."""
 _OPERATORS = (" && ", " || ")
 _SEPARATORS = (*_OPERATORS, " ? ", " : ", ", ", ",")
 _SHORTHANDS = {
@@ -30,6 +32,7 @@ _SHORTHANDS = {
     r"\buser_\b": "userInfo.username",
     r"\bsubresource_\b": "subResource",
     r"\bresource_\b": "r",
+    r"\b(guarded|touched|newcomers|had|keeps|successors)_\b": r"\1",
     r"\.orValue\((''|\[\]|\{\})\)|\?(?=[\w'(])|\.metadata|request\.": "",
     r"resource\.resource \+ \(resource\.group == '' \? '' : '\.' \+ resource\.group\)": "r",
     r"(?<![\w\]])\(([\w.]+)\)": r"\1",
@@ -65,7 +68,8 @@ def instrumented(condition, known):
                 switched[-1] += token + inner[1]
         for index, text in enumerate(plain):
             is_operand = any(each in _OPERATORS for each in separators[max(index - 1, 0) : index + 1])
-            if is_operand and not any(each in text for each in _OPERATORS) and _short(text) not in known:
+            is_branch = is_operand and not any(each in text for each in _OPERATORS) and not _NAME.fullmatch(text)
+            if is_branch and _short(text) not in known:
                 switched[index] = f"(switch != {len(branches)} && {text})"
                 branches.append(_short(text))
         return tuple("".join(map(str.__add__, parts, [*separators, closer])) for parts in (plain, switched))
@@ -74,14 +78,19 @@ def instrumented(condition, known):
 
 
 class Coverage:
-    def __init__(self, lab, out_of_reach):
-        self.reached, self.unreached, self._out_of_reach = set(), set(), set(out_of_reach)
-        self._lab, self._switches, self._watched = lab, {}, 0
+    def __init__(self, lab):
+        self.reached, self.unreached = set(), set()
+        self.examples = {}
+        """For each policy, the requests that reached a branch for the first time."""
+        self._lab, self._switches, self._watched, self._policy = lab, {}, 0, ""
 
-    def watch(self, conditions):
+    def watch(self, policy, conditions):
         # One bit for each webhook, so that a call to one does not hide the branches of another.
         bits = " + ".join(f"(({each}) ? {2**index} : 0)" for index, each in enumerate(conditions))
-        switched, branches = instrumented(bits, self.reached | self._out_of_reach)
+        switched, branches = instrumented(bits, self.reached)
+        self._policy = policy
+        if not self.unreached.issuperset(branches):
+            self.examples.setdefault(policy, [])
         self._switches = dict(enumerate(branches))
         self.unreached.update(branches)
         self._watched += 1
@@ -107,7 +116,9 @@ class Coverage:
         """Returns whether any of the conditions holds for the request."""
         results = self._results(request, [NONE, *self._switches])
         whole = results.pop(NONE)
-        self.reached |= {self._switches[switch] for switch, result in results.items() if result != whole}
+        if reached := {self._switches[switch] for switch, result in results.items() if result != whole}:
+            self.examples.setdefault(self._policy, []).append(request)
+        self.reached |= reached
         self.unreached -= self.reached
         self._switches = {switch: branch for switch, branch in self._switches.items() if branch in self.unreached}
         return whole != "0"

@@ -67,6 +67,8 @@ def marks(home):
         {"helm.sh/resource-policy": "keep"},
         {"fieldguard.io/preview": "bypass"},
         override_annotations(hours=20),
+        override_annotations(hours=20) | {"fieldguard.io/override-for": "another until 2030-01-01T00:00:00Z"},
+        {"fieldguard.io/override-for.0123456789abcdef": json.dumps({"version": 1})},
         {"note": "1"},
     ]
     owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "00000000-0000-0000-0000-000000000000"}

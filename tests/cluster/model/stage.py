@@ -12,6 +12,7 @@ from tests.cluster.model.kinds import CLAIM, KINDS
 from tests.cluster.model.size import SEED
 from tests.cluster.model.writes import crowding, first_write, owners_manifest, random_write
 from tests.support import flux
+from tests.support.lab import policy_text
 from tests.support.objects import autoscaler, deployment, make, owned_by, widget
 
 NEARLY_A_CROWD = 8
@@ -29,9 +30,10 @@ class Stage:
         )
         self._tally = Counter()
         try:
-            self.witness.set_policy(*json.loads(text), spoil)
+            protect, keys = json.loads(text)
+            self.witness.set_policy(protect, keys, spoil)
             if self.coverage:
-                self.coverage.watch(self.witness.conditions)
+                self.coverage.watch(policy_text(*protect, **keys), self.witness.conditions)
             for number in range(writes):
                 if self._tally["writes"] < writes:
                     self._episode(random.Random(f"{SEED}/{name}/{number}"), world)

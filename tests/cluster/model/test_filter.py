@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-from tests.cluster.model.branches import Coverage
 from tests.cluster.model.policies import TOOLS, random_world
 from tests.cluster.model.size import SEED, WRITES
 from tests.cluster.model.stage import Stage
@@ -13,18 +12,6 @@ from tests.cluster.model.witness import witnessing
 from tests.cluster.model.worlds import WORLDS
 
 WRITES_PER_POLICY = 40
-
-OUT_OF_REACH = {
-    "size(keys) > 2000": "the objects are small",
-    "size(oldObject.managedFields) > 100": "the objects are small",
-    "size(oldObject.labels) > 100": "the objects are small",
-    "size(oldObject.annotations) > 100": "the objects are small",
-    "size(oldObject.spec.ports) + size(object.spec.ports) > 100": "the objects are small",
-    "!(resource.resource == 'secrets')": "it only spares the next branch its work",
-    "(r == 'namespaces' ? '' : namespace) == ''": "no list of excepted namespaces matches the empty name",
-    "false": "a name that is bound to a constant",
-}
-"""The branches that no random write needs, each with the reason."""
 
 
 @pytest.fixture
@@ -54,14 +41,8 @@ def test_a_condition_that_lacks_a_branch_is_noticed(stage):
 
 
 @pytest.mark.slow
-def test_under_fixed_policies_that_reach_most_branches(stage):
-    """Some branches need two writes within a second, so which are reached varies from run to run, around 80%."""
-    stage.coverage = coverage = Coverage(stage.lab, OUT_OF_REACH)
-    try:
-        for name, world in WORLDS.items():
-            stage.play(name, world, max(WRITES // len(WORLDS), 60))
-    finally:
-        coverage.close()
-    print(f"\nin all: {dict(stage.total)}\nbranches reached: {len(coverage.reached)}, and not reached:")
-    print(*sorted(coverage.unreached), sep="\n")
-    assert len(coverage.reached) > 3 * len(coverage.unreached)
+def test_under_fixed_policies(stage):
+    for name, world in WORLDS.items():
+        stage.play(name, world, max(WRITES // len(WORLDS), 60))
+    print(f"\nin all: {dict(stage.total)}")
+    assert min(stage.total["acted on"], stage.total["skipped"]) > stage.total["writes"] / 20

@@ -81,6 +81,12 @@ WORLDS = {
     "status": World(
         [rule(action="revert", fields=["."])], (Cast(verbs={"status": 20}),), kinds=("deployment", "widget")
     ),
+    "metadata through status": World(
+        [rule(selector=SELECTOR, guards=EVERY_GUARD), rule(name="labels", guards=["additions"], fields=[".metadata"])],
+        (replace(casts.SELECTED, verbs={"status": 20}),),
+        FAIL,
+        ("deployment", "widget"),
+    ),
     "named": World([rule(writers=None, managers=["oper*"])], (replace(ANYONE, deploys=("apply", "create by agent")),)),
     "depth": World(
         [rule(managers=["operator", "helper-*"])],
