@@ -72,11 +72,15 @@ class Writes:
             labels = {"metadata": {"labels": {"cost-center": "7"}}}
             rig.api.call("PATCH", f"/api/v1/namespaces/{namespace}", labels, patch="merge").ok()
         listed = [{"id": f"{GUARDED}_flux-{letter}-{OURS}_apps_Deployment"} for letter in "abc"]
-        self._install(
-            "kustomize.toolkit.fluxcd.io/v1", "Kustomization", "flux-system", {"inventory": {"entries": listed}}
-        )
         synced = {"group": "apps", "kind": "Deployment", "namespace": GUARDED, "name": f"argo-{OURS}"}
-        self._install("argoproj.io/v1alpha1", "Application", "argocd", {"resources": [synced]})
+        for namespace in ("flux-system", "argocd"):
+            rig.plane.kubectl("create", "namespace", namespace)
+        flux, argo = "kustomize.toolkit.fluxcd.io/v1", "argoproj.io/v1alpha1"
+        self._install(flux, "Kustomization", "flux-system", "apps", status={"inventory": {"entries": listed}})
+        self._install(
+            argo, "Application", "argocd", "apps", spec={"project": "default"}, status={"resources": [synced]}
+        )
+        self._install(argo, "AppProject", "argocd", "default", spec={"sourceRepos": ["*"]})
         rig.apply(_bare("v1", "ConfigMap", "argocd-cm", data={"url": "https://argocd.example.com"}), "argocd")
 
     def innocent(self) -> list[Case]:
@@ -181,16 +185,13 @@ class Writes:
             self._rig.api.call("PATCH", path, _STATUS, patch="merge", fieldManager="kube-controller-manager").ok()
         return obj
 
-    def _install(self, api_version: str, kind: str, namespace: str, status: Object) -> None:
-        """A definition that takes any fields, and one object of it, named `apps`."""
+    def _install(self, api_version: str, kind: str, namespace: str, name: str, **body: Object) -> None:
+        """A definition that takes any fields, and one object of it."""
         group, _, version = api_version.partition("/")
         plural, schema = f"{kind.lower()}s", {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
         served = {"name": version, "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
         spec = {"group": group, "names": {"kind": kind, "plural": plural}, "scope": "Namespaced", "versions": [served]}
         definition = _bare("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", spec=spec)
         self._rig.plane.kubectl("create", "-f", "-", stdin=json.dumps(definition))
-        self._rig.plane.kubectl("create", "namespace", namespace)
         self._rig.plane.kubectl("wait", "--for=condition=Established", f"crd/{plural}.{group}")
-        self._rig.apply(
-            _bare(api_version, kind, "apps", spec={"path": "./apps", "prune": True}, status=status), namespace
-        )
+        self._rig.apply(_bare(api_version, kind, name, **body), namespace)
