@@ -43,7 +43,9 @@ def _forged_marks(write: OutsidersWrite) -> list[Violation]:
 
 
 def _forged(review: Review, entry: Entry, keys: Set[str]) -> list[Path]:
-    if entry == review.old_entries.get(entry.identity) and _marks_in(review.old) == _marks_in(review.new):
+    stored = review.old_entries.get(entry.identity)
+    claims_the_same = stored and stored.outline.get("f:metadata") == entry.outline.get("f:metadata")
+    if claims_the_same and _marks_in(review.old) == _marks_in(review.new):
         return []
     # An entry that only gets another API version, as from `flux migrate`, is still the same manager's.
     earlier = (each for each in review.old_entries.values() if each.identity[:3] == entry.identity[:3])

@@ -100,9 +100,10 @@ class Application:
 
     def _listing(self, target: Target) -> list[dict[str, Any]]:
         review = target.review
-        wanted = {"name": review.name, "group": review.group, "kind": target.kind, "namespace": review.namespace}
+        wanted = {"group": review.group, "kind": target.kind, "namespace": review.namespace}
         resources = (self.whole.get("status") or {}).get("resources") or ()
-        return [each for each in resources if all(each.get(key, "") == value for key, value in wanted.items())]
+        named = (each for each in resources if each.get("name") == review.name)
+        return [each for each in named if all(each.get(key, "") == value for key, value in wanted.items())]
 
     @property
     def keeps_ignored_fields(self) -> bool:

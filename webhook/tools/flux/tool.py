@@ -44,6 +44,8 @@ class Flux(Tool):
 
     def screen(self, target: Target, violation: Violation) -> Lookups[list[Violation]]:
         review = target.review
+        if not review.is_by_service_account:
+            return [_lenient_to_flux_diff(review, violation)]
         owner = _reconciler_of(violation.owner).named_by(vouched(violation.rule, target.stored))
         if owner and (yield from _tenants_spec(review, owner)) is not None:
             return []
@@ -141,7 +143,11 @@ def _why_it_stands_down(target: Target, violation: Violation, what: str, answer:
     reconciler = _reconciler_of(violation.owner)
     if mark := reconciler.opt_out_in(target.stored) or reconciler.opt_out_in(target.incoming):
         return f"the object opts out with {mark}"
-    if reconciler is KUSTOMIZATION and is_applied_once(vouched(violation.rule, target.stored)):
+    if (
+        reconciler is KUSTOMIZATION
+        and is_applied_once(target.stored)
+        and is_applied_once(vouched(violation.rule, target.stored))
+    ):
         return f"the object opts out with {SSA}"
     if not isinstance(answer, Found):
         is_left_behind = answer is None and reconciler is HELM_RELEASE and what and charts.is_kept(target, violation)
