@@ -235,7 +235,7 @@ def test_a_defaulted_target_port_is_guarded_where_drift_detection_sets_it_back(l
     manifest = make("v1", "Service", "front", labels_of(lab.namespace, group=HELM), spec={"ports": ports})
     front = lab.applied(manifest, user=HELM_CONTROLLER, manager="helm-controller")
     with lab.no_calls():
-        assert_untouched(front.patch({"spec": {"ports": [{"port": 81, "name": "debug"}]}}, "strategic"))
+        assert_untouched(front.patch({"spec": {"ports": [{"port": 81, "name": "debug"}]}}, "strategic", manager="mesh"))
     reply = front.patch({"spec": {"ports": [{"port": 80, "targetPort": 8080}]}}, "strategic")
     if mode == "enabled":
         assert_denied(reply, '.spec.ports[port=80,protocol="TCP"].targetPort')
