@@ -5,10 +5,11 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
+from tests.support.flux import kustomization
 from tests.support.following import follower_of, relabel, settle, status_of, until_team
 from tests.support.forking import run_cli
 from tests.support.lab import ROOT, policy_text
-from tests.support.objects import make, pod_spec
+from tests.support.objects import make, owned_by, pod_spec
 from tests.support.storage import claim, stateful_set, volume
 from webhook.sandbox.processes import wait_for
 
@@ -105,3 +106,13 @@ def test_check_keeps_namespaces_from_a_rule_for_volumes(tmp_path, keys, said):
     (tmp_path / "policy.yaml").write_text(policy_text(inherit=[rule]))
     done = run_cli("check", tmp_path / "policy.yaml")
     assert said in " ".join((done.stdout + done.stderr).split())
+
+
+def test_a_tenants_object_reaches_no_claim_in_another_namespace_by_its_name(live):
+    elsewhere = live.new_namespace()
+    uid = live.created(claim("data", {"team": "theirs"}), elsewhere).get()["metadata"]["uid"]
+    owner = live.created(kustomization(claimRef={"name": "data", "namespace": elsewhere}))
+    with example(live, "volumes"):
+        assert live.created(owned_by(claim("guessed"), owner.get())).labels() == {}
+        owner.patch({"spec": {"claimRef": {"uid": uid}}}).ok()
+        assert live.created(owned_by(claim("known"), owner.get())).labels() == {"team": "theirs"}

@@ -29,6 +29,9 @@ def parent_named_in(obj: dict[str, Any], link: ParentLink, own_namespace: str) -
     # Only a link with `namespace` leads out of the object's own.
     if not name or (slash and place not in ("", namespace)):
         return None
+    # A tenant can guess a name in another namespace, but not a UID.
+    if link.names_uid and own_namespace not in ("", namespace) and not uid_named_in(obj, link):
+        return None
     plural, _, group = link.parent.partition(".")
     return ReadObject(group, plural, namespace, name)
 

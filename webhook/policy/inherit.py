@@ -113,6 +113,7 @@ class ParentLink:
         """Those without which an object names no parent."""
         uid = written.uid or _uid_beside(written.name)
         self.uid = parse_pattern(uid) if uid else None
+        self.names_uid = written.uid is not None
         self.all_fields = (*self.fields, self.uid) if self.uid else self.fields
         self.is_in_metadata = all(map(metadata_key, self.all_fields))
 

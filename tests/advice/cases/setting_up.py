@@ -9,7 +9,7 @@ import yaml
 from tests.advice.reader import case
 from tests.policy_tests import writing
 from tests.support.lab import assert_denied, policy_text, rule
-from tests.support.objects import config_map, make, owned_by
+from tests.support.objects import config_map, container_of, make, owned_by
 from webhook.cli.test.suites import read_suite
 from webhook.registration.stamp import STAMP
 from webhook.sandbox.installation import CONFIG_MAPS
@@ -64,13 +64,16 @@ def bringing_the_registration_back(lab, reader):
 
     # Every real installation has its own image.
     image = {"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "example.com/ours:1"}
+    shipped = image | {"value": container_of(lab.api.get(deployment))["image"]}
     before = lab.api.call("PATCH", deployment, [image], patch="json").ok()["spec"]
     lab.api.call("DELETE", REGISTRATION).ok()
     try:
         reader.run(reader.output_of("status"), "kubectl ")
     finally:
         lab.installation.wait_for_policy(policy_text(rule()))
-    assert lab.api.get(deployment)["spec"] == before
+        after = lab.api.get(deployment)["spec"]
+        lab.api.call("PATCH", deployment, [shipped], patch="json").ok()
+    assert after == before
     assert lab.cli("status", "--wait").returncode == 0
     assert_denied(settings.patch(CHANGE))
 
