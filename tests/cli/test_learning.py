@@ -269,3 +269,19 @@ def test_nothing_is_learned_about_a_field_that_programs_fight_over(lab):
     settings.patch({"data": {"a": "x", "b": "x"}}).ok()
     settings.apply(force=True).ok()
     assert [rule["fields"] for rule in learned(lab, 2)] == [[".data.a"]]
+
+
+def test_a_label_that_was_undone_on_one_child_is_not_denied_on_an_unlike_one(lab):
+    lab.policy(PRESET, observe=OBSERVE)
+    parent = lab.created(widget()).get()
+    app, ca = (
+        lab.applied(owned_by(config_map(name, {"cluster": "a"} | more), parent))
+        for name, more in (("app", {"role": "app"}), ("ca", {}))
+    )
+    relabel = {"metadata": {"labels": {"cluster": "b"}}}
+    for count, child in enumerate((app, ca), 1):
+        child.patch(relabel).ok()
+        child.apply(force=True).ok()
+        wait_for("the findings", lambda count=count: stored(lab, "undone") == count)
+        printed = lab.cli("report", "--suggest", "-n", lab.namespace).stdout
+        assert ('fate: "undone"' in printed, 'fate: "unsure"' in printed) == (child is ca, child is app), printed

@@ -10,6 +10,7 @@ from webhook.admission.review import Metadata, followed_owners, metadata_of
 from webhook.cli.hand_edits import HandEdit, live_hand_edits
 from webhook.cli.report.edit_kinds import is_map_key, looks_like_a_pause, path_of
 from webhook.cli.report.rule_text import is_literal
+from webhook.cli.report.unlike_children import UnlikeChildren
 from webhook.cli.session import Scope, Session
 from webhook.fields import sets
 from webhook.fields.entries import Entry
@@ -46,7 +47,7 @@ class Evidence(NamedTuple):
     """False if it tells of this one field alone."""
     is_guard_known: bool = True
     is_proven: bool = True
-    """False for an edit that is merely still there. It counts only against a denial."""
+    """False for an edit that is merely still there, or may last on other children. It only speaks against a denial."""
 
     @property
     def rule_guard(self) -> str:
@@ -93,6 +94,7 @@ async def read_lasting_edits(session: Session, namespace: str, policy: Policy, r
         if not any(each.resource == row.resource and each.first <= row.last <= each.last for each in alike):
             removals.setdefault((row.resource, row.namespace, row.name), []).append(row)
     found: list[Evidence] = []
+    unlike = UnlikeChildren(rows)
     async for resource, obj in session.select(Scope([], namespace, all_namespaces=not namespace)):
         if not obj["metadata"].get("ownerReferences"):
             continue
@@ -101,10 +103,15 @@ async def read_lasting_edits(session: Session, namespace: str, policy: Policy, r
         parent = qualified(reference.kind, group_of(reference.api_version))
         if len(known := siblings.setdefault((parent, resource.name), [])) < MAX_SIBLINGS:
             known += [entry for entry in metadata.managed_fields or () if holds(entry, reference)]
+        unlike.add((parent, resource.name), obj["metadata"].get("namespace", ""), metadata, reference)
         for row in removals.get((resource.name, obj["metadata"].get("namespace", ""), metadata.name), ()):
             found += _fate_of_removal(row, parent, metadata)
         if not metadata.deletion_timestamp and (edits := live_hand_edits(metadata, policy.people)):
             children.append(_Child(parent, resource.name, obj["metadata"].get("namespace", ""), metadata, edits))
+
+    for each in (*undone_edits([row for row in rows if row.outcome == Outcome.UNDONE]), *found):
+        if each.fate is Fate.UNDONE and each.path[0] == "f:metadata" and unlike.exist_in((each.parent, each.resource)):
+            found.append(each._replace(fate=Fate.LASTS, is_proven=False))
 
     guards: dict[tuple[str, str, str], set[str]] = {}
     undoings: dict[tuple[str, str, str], float] = {}
