@@ -1,5 +1,6 @@
 """The steps that pause an operator and resume it, also where Flux or Argo CD deploys the parent."""
 
+import json
 import re
 from contextlib import contextmanager
 
@@ -96,3 +97,15 @@ def pausing_an_operator_against_what_argo_cd_sets(lab, reader):
                 argocd.sync(lab, declared, "server-side")
 
         an_incident(lab, reader, argocd.sync(lab, declared, "server-side"), next_run)
+
+
+@case()
+def giving_a_pause_mark_its_value(lab, reader):
+    mark = {"field": ".spec.asleep"}
+    entry = {"name": "Sleeper", "parents": ["sleepers.example.com"], "pausedWhen": [mark]}
+    rule, file = {"name": "operators", "preset": "operators", "entries": [entry]}, reader.folder / "policy.yaml"
+    file.write_text(json.dumps({"protect": [rule]}))
+    [keys] = reader.heed(reader.output_of("check", str(file)), r"needs equals, such as `(.*?)`")
+    mark |= reader.paste(keys)
+    file.write_text(json.dumps({"protect": [rule]}))
+    assert lab.cli("check", str(file)).returncode == 0
