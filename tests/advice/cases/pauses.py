@@ -100,12 +100,13 @@ def pausing_an_operator_against_what_argo_cd_sets(lab, reader):
 
 
 @case()
-def giving_a_pause_mark_its_value(lab, reader):
+def completing_an_entry_as_check_says(lab, reader):
     mark = {"field": ".spec.asleep"}
     entry = {"name": "Sleeper", "parents": ["sleepers.example.com"], "pausedWhen": [mark]}
-    rule, file = {"name": "operators", "preset": "operators", "entries": [entry]}, reader.folder / "policy.yaml"
-    file.write_text(json.dumps({"protect": [rule]}))
-    [keys] = reader.heed(reader.output_of("check", str(file)), r"needs equals, such as `(.*?)`")
-    mark |= reader.paste(keys)
+    rule, file = {"name": "sleepers", "parents": entry["parents"], "entries": [entry]}, reader.folder / "policy.yaml"
+    for lacking, advice in ((mark, r"needs equals, such as `(.*?)`"), (rule, r"so the rule needs `(.*?)`")):
+        file.write_text(json.dumps({"protect": [rule]}))
+        [keys] = reader.heed(reader.output_of("check", str(file)), advice)
+        lacking.update(reader.paste(keys))
     file.write_text(json.dumps({"protect": [rule]}))
     assert lab.cli("check", str(file)).returncode == 0
