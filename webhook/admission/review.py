@@ -59,7 +59,7 @@ class _Head(msgspec.Struct):
     spec: msgspec.Raw = msgspec.Raw()
 
 
-class _Resource(msgspec.Struct):
+class _RequestResource(msgspec.Struct):
     resource: BoundedName
     version: BoundedName
     group: BoundedName = ""
@@ -76,21 +76,21 @@ class UserInfo(msgspec.Struct):
     extra: dict[str, list[str] | None] | None = None
 
 
-class _Options(msgspec.Struct, rename="camel"):
+class _RequestOptions(msgspec.Struct, rename="camel"):
     field_manager: str = ""
 
 
 class _Request(msgspec.Struct, rename="camel"):
     uid: Annotated[str, msgspec.Meta(min_length=1, max_length=512)]
     operation: Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
-    resource: _Resource
+    resource: _RequestResource
     user_info: UserInfo
     kind: _Kind = msgspec.field(default_factory=_Kind)
     sub_resource: BoundedName = ""
     name: str = ""
     namespace: BoundedName = ""
     dry_run: bool | None = None
-    options: _Options | None = None
+    options: _RequestOptions | None = None
     object: _Head | None = None
     old_object: _Head | None = None
 
@@ -101,13 +101,13 @@ class _Envelope(msgspec.Struct, rename="camel"):
     request: _Request
 
 
-class _Objects(msgspec.Struct, rename="camel"):
+class _RequestObjects(msgspec.Struct, rename="camel"):
     object: parts.Parts | None = None
     old_object: parts.Parts | None = None
 
 
 class _ObjectsEnvelope(msgspec.Struct):
-    request: _Objects
+    request: _RequestObjects
 
 
 _DEEPEST = nesting.MAX_DEPTH + 2

@@ -24,7 +24,7 @@ from webhook.policy.inherit import InheritRule
 
 _SYNC_MODES = {mode.value: mode for mode in SyncMode}
 
-_Sources = dict[MetadataMap, dict[str, ValueSource | None]]
+_SourcesByMap = dict[MetadataMap, dict[str, ValueSource | None]]
 
 
 def _fill_new_child(write: Write, rules: Collection[InheritRule]) -> Lookups[list[Finding]]:
@@ -39,7 +39,7 @@ def _fill_critical_pod(write: Write, rules: Collection[InheritRule]) -> Lookups[
 
 
 def _fill(write: Write, rules: Collection[InheritRule]) -> Lookups[list[Finding]]:
-    review, findings, ours = write.review, list[Finding](), _Sources()
+    review, findings, ours = write.review, list[Finding](), _SourcesByMap()
     child = _child_in(review)
     due = [] if review.subresource else _with_rivals(rules_for(child, write.settings), rules)
     for target in MAPS:
@@ -77,7 +77,7 @@ def _keep_keys(write: Write, _rules: Collection[InheritRule]) -> Lookups[list[Fi
         return []
     if review.field_manager in _SYNC_MODES:
         return (yield from _sync(write, _SYNC_MODES[review.field_manager]))
-    child, findings, ours = _child_in(review), list[Finding](), _Sources()
+    child, findings, ours = _child_in(review), list[Finding](), _SourcesByMap()
     if not (rules := rules_reaching(child, write.settings)):
         return []
     for target in MAPS:

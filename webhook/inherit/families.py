@@ -13,7 +13,7 @@ _NEVER_PATCHED = ("rbac.authorization.k8s.io", "admissionregistration.k8s.io")
 """RBAC would refuse the follower's patch of a role, and no webhook is called for a webhook's configuration."""
 
 
-class _Member(NamedTuple):
+class _Relative(NamedTuple):
     resource: str
     namespace: str
     owner_uids: tuple[str, ...]
@@ -22,7 +22,7 @@ class _Member(NamedTuple):
 class Families:
     def __init__(self, own_namespace: str = "") -> None:
         self._skipped = (own_namespace, *SYSTEM_NAMESPACES) if own_namespace else SYSTEM_NAMESPACES
-        self._members: dict[str, _Member] = {}
+        self._members: dict[str, _Relative] = {}
         """By UID."""
         self.namespace_labels: dict[str, dict[str, str]] = {}
 
@@ -31,11 +31,11 @@ class Families:
         if resource == "namespaces":
             self.namespace_labels[metadata["name"]] = metadata.get("labels") or {}
         if (owners or _is_custom(resource)) and namespace not in self._skipped and resource not in NEVER_CHILDREN:
-            self._members[metadata["uid"]] = _Member(resource, namespace, tuple(owner["uid"] for owner in owners))
+            self._members[metadata["uid"]] = _Relative(resource, namespace, tuple(owner["uid"] for owner in owners))
 
     def custom_ancestors(self, is_child: Callable[[str, str], bool]) -> set[str]:
         """The custom resources above the children. `is_child` takes a resource and a namespace."""
-        found: dict[str, _Member] = {}
+        found: dict[str, _Relative] = {}
         due = [member for member in self._members.values() if is_child(member.resource, member.namespace)]
         while due:
             for uid, owner in self._owners_of(due.pop()):
@@ -54,7 +54,7 @@ class Families:
             and not member.resource.endswith(_NEVER_PATCHED)
         }
 
-    def _owners_of(self, member: _Member) -> Iterator[tuple[str, _Member]]:
+    def _owners_of(self, member: _Relative) -> Iterator[tuple[str, _Relative]]:
         return ((uid, self._members[uid]) for uid in member.owner_uids if uid in self._members)
 
 

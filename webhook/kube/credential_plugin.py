@@ -23,7 +23,7 @@ class _Issued(msgspec.Struct, rename="camel"):
     expiration_timestamp: datetime | None = None
 
 
-class _Answer(msgspec.Struct, rename="camel"):
+class _PluginAnswer(msgspec.Struct, rename="camel"):
     api_version: str
     status: _Issued
 
@@ -63,7 +63,7 @@ async def run_plugin(plugin: KubeconfigEntry, cluster: KubeconfigEntry) -> tuple
 
 def _as_user(output: bytes, api_version: str, name: str) -> tuple[KubeconfigEntry, float]:
     try:
-        answer = msgspec.json.decode(output, type=_Answer)
+        answer = msgspec.json.decode(output, type=_PluginAnswer)
     except msgspec.DecodeError as error:
         raise CredentialsError(f"{name} printed no ExecCredential: {error}") from None
     issued = answer.status

@@ -17,11 +17,11 @@ from webhook.policy.load import load_policy
 from webhook.policy.presets import Protects
 from webhook.policy.problems import PolicyError, Problem
 from webhook.policy.protect import ProtectRule
-from webhook.policy.resources import BUILT_IN_GROUPS
 from webhook.policy.rules import Policy
 from webhook.policy.scope import Rule
 from webhook.registration import condition
 from webhook.registration.paths import Webhook
+from webhook.registration.resource_rules import Watch, resource_rule, resource_rules, watches_of
 
 NAME = "fieldguard"
 """Of the Service, the policy's ConfigMap and the webhook configuration."""
@@ -31,10 +31,8 @@ TIMEOUT_SECONDS = 5
 KUBE_SYSTEM_TIMEOUT_SECONDS = 2
 """A server that hangs must not hold up the cluster's own programs for long."""
 
-_Term = tuple[str, str, Sequence[str]]
+_NamespaceTerm = tuple[str, str, Sequence[str]]
 """Of a namespace selector: a key, an operator and values."""
-_Watch = tuple[str, Rule, Globs, str]
-"""An operation that a rule needs to see, on some resources, with a subresource or the empty string."""
 
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 _PROTECTING = [Job.ADVISE, Job.ENFORCE]
@@ -142,7 +140,7 @@ def _guarding_metadata(policy: Policy) -> list[ProtectRule]:
     return [rule for rule in policy.protect if rule.protects is not Protects.REPLICAS]
 
 
-def _status_of(rules: Sequence[ProtectRule]) -> list[_Watch]:
+def _status_of(rules: Sequence[ProtectRule]) -> list[Watch]:
     return [("UPDATE", rule, rule.resources, "status") for rule in rules]
 
 
@@ -154,16 +152,16 @@ def _kube_system(settings: Settings) -> list[Webhook]:
     updates, deletes = _for(duties, "UPDATE"), _for(duties, "DELETE")
     rules = [rule for rule in _guarding_metadata(policy) if rule.names_kube_system]
     parts = (
-        (KUBE_SYSTEM, _watched(updates), condition.on_open_update(policy, updates, by_hand)),
-        (f"{KUBE_SYSTEM}-delete", _watched(deletes), condition.on_delete(policy, deletes, by_hand)),
+        (KUBE_SYSTEM, watches_of(updates), condition.on_open_update(policy, updates, by_hand)),
+        (f"{KUBE_SYSTEM}-delete", watches_of(deletes), condition.on_delete(policy, deletes, by_hand)),
         (f"{KUBE_SYSTEM}-status", _status_of(rules), condition.on_status(policy, rules, by_hand)),
     )
     path = "/".join(["/mutate", *_PROTECTING])
-    inside: list[_Term] = [(_NAMESPACE_NAME, "In", [KUBE_SYSTEM])]
+    inside: list[_NamespaceTerm] = [(_NAMESPACE_NAME, "In", [KUBE_SYSTEM])]
     return [
         _webhook(settings, name, path, "Ignore", namespaced, inside, expression, KUBE_SYSTEM_TIMEOUT_SECONDS)
         for name, watched, expression in parts
-        if (namespaced := [each for each in _rules(watched) if each["scope"] == "Namespaced"])
+        if (namespaced := [each for each in resource_rules(watched) if each["scope"] == "Namespaced"])
         and expression != cel.FALSE
     ]
 
@@ -171,7 +169,7 @@ def _kube_system(settings: Settings) -> list[Webhook]:
 def _relabels(settings: Settings) -> Webhook | None:
     duties = _outside_kube_system(settings, [Job.RELABEL])
     return _open_protection(
-        settings, "relabels", [Job.RELABEL], _watched(duties), condition.on_relabel(settings.policy, duties), []
+        settings, "relabels", [Job.RELABEL], watches_of(duties), condition.on_relabel(settings.policy, duties), []
     )
 
 
@@ -198,7 +196,7 @@ def _rules_in(duties: Duties) -> list[Any]:
 def _guard(
     settings: Settings, name: str, failure_policy: str, jobs: list[Job], duties: Duties, expression: str
 ) -> Webhook | None:
-    rules = _rules(_watched(duties))
+    rules = resource_rules(watches_of(duties))
     if not rules or expression == cel.FALSE:
         return None
     namespaces = [_skipped(settings, all(check.is_protection for check in duties)), *_narrowing(_rules_in(duties))]
@@ -206,22 +204,27 @@ def _guard(
 
 
 def _open_protection(
-    settings: Settings, name: str, jobs: list[Job], watched: Sequence[_Watch], expression: str, narrowing: list[_Term]
+    settings: Settings,
+    name: str,
+    jobs: list[Job],
+    watched: Sequence[Watch],
+    expression: str,
+    narrowing: list[_NamespaceTerm],
 ) -> Webhook | None:
-    if not (rules := _rules(watched)):
+    if not (rules := resource_rules(watched)):
         return None
     namespaces = [_skipped(settings, is_protection=True), *narrowing]
     return _webhook(settings, name, "/".join(["/mutate", *jobs]), "Ignore", rules, namespaces, expression)
 
 
-def _skipped(settings: Settings, is_protection: bool) -> _Term:
+def _skipped(settings: Settings, is_protection: bool) -> _NamespaceTerm:
     exempt = settings.policy.exempt_namespaces.exact if is_protection else ()
     return _NAMESPACE_NAME, "NotIn", sorted({settings.own_namespace, *SYSTEM_NAMESPACES, *exempt})
 
 
-def _narrowing(rules: Sequence[Rule]) -> list[_Term]:
+def _narrowing(rules: Sequence[Rule]) -> list[_NamespaceTerm]:
     """What all the rules ask of a namespace. A write elsewhere then costs the API server no CEL at all."""
-    common: list[_Term] = []
+    common: list[_NamespaceTerm] = []
     if len({rule.namespace_selector for rule in rules}) == 1 and rules[0].namespace_selector:
         common += rules[0].namespace_selector.requirements
     named = sorted({name for rule in rules for name in rule.namespaces.exact})
@@ -237,7 +240,7 @@ def _policy_check(settings: Settings) -> Webhook:
         "policy",
         f"/policy/{settings.policy.digest}",
         "Ignore",
-        [_rule(["CREATE", "UPDATE"], "", ["configmaps"], "Namespaced")],
+        [resource_rule(["CREATE", "UPDATE"], "", ["configmaps"], "Namespaced")],
         [(_NAMESPACE_NAME, "In", [settings.own_namespace])],
         f"object.metadata.?name.orValue('') in {cel.literals([NAME, PROBE_NAME])}",
     )
@@ -249,7 +252,7 @@ def _webhook(
     path: str,
     failure_policy: str,
     rules: list[dict[str, Any]],
-    namespaces: list[_Term],
+    namespaces: list[_NamespaceTerm],
     expression: str,
     timeout: int = TIMEOUT_SECONDS,
 ) -> Webhook:
@@ -272,46 +275,4 @@ def _webhook(
         "rules": rules,
         "sideEffects": "NoneOnDryRun",
         "timeoutSeconds": timeout,
-    }
-
-
-def _watched(duties: Duties) -> list[_Watch]:
-    return [
-        (check.operation, rule, *each)
-        for check, rules in duties.items()
-        for rule in rules
-        for each in check.watches(rule)
-    ]
-
-
-def _rules(watched: Sequence[_Watch]) -> list[dict[str, Any]]:
-    plurals: dict[tuple[str, str, str, str], set[str]] = {}
-    for operation, rule, resources, subresource in watched:
-        for group, plural in map(_group_and_plural, resources.patterns):
-            # These two hold namespaced objects, so they matter also to a rule that names namespaces.
-            is_container = plural in ("namespaces", "customresourcedefinitions")
-            scope = "Namespaced" if rule.skips_cluster_scope and not is_container else "*"
-            plurals.setdefault((operation, group, subresource and f"/{subresource}", scope), set()).add(plural)
-    return [
-        _rule([operation], group, [name + subresource for name in (["*"] if "*" in names else sorted(names))], scope)
-        for (operation, group, subresource, scope), names in sorted(plurals.items())
-    ]
-
-
-def _group_and_plural(pattern: str) -> tuple[str, str]:
-    """A rule takes a whole name or `*`. The condition narrows what a glob makes too wide."""
-    plural, _, group = pattern.partition(".")
-    if "*" in plural:
-        # The star crosses dots, so the group may be longer than it looks; but no custom group ends in `.apps`.
-        return (group if group and "." not in group and group in BUILT_IN_GROUPS else "*"), "*"
-    return ("*" if "*" in group else group), plural
-
-
-def _rule(operations: list[str], group: str, resources: list[str], scope: str) -> dict[str, Any]:
-    return {
-        "operations": operations,
-        "apiGroups": [group],
-        "apiVersions": ["*"],
-        "resources": resources,
-        "scope": scope,
     }

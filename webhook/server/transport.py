@@ -113,10 +113,10 @@ def _limit_read_ahead(transport: asyncio.BaseTransport | None, size: int) -> Non
             connected.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, size)
 
 
-class _Connection(asyncio.Protocol):
+class _CallerConnection(asyncio.Protocol):
     """Passes all on to aiohttp, which limits neither the time that headers may take nor the buffers below its own."""
 
-    def __init__(self, http: asyncio.Protocol, busy: dict["_Connection", float]) -> None:
+    def __init__(self, http: asyncio.Protocol, busy: dict["_CallerConnection", float]) -> None:
         self._http = http
         self._busy = busy
 
@@ -153,7 +153,7 @@ class AdmissionServer:
     def __init__(self, handler: Handler) -> None:
         self.is_draining = False
         self._handler = handler
-        self._busy: dict[_Connection, float] = {}
+        self._busy: dict[_CallerConnection, float] = {}
         """Those with a request that has begun to arrive and is not answered, and when its headers are due."""
         self._server = web.Server(
             self._handle,
@@ -165,11 +165,11 @@ class AdmissionServer:
         )
 
     def __call__(self) -> asyncio.Protocol:
-        return _Connection(self._server(), self._busy)
+        return _CallerConnection(self._server(), self._busy)
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         connection = request.transport and request.transport.get_protocol()
-        if not isinstance(connection, _Connection):  # The caller has gone, which the handler counts.
+        if not isinstance(connection, _CallerConnection):  # The caller has gone, which the handler counts.
             return await self._handler(request)
         self._busy[connection] = math.inf
         response = await self._handler(request)

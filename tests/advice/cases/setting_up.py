@@ -50,6 +50,11 @@ def the_role_that_status_prints(lab, reader):
         lab.plane.kubectl("delete", "-f", "-", stdin=role)
 
 
+def with_image(image, is_paused):
+    values = {"/spec/template/spec/containers/0/image": image, "/spec/paused": is_paused}
+    return [{"op": "add", "path": path, "value": value} for path, value in values.items()]
+
+
 @case()
 def bringing_the_registration_back(lab, reader):
     lab.policy(rule())
@@ -62,17 +67,18 @@ def bringing_the_registration_back(lab, reader):
     reader.run(reader.output_of("status"), "kubectl annotate")
     assert lab.cli("status", "--wait").returncode == 0
 
-    # Every real installation has its own image.
-    image = {"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "example.com/ours:1"}
-    shipped = image | {"value": container_of(lab.api.get(deployment))["image"]}
-    before = lab.api.call("PATCH", deployment, [image], patch="json").ok()["spec"]
+    # Every real installation has its own image. With no kubelet a rollout would never end, so none starts.
+    shipped = container_of(lab.api.get(deployment))["image"]
+    before = lab.api.call("PATCH", deployment, with_image("example.com/ours:1", is_paused=True), patch="json").ok()[
+        "spec"
+    ]
     lab.api.call("DELETE", REGISTRATION).ok()
     try:
         reader.run(reader.output_of("status"), "kubectl ")
     finally:
         lab.installation.wait_for_policy(policy_text(rule()))
         after = lab.api.get(deployment)["spec"]
-        lab.api.call("PATCH", deployment, [shipped], patch="json").ok()
+        lab.api.call("PATCH", deployment, with_image(shipped, is_paused=False), patch="json").ok()
     assert after == before
     assert lab.cli("status", "--wait").returncode == 0
     assert_denied(settings.patch(CHANGE))

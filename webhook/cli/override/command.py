@@ -38,7 +38,7 @@ CLOCK_MARGIN = timedelta(minutes=1)
 
 
 @dataclass
-class _Result:
+class _OverrideResult:
     resource: ApiResource
     obj: Object
     until: str | None
@@ -69,7 +69,7 @@ def override(
     if len(objects) == 1 and "/" not in objects[0] and not selector:
         raise Failure("name the object, as TYPE/NAME, or select some with -l")
     seconds = min(length, LONGEST - CLOCK_MARGIN).total_seconds()
-    done: list[_Result] = []
+    done: list[_OverrideResult] = []
     errors: list[Exception] = []
 
     async def annotate_all(session: Session) -> None:
@@ -89,10 +89,10 @@ def override(
                 home = await session.home_of(resource, obj)
                 if clear:
                     ancestor = await end_override(session, resource, obj, home, people)
-                    done.append(_Result(resource, obj, None, ancestor))
+                    done.append(_OverrideResult(resource, obj, None, ancestor))
                 else:
                     ancestor = await set_override(session, resource, obj, home, terms)
-                    done.append(result := _Result(resource, obj, terms.until, ancestor))
+                    done.append(result := _OverrideResult(resource, obj, terms.until, ancestor))
                     result.advice = after_override(metadata_of(obj), home, known)
         if clear and done:
             settings = await readable_settings(session)
@@ -136,7 +136,7 @@ def _one_by_one(words: list[str]) -> list[list[str]]:
     return [[words[0], name] for name in words[1:]] or [words]
 
 
-def _print(done: list[_Result], output: Format) -> None:
+def _print(done: list[_OverrideResult], output: Format) -> None:
     if output is Format.JSON:
         terminal.print_json({"objects": list(map(_as_json, done))})
         return
@@ -155,7 +155,7 @@ def _print(done: list[_Result], output: Format) -> None:
             problem.print()
 
 
-def _as_json(result: _Result) -> Object:
+def _as_json(result: _OverrideResult) -> Object:
     taken = [{"manager": each.manager, "fields": each.fields, "command": each.command} for each in result.taken]
     row = identify(result.resource, result.obj) | {"until": result.until, "advice": result.advice, "taken": taken}
     return row | ({"ancestor": result.ancestor} if result.ancestor else {})

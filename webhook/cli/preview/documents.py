@@ -28,7 +28,7 @@ class _Scalar(str):
     tag: str
 
 
-class _Reader(yaml.composer.Composer, yaml.CBaseLoader):
+class _ManifestLoader(yaml.composer.Composer, yaml.CBaseLoader):
     """libyaml parses, as kubectl's parser is a port of it."""
 
     def __init__(self, text: str) -> None:
@@ -44,12 +44,12 @@ class _Reader(yaml.composer.Composer, yaml.CBaseLoader):
         return super().compose_node(parent, index)
 
 
-class _Writer(yaml.CSafeDumper):
+class _ManifestDumper(yaml.CSafeDumper):
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
 
 
-_Writer.add_representer(_Scalar, lambda writer, scalar: writer.represent_scalar(scalar.tag, str(scalar)))
-for _each in (_Reader, _Writer):
+_ManifestDumper.add_representer(_Scalar, lambda writer, scalar: writer.represent_scalar(scalar.tag, str(scalar)))
+for _each in (_ManifestLoader, _ManifestDumper):
     _each.add_implicit_resolver(_UNQUOTED, re.compile(""), None)
 
 
@@ -57,7 +57,7 @@ def as_yaml(manifest: dict[str, Any]) -> bytes:
     text = (
         manifest.text
         if isinstance(manifest, ManifestDocument)
-        else yaml.dump(manifest, Dumper=_Writer, sort_keys=False)
+        else yaml.dump(manifest, Dumper=_ManifestDumper, sort_keys=False)
     )
     return text.encode()
 
@@ -116,7 +116,7 @@ def _read(text: str, first_line: int) -> tuple[Any, list[str]]:
                 mapping[key] = value
         return mapping
 
-    reader = _Reader(text)
+    reader = _ManifestLoader(text)
     try:
         if not reader.check_node() or (root := reader.get_node()) is None:
             return None, []

@@ -34,7 +34,7 @@ _BORROWED = (
 _MORE_OBJECTS = "It wrote to more objects than the report can name. This entry covers all: add names, perhaps a glob."
 
 
-class _Entry(NamedTuple):
+class _AllowEntry(NamedTuple):
     """What the rows of one `allow` entry have in common."""
 
     rule: str
@@ -63,18 +63,18 @@ def suggest_allowances(rows: list[Row], installed: Sequence[Protect] = ()) -> It
     """The narrowest entries that would let the service accounts go on working."""
     scaling_rules = {rule.name for rule in installed if rule.preset in _SCALING_PRESETS}
     borrowers = {(row.rule, row.user) for row in rows if row.borrowed_name}
-    seen: dict[tuple[_Entry, str], dict[str, set[Pattern]]] = {}
+    seen: dict[tuple[_AllowEntry, str], dict[str, set[Pattern]]] = {}
     for row in sorted(filter(is_allowable, rows), key=lambda row: row.key):
         doubt = _doubt_about(row, row.rule in scaling_rules, (row.rule, row.user) in borrowers)
         names = {each.name: doubt for each in row.objects if is_literal(each.name)}
         if not row.names_every_object or len(names) < len(row.objects):
             names[_ANY_NAME] = doubt or _MORE_OBJECTS
         for name, why in names.items():
-            by_name = seen.setdefault((_Entry(row.rule, why, row.user, row.resource), row.namespace), {})
+            by_name = seen.setdefault((_AllowEntry(row.rule, why, row.user, row.resource), row.namespace), {})
             by_name.setdefault(name, set()).add(covering(row.field))
 
     # An entry allows every combination of its lists, so only those that agree in all else are merged.
-    namespaces: dict[tuple[_Entry, tuple[str, ...], tuple[str, ...]], list[str]] = {}
+    namespaces: dict[tuple[_AllowEntry, tuple[str, ...], tuple[str, ...]], list[str]] = {}
     for (entry, namespace), by_name in seen.items():
         for fields, objects in _names_by_fields(by_name).items():
             namespaces.setdefault((entry, tuple(objects), fields), []).extend(filter(None, [namespace]))

@@ -74,7 +74,7 @@ def undone_edits(rows: Sequence[Row]) -> Iterator[Evidence]:
                 yield Evidence(Fate.UNDONE, *where, managers, guard, path, is_operator and is_known, is_known)
 
 
-class _Child(NamedTuple):
+class _EditedChild(NamedTuple):
     parent: str
     resource: str
     namespace: str
@@ -84,7 +84,7 @@ class _Child(NamedTuple):
 
 async def read_lasting_edits(session: Session, namespace: str, policy: Policy, rows: list[Row]) -> list[Evidence]:
     """An operator's own write makes no call, so the server never sees an edit outlive one."""
-    children: list[_Child] = []
+    children: list[_EditedChild] = []
     siblings: dict[tuple[str, str], list[Entry]] = {}
     removals: dict[tuple[str, str, str], list[Row]] = {}
     denials = [row for row in rows if row.outcome == Outcome.DENIED]
@@ -107,7 +107,7 @@ async def read_lasting_edits(session: Session, namespace: str, policy: Policy, r
         for row in removals.get((resource.name, obj["metadata"].get("namespace", ""), metadata.name), ()):
             found += _fate_of_removal(row, parent, metadata)
         if not metadata.deletion_timestamp and (edits := live_hand_edits(metadata, policy.people)):
-            children.append(_Child(parent, resource.name, obj["metadata"].get("namespace", ""), metadata, edits))
+            children.append(_EditedChild(parent, resource.name, obj["metadata"].get("namespace", ""), metadata, edits))
 
     for each in (*undone_edits([row for row in rows if row.outcome == Outcome.UNDONE]), *found):
         if each.fate is Fate.UNDONE and each.path[0] == "f:metadata" and unlike.exist_in((each.parent, each.resource)):
@@ -149,7 +149,9 @@ def _fate_of_removal(row: Row, parent: str, child: Metadata) -> Iterator[Evidenc
         yield Evidence(Fate.LASTS, *where)
 
 
-async def _has_lasted(session: Session, policy: Policy, child: _Child, edit: HandEdit, last_undoing: float) -> bool:
+async def _has_lasted(
+    session: Session, policy: Policy, child: _EditedChild, edit: HandEdit, last_undoing: float
+) -> bool:
     if edit.time is None:
         return False
     # A write that only removes another edit leaves no time in managedFields, whose times are rounded down.
@@ -160,7 +162,7 @@ async def _has_lasted(session: Session, policy: Policy, child: _Child, edit: Han
     return all(await session.resolver.run(_are_at_work(policy, child)))
 
 
-def _are_at_work(policy: Policy, child: _Child) -> Lookups[list[bool]]:
+def _are_at_work(policy: Policy, child: _EditedChild) -> Lookups[list[bool]]:
     """For each ancestor. Any edit lasts while its operator is paused, so its age then proves nothing."""
     lineage = yield from read_lineage(child.metadata, child.namespace, needs_body=lambda _: True)
     return [owner.body is not None and not _may_be_paused(policy, owner) for owner in lineage]
@@ -180,7 +182,7 @@ def _may_be_paused(policy: Policy, owner: Owner) -> bool:
 
 
 def _evidence(
-    child: _Child, edit: HandEdit, guards: Mapping[tuple[str, str, str], set[str]], siblings: list[Entry]
+    child: _EditedChild, edit: HandEdit, guards: Mapping[tuple[str, str, str], set[str]], siblings: list[Entry]
 ) -> Iterator[Evidence]:
     """managedFields do not say whether a field was changed or added, so this goes by what else is known."""
     where = (child.parent, child.resource, child.namespace, frozenset([edit.operator.manager]))

@@ -12,7 +12,7 @@ from webhook.protect.marks import held_by
 from webhook.protect.parents import holds
 from webhook.state.findings import Row
 
-_Family = tuple[str, str]
+_ChildType = tuple[str, str]
 """The kind of a parent, and the resource of its children."""
 
 
@@ -20,16 +20,16 @@ class UnlikeChildren:
     def __init__(self, rows: Sequence[Row]) -> None:
         undone = (row for row in rows if row.outcome == Outcome.UNDONE and row.field.startswith(".metadata."))
         self._edited = {(row.resource, each.namespace, each.name) for row in undone for each in row.objects}
-        self._operators_keys: dict[_Family, set[str]] = {}
-        self._label_keys: dict[_Family, set[tuple[frozenset[str], bool]]] = {}
+        self._operators_keys: dict[_ChildType, set[str]] = {}
+        self._label_keys: dict[_ChildType, set[tuple[frozenset[str], bool]]] = {}
 
-    def add(self, family: _Family, namespace: str, child: Metadata, reference: OwnerReference) -> None:
+    def add(self, family: _ChildType, namespace: str, child: Metadata, reference: OwnerReference) -> None:
         operator = (entry for entry in child.managed_fields or () if holds(entry, reference))
         self._operators_keys.setdefault(family, set()).update(held_by(operator, child).labels or ())
         was_edited = (family[1], namespace, child.name) in self._edited
         self._label_keys.setdefault(family, set()).add((frozenset(child.labels or ()), was_edited))
 
-    def exist_in(self, family: _Family) -> bool:
+    def exist_in(self, family: _ChildType) -> bool:
         """Only the operator's own label keys count."""
         found = [(keys & self._operators_keys[family], edited) for keys, edited in self._label_keys.get(family, ())]
         variants = {keys for keys, _ in found}

@@ -25,11 +25,11 @@ from webhook.policy.presets import Protects
 from webhook.policy.protect import ProtectRule
 from webhook.policy.scope import Rule
 
-ObjectKey = tuple[str, str, str]
+ScannedKey = tuple[str, str, str]
 """A namespace, a resource and a name."""
 
 
-def key_of(resource: ApiResource, obj: Object) -> ObjectKey:
+def key_of(resource: ApiResource, obj: Object) -> ScannedKey:
     return obj["metadata"].get("namespace", ""), resource.name, obj["metadata"]["name"]
 
 
@@ -39,7 +39,7 @@ class Scan:
     covered: Counter[str] = field(default_factory=Counter)
     """The number of objects under each rule."""
     managers: set[str] = field(default_factory=set)
-    objects: dict[ObjectKey, tuple[ApiResource, Object, list[ScanProblem]]] = field(default_factory=dict)
+    objects: dict[ScannedKey, tuple[ApiResource, Object, list[ScanProblem]]] = field(default_factory=dict)
     """Those with problems, each cut down to its name and UID."""
     edits: list[LiveEdit] = field(default_factory=list)
     """Only those that are known to do harm are problems too."""
@@ -56,7 +56,7 @@ class Scan:
         named = {"metadata": {key: obj["metadata"].get(key, "") for key in ("namespace", "name", "uid")}}
         self.objects.setdefault(key_of(resource, obj), (resource, named, []))[2].append(problem)
 
-    def count_passes(self, key: ObjectKey, rules: Iterable[str]) -> None:
+    def count_passes(self, key: ScannedKey, rules: Iterable[str]) -> None:
         failed = {problem.rule for problem in self.objects[key][2]} if key in self.objects else ()
         self.passed[key[0]] += sum(rule not in failed for rule in rules)
 
@@ -98,7 +98,7 @@ async def sweep(session: Session, settings: Settings, scope: Scope, rules: list[
             resource.name in rule.parents for rule in inherit
         )
 
-    inheriting: list[tuple[ObjectKey, tuple[str, ...]]] = []
+    inheriting: list[tuple[ScannedKey, tuple[str, ...]]] = []
     async for resource, obj in session.select(scope, wanted=is_wanted):
         if is_our_report(resource, obj):
             continue  # A report that counted itself would never be removed.
