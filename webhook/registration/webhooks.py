@@ -159,7 +159,8 @@ def _kube_system(settings: Settings) -> list[Webhook]:
     path = "/".join(["/mutate", *_PROTECTING])
     inside: list[_NamespaceTerm] = [(_NAMESPACE_NAME, "In", [KUBE_SYSTEM])]
     return [
-        _webhook(settings, name, path, "Ignore", namespaced, inside, expression, KUBE_SYSTEM_TIMEOUT_SECONDS)
+        _webhook(settings, name, path, "Ignore", namespaced, inside, expression)
+        | {"timeoutSeconds": KUBE_SYSTEM_TIMEOUT_SECONDS}
         for name, watched, expression in parts
         if (namespaced := [each for each in resource_rules(watched) if each["scope"] == "Namespaced"])
         and expression != cel.FALSE
@@ -254,7 +255,6 @@ def _webhook(
     rules: list[dict[str, Any]],
     namespaces: list[_NamespaceTerm],
     expression: str,
-    timeout: int = TIMEOUT_SECONDS,
 ) -> Webhook:
     # Every default is spelled out, so that what is stored equals what was sent.
     service = {"namespace": settings.own_namespace, "name": NAME, "port": SERVICE_PORT, "path": path}
@@ -274,5 +274,5 @@ def _webhook(
         "reinvocationPolicy": "Never",
         "rules": rules,
         "sideEffects": "NoneOnDryRun",
-        "timeoutSeconds": timeout,
+        "timeoutSeconds": TIMEOUT_SECONDS,
     }
