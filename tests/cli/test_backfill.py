@@ -258,4 +258,4 @@ def test_scan_calls_stale_what_backfill_would_change(lab):
     ]
     run_printed(lab, lab.cli("scan", "-n", lab.namespace).stdout)
     assert lab.thing(config_map()).labels() == {"team": "b"}
-    assert "stale" not in lab.cli("scan", "-n", lab.namespace).stdout
+    assert '"stale"' not in lab.cli("scan", "-n", lab.namespace, "-o", "json").stdout

@@ -20,7 +20,8 @@ GUARDS = {"guards": ["changes", "additions"]}
 
 
 def learned(lab, count):
-    wait_for("the findings", lambda: stored(lab, "undone") == count)
+    # The API server calls again when it retries a write, which counts twice.
+    wait_for("the findings", lambda: stored(lab, "undone") >= count)
     rules = yaml.safe_load(lab.cli("report", "--suggest", "-n", lab.namespace).stdout)["protect"]
     assert rules == report(lab, "--suggest", "-n", lab.namespace)["protect"]
     return rules

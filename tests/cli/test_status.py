@@ -5,7 +5,7 @@ from tests.support.lab import OPERATOR, policy_text, rule
 from tests.support.objects import binding, config_map, make, owned_by, role_to_read
 from webhook.cli.session import Session
 from webhook.kube.client import connect
-from webhook.kube.credentials import Target
+from webhook.kube.credentials import Connection
 from webhook.policy.load import digest_of
 from webhook.sandbox.processes import wait_for
 from webhook.state.registration import PATH as REGISTRATION
@@ -91,7 +91,7 @@ def test_a_user_who_may_not_read_the_registration_learns_of_the_off_switch_from_
     lab.policy(rule())
 
     async def is_paused():
-        async with connect(Target(str(kubeconfig))) as client:
+        async with connect(Connection(str(kubeconfig))) as client:
             session = Session(client)
             assert await session.configuration() is None
             return (await session.settings()).paused

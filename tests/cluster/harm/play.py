@@ -82,6 +82,8 @@ def _starter_policy(plane, command):
 
 
 def _enforcing(policy):
+    # No world has volumes.
+    policy["inherit"] = [rule for rule in policy["inherit"] if rule.get("children") != ["persistentvolumes"]]
     assert [rule["labels"] for rule in policy["inherit"]] == [list(KEYS)] * 2, policy
     for rule in policy["inherit"]:
         rule["follow"] = True

@@ -37,6 +37,9 @@ class Forest:
         self._count = 0
         self._givers = {}
         """For each value, the node whose own it is or was."""
+        self._places = {}
+        """For each value of a namespace, that namespace."""
+        self._ever_above = {}
 
     def rule(self):
         name, place = f'.metadata.annotations["{LINK}"]', f'.metadata.annotations["{LINK}-in"]'
@@ -51,9 +54,11 @@ class Forest:
         }
 
     def due(self, node):
-        """Its own values, then those of its ancestors, breadth first, then its namespace's."""
-        labels = dict(self.namespaces[node.namespace])
-        for each in reversed(self._line(node)):
+        """Its own values, then those of its ancestors, breadth first, then their namespace's, then its own."""
+        labels, line = dict(self.namespaces[node.namespace]), self._line(node)
+        for namespace in {each.namespace for each in line} - {node.namespace}:
+            labels |= self.namespaces[namespace]
+        for each in reversed(line):
             labels |= each.own
         return labels
 
@@ -72,7 +77,14 @@ class Forest:
     def _kept(self, node, labels):
         """A value from a former ancestor may stay, unless the node or its owner has one of its own."""
         line, settled = self._line(node), node.own | (node.owner.own if node.owner else {})
-        return {k: v for k, v in labels.items() if k not in settled and self._givers.get(v, node) not in line}
+        former = {other for each in line for other in self._ever_above.get(each, ()) if other not in line}
+        # A linked parent in another namespace also brought that namespace's values.
+        brought = {each.namespace for each in former} - {node.namespace}
+        return {
+            key: value
+            for key, value in labels.items()
+            if key not in settled and (self._givers.get(value, node) not in line or self._places.get(value) in brought)
+        }
 
     def changed_own_values(self):
         return [node.name for node in self.nodes if not node.own.items() <= self._thing(node).labels().items()]
@@ -84,6 +96,9 @@ class Forest:
         move, node = (self._create, None) if is_growing else (self.chance.choice(moves), self.chance.choice(self.nodes))
         node = move(node) or node
         self._givers |= dict.fromkeys(node.own.values(), node)
+        self._places |= dict.fromkeys(self.namespaces[node.namespace].values(), node.namespace)
+        for each in self.nodes:
+            self._ever_above.setdefault(each, set()).update(self._line(each))
         self.history.append(
             f"{move.__name__[1:]} {node.name}: {node.own}, {node.owner and node.owner.name}, {node.link}"
         )
