@@ -28,5 +28,5 @@ def imported():
 def test_every_library_that_is_imported_is_declared_with_a_floor():
     modules = {name.partition(".")[0] for name in imported()} - sys.stdlib_module_names - {"webhook"}
     providers = packages_distributions()
-    libraries = {providers[module][0].lower().replace("_", "-") for module in modules}
+    libraries = {re.sub(r"[_.]", "-", providers[module][0].lower()) for module in modules}
     assert "kubernetes" in libraries and libraries - declared().keys() == set()
