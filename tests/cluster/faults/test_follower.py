@@ -1,6 +1,7 @@
 """The follower through outages: of the webhook, of the API server, and its own."""
 
 import json
+import re
 import signal
 import ssl
 import threading
@@ -225,6 +226,8 @@ def test_its_requests_have_their_own_level_below_the_webhooks(bare):
     assert schemas[1]["metadata"]["uid"] in headers.values() and levels[1]["metadata"]["uid"] in headers.values()
     webhook, follower = (each["spec"]["limited"]["nominalConcurrencyShares"] for each in levels)
     assert follower < webhook
+    kept = re.search(r'lower_limit_seats\{priority_level="fieldguard-follower"\} (\d+)', bare.api.get("/metrics"))
+    assert int(kept[1]) > 0, "it must keep a seat while an admin's lists take all that can be lent"
 
 
 def test_an_entry_of_format_1_is_read_and_a_later_one_is_kept(bare):

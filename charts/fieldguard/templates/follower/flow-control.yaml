@@ -1,5 +1,5 @@
 {{- if (.Values.follower).enabled }}
-# The follower's work can wait, so it has half the webhook's share of the API server, and lends it out when idle.
+# The follower's work can wait, so it has half the webhook's share of the API server, and lends some out when idle.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: PriorityLevelConfiguration
 metadata:
@@ -10,7 +10,8 @@ spec:
   type: Limited
   limited:
     nominalConcurrencyShares: 5
-    lendablePercent: 50
+    # Under half, as this is rounded: a small API server would lend the only seat, and a large list could keep it.
+    lendablePercent: 40
     limitResponse:
       type: Queue
       queuing: {queues: 16, handSize: 4, queueLengthLimit: 50}
