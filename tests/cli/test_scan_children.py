@@ -52,6 +52,8 @@ def test_an_entry_gives_the_fate_and_a_harmful_edit_is_a_problem_with_no_release
     assert (edit["fate"], edit["manager"], edit["fields"]) == ("harmful", "kubectl", [".spec.replicas"])
     assert code == 1 and [each["type"] for each in obj["problems"]] == ["harmful"]
     assert "Widgets trips over it" in text and "release" not in text
+    ended = lab.cli("override", "--clear", f"statefulset/{database.name}", "-n", lab.namespace).stdout
+    assert "Widgets trips over it" in ended and "release" not in ended
 
     widget_and_child(lab, config_map())[1].patch({"data": {"new": "1"}}).ok()
     added = scanned(lab)[0]["handEdits"][0]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from webhook.admission.verdict import Settings
 from webhook.cli import terminal
 from webhook.cli.scan.coverage import coverage_of
+from webhook.cli.scan.edited import live_edits
 from webhook.cli.scan.held import HeldFields
 from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.scan.resolver import ScanResolver
@@ -54,4 +55,5 @@ async def taken_from(session: Session, settings: Settings, resource: ApiResource
             else problem
         )
 
-    return list(map(dated, await HeldFields(session, settings, resolver).problems(coverage, rules)))
+    edits = await live_edits(coverage, rules, resolver, session.client.clock.datetime()) if rules else []
+    return list(map(dated, await HeldFields(session, settings, resolver).problems(coverage, rules, edits)))

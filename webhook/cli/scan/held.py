@@ -1,11 +1,12 @@
 """Fields of a guarded object that an outsider holds. A rule guards only what its manager owns, so these are open."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 
 from webhook.admission.by_hand import is_persons
 from webhook.admission.manager_names import CONTROL_PLANE, account_name, is_named_after
 from webhook.admission.verdict import Settings
 from webhook.cli.scan.coverage import Coverage
+from webhook.cli.scan.edited import LiveEdit
 from webhook.cli.scan.problems import ScanProblem
 from webhook.cli.scan.resolver import ScanResolver
 from webhook.cli.session import Session, as_arguments
@@ -16,6 +17,7 @@ from webhook.fields.paths import ANNOTATIONS, LABELS, REPLICAS, Path, render_all
 from webhook.policy.exemptions import SYSTEM_NAMESPACES
 from webhook.policy.globs import Globs
 from webhook.policy.markers import MARKERS
+from webhook.policy.operators import Fate
 from webhook.policy.presets import Protects
 from webhook.policy.protect import ProtectRule, Trusts
 from webhook.policy.resources import SCALABLE
@@ -38,15 +40,17 @@ class HeldFields:
         self._lookups = resolver
 
     async def problems(
-        self, coverage: Coverage, rules: Sequence[ProtectRule], harmful: Set[Path] = frozenset()
+        self, coverage: Coverage, rules: Sequence[ProtectRule], edits: Sequence[LiveEdit]
     ) -> list[ScanProblem]:
         """A field is named once, under the first of `rules` that would guard it.
 
-        The `harmful` ones are left out, as ending their holder's claim would hide the edit and keep the harm.
+        A harmful edit gets no command, as ending its holder's claim would hide the edit and keep the harm.
         """
+        harmful = [edit for edit in edits if edit.fate is Fate.HARMFUL]
+        harmed = {path for edit in harmful for path in edit.paths}
         held = await self._held(coverage)
-        held = {name: [path for path in paths if path not in harmful] for name, paths in held.items()}
-        problems: list[ScanProblem] = []
+        held = {name: [path for path in paths if path not in harmed] for name, paths in held.items()}
+        problems = [edit.as_problem() for edit in harmful]
         for rule in rules if held else ():
             deployer = _deployer(coverage, rule)
             for manager, paths in held.items() if deployer and "changes" in rule.guards else ():

@@ -20,7 +20,6 @@ from webhook.cli.session import Scope, Session
 from webhook.kube.client import Object
 from webhook.kube.discovery import ApiResource
 from webhook.policy.inherit import InheritRule
-from webhook.policy.operators import Fate
 from webhook.policy.presets import Protects
 from webhook.policy.protect import ProtectRule
 from webhook.policy.scope import Rule
@@ -108,11 +107,9 @@ async def sweep(session: Session, settings: Settings, scope: Scope, rules: list[
         if covering := [rule for rule in protect if rule in coverage.entries]:
             scan.covered.update(rule.name for rule in covering)
             edits = await live_edits(coverage, covering, resolver, session.client.clock.datetime())
-            harmful = [edit for edit in edits if edit.fate is Fate.HARMFUL]
             scan.edits += edits
             for problem in (
-                *(edit.as_problem() for edit in harmful),
-                *await held_fields.problems(coverage, covering, {path for edit in harmful for path in edit.paths}),
+                *await held_fields.problems(coverage, covering, edits),
                 *overrides_and_waivers(session, coverage, covering),
             ):
                 scan.add(resource, obj, problem)
