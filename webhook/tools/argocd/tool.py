@@ -103,10 +103,11 @@ class ArgoCD(Tool):
             return None
         words = (f"applications.argoproj.io/{name}", "-n", namespace or "argocd")
         annotate = f"kubectl annotate {shlex.join(plain(word, 400) for word in words)}"
+        elsewhere = "" if namespace else ". The Application is in Argo CD's namespace, so change -n if yours differs"
         return Keeping(
             before=f"{annotate} --overwrite {SKIP_RECONCILE}=true",
             after=f"{annotate} {SKIP_RECONCILE}-",
-            remark=". If an ApplicationSet makes that Application, it removes the annotation: then pause in Git",
+            remark=f"{elsewhere}. An ApplicationSet would remove the annotation: under one, pause in Git",
         )
 
 
