@@ -61,10 +61,11 @@ def test_one_write_gets_one_message(lab):
     assert "the edit of .metadata.labels.tier" in warning and "workingDir" in warning
 
 
-def test_deleting_or_relabelling_a_pod_is_routine(lab):
+def test_deleting_or_labelling_a_pod_is_routine_and_changing_its_operators_label_is_not(lab):
     lab.policy(PRESET | {"guards": ["changes", "additions", "deletes"]})
     _, pod = widget_and_child(lab, make("v1", "Pod", "worker", {"app": "a"}, spec=pod_spec()))
-    assert_untouched(pod.patch({"metadata": {"labels": {"app": "quarantined"}}}))
+    assert_untouched(pod.patch({"metadata": {"labels": {"debugging": "true"}}}))
+    assert_warned(pod.patch({"metadata": {"labels": {"app": "quarantined"}}}), "may undo")
     assert_untouched(lab.api.call("DELETE", pod.path, user="alice"))
 
 

@@ -168,40 +168,11 @@ operators:
   guards: [changes, additions]
   # `Operator` and `Edits` in operators.py explain these keys. Only what was seen with the real operator is `undone`.
   entries:
-    # It comes first, as it puts back the labels of its Pods, which the next entry takes for anyone's to change.
-    - name: CloudNativePG
-      parents: [clusters.postgresql.cnpg.io]
-      managers: [manager]
-      source: CloudNativePG 1.30.0, run
-      pausedWhen:
-        - {field: '.metadata.annotations["cnpg.io/reconciliationLoop"]', equals: disabled}
-      edits:
-        # It never puts a selector back, and only the selector keeps writes away from the replicas.
-        - {fate: harmful, resources: [services], fields: [.spec.selector]}
-        - {fate: lasts, fields: [.metadata.labels, .metadata.annotations], guards: [additions]}
-        - {fate: undone, resources: [poddisruptionbudgets.policy, services], fields: [.metadata.labels]}
-        - {fate: undone, resources: [poddisruptionbudgets.policy], fields: [.spec]}
-        - {fate: undone, resources: [roles.rbac.authorization.k8s.io], fields: [.rules]}
-        - fate: undone
-          resources: [pods]
-          fields:
-            - .metadata.labels["cnpg.io/instanceRole"]
-            - .metadata.labels["cnpg.io/podRole"]
-            - .spec.containers[name=postgres].image
-        - {fate: lasts, resources: ["*.rbac.authorization.k8s.io"], fields: [.metadata.labels, .metadata.annotations]}
-        # On its other children it puts back some of these, such as those that the Cluster gives.
-        - {fate: unsure, fields: [.metadata.labels, .metadata.annotations]}
-        # It stops at a certificate that it cannot read, and its Pods listen on one port only.
-        - {fate: unsure, resources: [secrets], fields: ['.data["ca.crt"]', '.data["ca.key"]', '.data["tls.crt"]', '.data["tls.key"]']}
-        - {fate: unsure, resources: [services], fields: [.spec.ports], guards: [changes]}
-        - {fate: lasts, resources: [secrets, serviceaccounts, services]}
-
     - name: Any operator
       parents: ["*"]
       source: Everyday work with kubectl
       edits:
         - {fate: routine, resources: [pods], guards: [deletes]}
-        - {fate: routine, resources: [pods], fields: [.metadata.labels]}
         - {fate: routine, resources: [nodes], fields: [.spec.unschedulable, .spec.taints]} # Karpenter's have an owner.
         - {fate: routine, fields: ['.metadata.annotations["kubectl.kubernetes.io/last-applied-configuration"]']}
 
@@ -263,6 +234,7 @@ operators:
           fields:
             - .metadata.annotations["strimzi.io/manual-rolling-update"]
             - .metadata.annotations["strimzi.io/delete-pod-and-pvc"]
+        - {fate: routine, resources: [pods], fields: [.metadata.labels]}
         - fate: lasts
           resources: [services, configmaps, serviceaccounts]
           operation: Apply
@@ -391,6 +363,12 @@ operators:
         - {field: .spec.paused, equals: true}
       edits:
         - {fate: routine, fields: ['.spec.template.metadata.annotations["kubectl.kubernetes.io/restartedAt"]']}
+        # It keeps any of kubectl's annotations that it finds, and sets this one only if it is missing.
+        - fate: undone
+          fields: &default-container ['.spec.template.metadata.annotations["kubectl.kubernetes.io/default-container"]']
+          guards: [changes]
+          onlyRemovals: true
+        - {fate: lasts, fields: *default-container}
         - {fate: lasts, fields: &metadata [.metadata.labels, .metadata.annotations], guards: [additions]}
         # It writes a StatefulSet only when its parent has changed, or its spec apart from this field.
         - {fate: unsure, resources: [statefulsets.apps], fields: [.metadata.annotations]}
@@ -402,6 +380,33 @@ operators:
           resources: [configmaps, secrets, statefulsets.apps]
           fields: [.spec, .data, .metadata.labels]
         - {fate: unsure, fields: *metadata}
+
+    - name: CloudNativePG
+      parents: [clusters.postgresql.cnpg.io]
+      managers: [manager]
+      source: CloudNativePG 1.30.0, run
+      pausedWhen:
+        - {field: '.metadata.annotations["cnpg.io/reconciliationLoop"]', equals: disabled}
+      edits:
+        # It never puts a selector back, and only the selector keeps writes away from the replicas.
+        - {fate: harmful, resources: [services], fields: [.spec.selector]}
+        - {fate: lasts, fields: [.metadata.labels, .metadata.annotations], guards: [additions]}
+        - {fate: undone, resources: [poddisruptionbudgets.policy, services], fields: [.metadata.labels]}
+        - {fate: undone, resources: [poddisruptionbudgets.policy], fields: [.spec]}
+        - {fate: undone, resources: [roles.rbac.authorization.k8s.io], fields: [.rules]}
+        - fate: undone
+          resources: [pods]
+          fields:
+            - .metadata.labels["cnpg.io/instanceRole"]
+            - .metadata.labels["cnpg.io/podRole"]
+            - .spec.containers[name=postgres].image
+        - {fate: lasts, resources: ["*.rbac.authorization.k8s.io"], fields: [.metadata.labels, .metadata.annotations]}
+        # On its other children it puts back some of these, such as those that the Cluster gives.
+        - {fate: unsure, fields: [.metadata.labels, .metadata.annotations]}
+        # It stops at a certificate that it cannot read, and its Pods listen on one port only.
+        - {fate: unsure, resources: [secrets], fields: ['.data["ca.crt"]', '.data["ca.key"]', '.data["tls.crt"]', '.data["tls.key"]']}
+        - {fate: unsure, resources: [services], fields: [.spec.ports], guards: [changes]}
+        - {fate: lasts, resources: [secrets, serviceaccounts, services]}
 
     - name: ECK
       parents: ["*.k8s.elastic.co"]

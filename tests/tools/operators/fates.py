@@ -77,7 +77,10 @@ def _fits(case, group):
 
 
 def _are_apart(path, other):
-    """Neither holds the other, and neither can move the other's list item."""
+    """Neither holds the other, and neither can move or rename the other's list item."""
+    for one, two in ((path, other), (other, path)):
+        if one[-1] in oracle.IDENTIFIERS and one[:-1] == two[: len(one) - 1]:
+            return False
     return isinstance(next((step for step, its in zip(path, other, strict=False) if step != its), None), str)
 
 

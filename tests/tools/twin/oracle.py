@@ -3,7 +3,7 @@
 STOPPED = ("undone", "undone at a deploy", "tripped")
 """The fates that deserve a denial or a warning. The others are "lasted" and "changed nothing"."""
 
-_IDENTIFIERS = ("mountPath", "containerPort", "port", "name")
+IDENTIFIERS = ("mountPath", "containerPort", "port", "name")
 
 
 def leaves(obj):
@@ -29,7 +29,7 @@ def _leaves(path, node):
 
 def _identity(item):
     """One port number may be there twice, for TCP and for UDP."""
-    return next((item[key] for key in _IDENTIFIERS if key in item), ""), item.get("protocol")
+    return next((item[key] for key in IDENTIFIERS if key in item), ""), item.get("protocol")
 
 
 def effect(before, after):
