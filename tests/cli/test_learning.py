@@ -72,6 +72,13 @@ def merge(lab):
     assert lab.cli("status", "--wait").returncode == 0
 
 
+def backdate(child, **age):
+    earlier = (datetime.now(UTC) - timedelta(**age)).strftime("%Y-%m-%dT%H:%M:%SZ")
+    entries = [each | {"time": earlier} for each in child.get()["metadata"]["managedFields"]]
+    # The API server drops a write that changes only these times.
+    child.patch({"metadata": {"managedFields": entries, "labels": {"a": "b"}}}, user=RIVAL, manager="rival").ok()
+
+
 def env(name):
     return {"env": [{"name": name, "value": "1"}]}
 
@@ -85,13 +92,14 @@ def test_one_undone_edit_stands_for_its_kind(lab):
 
     [rule] = learned(lab, 3)
     notes, deployments = ".spec.template.metadata.annotations", {"resources": ["deployments.apps"]}
+    kubectls = [f'{notes}["{key}"]' for key in ("kubectl.kubernetes.io/default-container", RESTARTED)]
     assert rule.pop("entries") == [
         {
             "name": "The Widget operator",
             "parents": ["widgets.example.com"],
             "managers": ["operator"],
             "edits": [
-                deployments | {"fate": "unsure", "guards": ["additions"], "fields": [f'{notes}["{RESTARTED}"]']},
+                deployments | {"fate": "unsure", "guards": ["additions"], "fields": kubectls},
                 deployments | {"fate": "undone", "guards": ["additions"], "fields": [notes, f"{CONTAINER}[*].env"]},
                 deployments | {"fate": "undone", "guards": ["changes"], "fields": [f"{CONTAINER}[*].image"]},
             ],
@@ -147,9 +155,7 @@ def test_an_edit_that_is_merely_still_there_counts_only_against_a_denial(lab):
     lab.policy(PRESET, observe=OBSERVE)
     (_, rewritten), (_, left) = (widget_and_child(lab, config_map(name)) for name in ("rewritten", "left"))
     left.patch({"data": {"a": "x", "added": "x"}}).ok()
-    earlier = (datetime.now(UTC) - timedelta(minutes=5)).strftime("%Y-%m-%dT%H:%M:%SZ")
-    entries = [each | {"time": earlier} for each in left.get()["metadata"]["managedFields"]]
-    left.patch({"metadata": {"managedFields": entries, "labels": {"a": "b"}}}, user=RIVAL, manager="rival").ok()
+    backdate(left, minutes=5)
     rewritten.patch({"data": {"b": ""}}).ok()
     rewritten.put(rewritten.manifest, user=OPERATOR, manager="operator").ok()
     [rule] = learned(lab, 1)
@@ -174,9 +180,7 @@ def test_an_old_edit_has_lasted_unless_the_operator_is_paused(lab):
     lab.policy(PRESET)
     parent, child = widget_and_child(lab, deployment())
     assert_warned(child.patch(in_container(name="sidecar", image="a"), "strategic"), "sidecar")
-    entries = [each | {"time": "2020-01-01T00:00:00Z"} for each in child.get()["metadata"]["managedFields"]]
-    # The API server drops a write that changes only these times.
-    child.patch({"metadata": {"managedFields": entries, "labels": {"a": "b"}}}, user=RIVAL, manager="rival").ok()
+    backdate(child, days=1)
     parent.annotate({"example.com/pause": "true"}).ok()
     assert report(lab, "--suggest", "-n", lab.namespace) == {"protect": []}
     parent.annotate({"example.com/pause": None}).ok()
@@ -270,19 +274,3 @@ def test_nothing_is_learned_about_a_field_that_programs_fight_over(lab):
     settings.patch({"data": {"a": "x", "b": "x"}}).ok()
     settings.apply(force=True).ok()
     assert [rule["fields"] for rule in learned(lab, 2)] == [[".data.a"]]
-
-
-def test_a_label_that_was_undone_on_one_child_is_not_denied_on_an_unlike_one(lab):
-    lab.policy(PRESET, observe=OBSERVE)
-    parent = lab.created(widget()).get()
-    app, ca = (
-        lab.applied(owned_by(config_map(name, {"cluster": "a"} | more), parent))
-        for name, more in (("app", {"role": "app"}), ("ca", {}))
-    )
-    relabel = {"metadata": {"labels": {"cluster": "b"}}}
-    for count, child in enumerate((app, ca), 1):
-        child.patch(relabel).ok()
-        child.apply(force=True).ok()
-        wait_for("the findings", lambda count=count: stored(lab, "undone") == count)
-        printed = lab.cli("report", "--suggest", "-n", lab.namespace).stdout
-        assert ('fate: "undone"' in printed, 'fate: "unsure"' in printed) == (child is ca, child is app), printed

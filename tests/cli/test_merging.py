@@ -6,6 +6,7 @@ import yaml
 from webhook.cli.failures import Failure
 from webhook.cli.report.merging import as_yaml, merged_text
 from webhook.cli.report.suggestions import Suggestions
+from webhook.cli.report.survey import Survey
 from webhook.policy.load import load_policy
 from webhook.state.findings import Row
 
@@ -35,7 +36,9 @@ def merged(text, field=".data.a", manager="operator", parents=("Widget.example.c
     seen = {"manager": manager, "parents": parents, "makers": (manager,), "guards": ("changes",)}
     rows = [Row(*key, 1, 1, 1, "settings", "", False, {}, **seen)]
     resources = {"Widget.example.com": "widgets.example.com"}
-    return merged_text(text, Suggestions(rows, [rows], resources, load_policy(text).document.protect))
+    policy = load_policy(text)
+    evidence = Survey(rows, policy).undone()
+    return merged_text(text, Suggestions(rows, [rows], resources, policy.document.protect, evidence=evidence))
 
 
 def test_every_line_stays_and_each_comment_stays_above_what_it_is_about():

@@ -68,6 +68,7 @@ def main():
     if options.only in (None, "operators"):
         drawing = (options.operators, options.operator_cases, options.seed, options.edits)
         passed[recording.OPERATORS] = operators_test(*drawing, scratch, learns=not options.no_learning)
+        passed[recording.LEARNING] = passed[recording.OPERATORS]
     if options.only in (None, "flows"):
         passed[recording.FLOWS] = flows(options.k, options.seed, scratch)
     for path, has_passed in passed.items():

@@ -1,16 +1,15 @@
 """The reviews that `make test-tools` recorded, put to today's decision. It needs neither the tools nor a cluster."""
 
-import json
 from collections import defaultdict
-from functools import cache, partial
+from functools import cache
 
 import pytest
 
-from tests.scenarios.replay import respond
 from tests.support.flux import MANAGER, cleaned_up
+from tests.tools.operators import learning
 from tests.tools.operators.twins import SETUPS as OPERATOR_SETUPS
 from tests.tools.replay import recording
-from tests.tools.replay.store import look_up
+from tests.tools.replay.relearning import answer_to, answers_after_learning, disguised
 from tests.tools.rig.deployers import SETUPS
 from webhook.admission.verdict import Settings
 from webhook.policy.load import load_policy
@@ -27,21 +26,21 @@ def settings_of(policy):
     return Settings(load_policy(policy))
 
 
-def answer_to(record):
-    review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": record.request}
-    response = respond(json.dumps(review).encode(), settings_of(record.policy), partial(look_up, record.objects))
-    return "denied" if not response["allowed"] else "warned" if response.get("warnings") else "silent"
-
-
 @pytest.mark.parametrize("group", GROUPS)
 def test_each_answer_is_one_that_the_tool_bore_out(group):
-    answers = ((record, answer_to(record)) for record in GROUPS[group])
+    answers = ((each, answer_to(each.request, settings_of(each.policy), each.objects)) for each in GROUPS[group])
     assert [f"{each.group}: {each.what}: {answer}" for each, answer in answers if answer not in each.right] == []
 
 
 @pytest.mark.parametrize("setup", [*SETUPS, *(name for name in OPERATOR_SETUPS if name not in UNDOING_NOTHING)])
 def test_the_recording_has_edits_that_lasted_and_edits_that_did_not(setup):
     assert {"silent" in record.right for record in GROUPS[setup]} == {True, False}
+
+
+@pytest.mark.parametrize("record", recording.load(recording.LEARNING), ids=lambda record: record.group)
+def test_what_is_learned_from_the_recorded_edits_holds_for_the_others(record):
+    figures, misses = learning.judge(record, answers_after_learning(disguised(record)))
+    assert learning.meets_the_targets(figures), (figures, misses)
 
 
 def test_the_clean_up_in_our_own_tests_is_the_one_that_flux_makes():

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from webhook.admission.by_hand import is_persons
 from webhook.admission.manager_names import CONTROL_PLANE
-from webhook.admission.review import Metadata
+from webhook.admission.review import Metadata, followed_owners
 from webhook.fields import sets
 from webhook.fields.entries import Entry
 from webhook.fields.paths import ANNOTATIONS, LABELS, Path
 from webhook.policy.globs import Globs
+from webhook.policy.parents import group_of, is_custom_group
 from webhook.policy.people import BUILT_IN_PEOPLE, People
 from webhook.protect.parents import REFERENCES
 
@@ -37,9 +38,13 @@ def live_hand_edits(metadata: Metadata, people: People = BUILT_IN_PEOPLE) -> lis
     entries = [entry for entry in metadata.managed_fields or () if entry.subresource != "status"]
     if not (persons := [entry for entry in entries if is_persons(entry, entries, people)]):
         return []
-    makers = [entry for entry in entries if entry.reaches(REFERENCES) and entry.manager not in CONTROL_PLANE]
-    if (operator := min(makers, key=lambda entry: entry in persons, default=None)) is None:
+    makers = [entry for entry in entries if entry.reaches(REFERENCES)]
+    # The control plane makes a StatefulSet's claims, with any owner that the operator put in their template.
+    if not any(is_custom_group(group_of(owner.api_version)) for owner in followed_owners(metadata)):
+        makers = [entry for entry in makers if entry.manager not in CONTROL_PLANE]
+    if not makers:
         return []
+    operator = min(makers, key=lambda entry: (entry in persons, entry.manager in CONTROL_PLANE))
     programs = [entry for entry in entries if entry not in persons or entry is operator]
     written = max((entry.time or "" for entry in programs if entry.manager == operator.manager), default="")
     found = []

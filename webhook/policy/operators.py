@@ -14,6 +14,9 @@ from webhook.policy.globs import Globs
 from webhook.policy.presets import OPERATOR_ENTRIES
 from webhook.policy.resources import BUILT_IN
 
+PARENT_NAME = "{parent}"
+"""In `whenName`, it stands for the name of the child's parent."""
+
 
 class Fate(StrEnum):
     """What becomes of a hand edit."""
@@ -80,6 +83,8 @@ class Edits(_Data, frozen=True):
     """Only while all of these hold on the parent."""
     when_labels: dict[str, str] = {}
     """Only for a child with these labels."""
+    when_name: Globs | None = None
+    """Only for a child with one of these names."""
     whole_items: bool = False
     """Only for a new item in one of the lists that `fields` names, and not for a field added to an existing item."""
     only_removals: bool = False

@@ -38,7 +38,7 @@ class PausedWhen(Section):
 
 
 class _Narrowing(Section):
-    @field_validator("parents", "resources", "fields", "guards", "managers", check_fields=False)
+    @field_validator("parents", "resources", "fields", "guards", "managers", "when_name", check_fields=False)
     @classmethod
     def _is_not_empty(cls, names: list[str] | None) -> list[str] | None:
         if names == []:
@@ -88,6 +88,8 @@ class EntryEdits(_Narrowing):
     """Only while all of these hold on the parent."""
     when_labels: dict[LabelKey, LabelValue] = {}
     """Only for a child with these labels."""
+    when_name: Many[Name] | None = None
+    """Only for a child with one of these names. They take globs, and {parent} stands for the parent's name."""
     whole_items: bool = False
     """Only for a new item in one of the lists that fields names, such as a sidecar."""
     only_removals: bool = False

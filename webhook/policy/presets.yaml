@@ -234,7 +234,7 @@ operators:
           fields:
             - .metadata.annotations["strimzi.io/manual-rolling-update"]
             - .metadata.annotations["strimzi.io/delete-pod-and-pvc"]
-        - {fate: routine, resources: [pods], fields: [.metadata.labels]}
+        - {fate: lasts, resources: [pods], fields: [.metadata.labels], guards: [additions]}
         - fate: lasts
           resources: [services, configmaps, serviceaccounts]
           operation: Apply

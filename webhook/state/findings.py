@@ -26,6 +26,8 @@ DAYS_KEPT = 30
 REMOVALS = "removals"
 """Among a row's guards, it says that a change removed the field."""
 HOUR, DAY = 3600, 86400
+LATE_SECONDS = 30 * 60
+"""An operator that minds a field puts it back sooner than this, even if it only polls."""
 
 RowKey = tuple[str, str, str, str, str, str, str, str]
 
@@ -68,6 +70,8 @@ class Row(msgspec.Struct, omit_defaults=True):
     makers: tuple[str, ...] = ()
     guards: tuple[str, ...] = ()
     """Whether the field was changed or added. Only for what was observed, and for children."""
+    late: bool = False
+    """For `undone`: each of the edits had stood for `LATE_SECONDS`."""
     rounds: dict[str, int] = {}
     """For `overwritten`: the count for some of the objects, by `object_key`. See `with_rounds`."""
 
@@ -202,6 +206,7 @@ def add_rows(findings: StoredFindings, rows: list[Row]) -> None:
             parents=few(*(kind for each in latest_first for kind in each.parents)),
             makers=few(*(name for each in latest_first for name in each.makers)),
             guards=few(*(guard for each in latest_first for guard in each.guards)),
+            late=all(each.late for each in latest_first),
             rounds=with_rounds(earlier.rounds_by_object if earlier and row.rounds else {}, row.rounds),
         )
     findings.rows = list(known.values())

@@ -18,6 +18,7 @@ from webhook.state.findings import (
     DAMAGED_KEY,
     FORMAT,
     KEY,
+    LATE_SECONDS,
     MAX_EXAMPLES,
     MAX_NAME,
     MAX_ROWS,
@@ -115,6 +116,8 @@ class FindingsBuffer:
                 self._rows[key] = row
             row.borrowed_name |= finding.borrowed_name
             if seen := finding.observed:
+                is_late = finding.outcome is Outcome.UNDONE and (seen.age or 0) >= LATE_SECONDS
+                row.late = is_late and (row.late or row.count == 1)
                 row.manager = seen.manager[:MAX_NAME] or row.manager
                 row.parents, row.makers = few(*seen.parents, *row.parents), few(*seen.makers, *row.makers)
                 row.guards = few(*row.guards, "additions" if field in seen.added else "changes")

@@ -15,6 +15,11 @@ def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def seconds_of(time: str | None) -> float:
+    """The reverse of `timestamp`. No time is 0."""
+    return datetime.fromisoformat(time).timestamp() if time else 0
+
+
 def data_of(obj: Object | None) -> dict[str, str]:
     return (obj or {}).get("data") or {}
 

@@ -1,20 +1,22 @@
 """With an operator's entry taken out, fieldguard watches some hand edits and learns. Then it is asked about others."""
 
-import json
 import signal
 import subprocess
 import sys
+import time
 from collections import Counter, defaultdict
 
 import yaml
 
-from tests.tools.operators.cases import draw
+from tests.tools.operators.cases import STOPPED, draw
 from tests.tools.operators.families import children
 from tests.tools.operators.fates import find_fates
 from tests.tools.operators.parents import Parents
+from tests.tools.replay.recording import LearningRecord
 from tests.tools.rig.cluster import policy
 from webhook.sandbox.binaries import SandboxError
-from webhook.sandbox.installation import FIELDGUARD
+from webhook.sandbox.installation import CONFIG_MAPS, FIELDGUARD
+from webhook.state.objects import FINDINGS
 
 ENTRIES = {
     "strimzi": "Strimzi",
@@ -50,7 +52,7 @@ def restart(rig, server=FIELDGUARD):
 
 
 def learn(rig, setup, models, random, folder):
-    """Returns the edits that were watched. Afterwards the policy is the one that `--suggest --merge` printed."""
+    """Returns the edits that were watched, and a record. The policy is then what `--suggest --merge` printed."""
     starter = policy(protect=[{"name": "operators", "preset": "operators"}], observe=[{"name": "all"}])
     rig.set_policy(yaml.safe_dump(yaml.safe_load(starter), sort_keys=False))
     lessons = [case for case, _, _ in draw(models, models.created, LESSONS, random, lambda _: True)]
@@ -59,14 +61,16 @@ def learn(rig, setup, models, random, folder):
     restart(rig, rig.server)
     printed = _output(rig, "report", "--suggest", "--merge")
     (folder / f"{setup}-learned.yaml").write_text(printed)
-    stored = rig.api.get("/api/v1/namespaces/fieldguard-system/configmaps")["items"]
-    (folder / f"{setup}-evidence.json").write_text(json.dumps({"stored": stored, "children": children(watched)}))
+    objects = [{key: child[key] for key in ("apiVersion", "kind", "metadata")} for child in children(watched)]
+    objects += [rig.api.get(watched.url(parent)) for parent in watched.created]
+    findings = rig.api.get(f"{CONFIG_MAPS}/{FINDINGS}")
+    record = LearningRecord(setup, time.time(), rig.policy, findings, objects, list(map(summary, lessons)))
     rig.plane.kubectl("apply", "-f", "-", stdin=printed)
     [rig.policy] = yaml.safe_load(printed)["data"].values()
     rig.installation.wait_for_policy(rig.policy)
     for parent in watched.created:  # The cluster has 254 addresses for Services.
         rig.api.call("DELETE", watched.url(parent)).ok()
-    return lessons
+    return lessons, record
 
 
 def _output(rig, *arguments):
@@ -76,7 +80,7 @@ def _output(rig, *arguments):
     return done.stdout
 
 
-def kind_of(case):
+def summary(case):
     """An item stands for the others in its list, and a key for the others in its map."""
     path = case.edit.path
     steps = [
@@ -84,33 +88,34 @@ def kind_of(case):
         for before, step in zip(("", *path), path, strict=False)
     ]
     verb = case.edit.kind if case.edit.kind in ("add", "remove") else "change"
-    return case.kind, case.role.split("/")[-2].split()[0], verb, *steps
+    kind = " ".join((case.kind, case.role.split("/")[-2].split()[0], verb, *steps))
+    return {"kind": kind, "fate": case.fate, "what": str(case)}
 
 
-def _outcome(case):
-    return "lasted" if case.fate.startswith("lasted") else case.fate
+def judge(record, answers):
+    """The figures, and a line for each miss.
 
-
-def judge(lessons, cases):
-    """The figures, whether they meet the targets, and a line for each case that counts against them."""
+    A warning is right for an edit that lasts only until an upgrade, and for a kind whose lessons conflict.
+    """
     seen = defaultdict(set)
-    for lesson in lessons:
-        seen[kind_of(lesson)].add(_outcome(lesson))
-    row, misses = Counter(cases=len(cases)), []
-    for case in cases:
-        outcome, was_seen = _outcome(case), _outcome(case) in seen[kind_of(case)]
+    for lesson in record.lessons:
+        seen[lesson["kind"]].add(lesson["fate"])
+    row, misses = Counter(cases=len(record.cases)), []
+    for case, answer in zip(record.cases, answers, strict=True):
+        fate, lessons = case["fate"], seen[case["kind"]] & {"undone", "lasted"}
+        was_seen = lessons == {fate} or (fate in lessons and fate == "undone" and answer == "silent")
         counts = []
-        if outcome in ("lasted", "changed nothing") and case.answer == "denied":
+        if fate not in STOPPED and answer == "denied":
             counts += ["false denials"]
-        if outcome == "undone" and case.answer == "silent":
+        if fate == "undone" and answer == "silent":
             counts += ["silent"]
-        if outcome == "undone" and was_seen:
-            counts += ["undone, seen", *{"denied", "warned"} & {case.answer}]
-        if outcome == "lasted" and was_seen:
-            counts += ["lasted, seen", *["lasted: warned"] * (case.answer == "warned")]
+        if fate == "undone" and was_seen:
+            counts += ["undone, seen", *{"denied", "warned"} & {answer}]
+        if fate == "lasted" and was_seen:
+            counts += ["lasted, seen", *["lasted: warned"] * (answer == "warned")]
         row.update(counts)
         if {"false denials", "silent", "warned", "lasted: warned"} & set(counts):
-            misses.append(f"{case.fate}, {case.answer}, lessons {sorted(seen[kind_of(case)])}: {case}")
+            misses.append(f"{fate}, {answer}, lessons {sorted(seen[case['kind']])}: {case['what']}")
     return row, misses
 
 

@@ -1,10 +1,9 @@
 """The operators' twin test: each edit goes to a guarded child as a dry run, and for real to an unguarded twin."""
 
-import json
 import re
 import time
 from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import replace
 from random import Random
 
 from tests.tools.operators import learning
@@ -32,7 +31,7 @@ _COLUMNS += ("lasted", "lasted: warned", "wrong")
 
 def operators_test(setups, count, seed, only, scratch, learns):
     """Prints the result, leaves the recording in `scratch`, and returns whether all targets were met."""
-    rows, learned_rows, sample = {}, {}, {}
+    rows, learned_rows, sample, learning_records = {}, {}, {}, []
     for setup in setups:
         began = time.monotonic()
         is_learned = learns and setup in learning.ENTRIES
@@ -41,7 +40,9 @@ def operators_test(setups, count, seed, only, scratch, learns):
         with running_rig(scratch / f"{setup}-logs", controllers=True, server=server) as rig:
             run = _Run(rig, setup)
             random = Random(f"{seed} {setup}")
-            lessons = learning.learn(rig, setup, run.twins, Random(f"{seed} lessons"), scratch) if is_learned else []
+            lessons = []
+            if is_learned:
+                lessons, learning_record = learning.learn(rig, setup, run.twins, Random(f"{seed} lessons"), scratch)
             drawn = run.draw(count, random, only, lessons)
             learned = run.ask(drawn, f"{setup}-learned") if is_learned else []
             if is_learned:
@@ -59,16 +60,15 @@ def operators_test(setups, count, seed, only, scratch, learns):
                 unnamed = "" if case.names_the_parent else f", and does not name {case.owner}: {case.said}"
                 print(f"WRONG {setup}: {case.answer}{unnamed}: {record.what}")
         rows[setup] = _row(case for case, _ in shipped)
-        for (case, record), (judged, its_record) in zip(learned, shipped, strict=False):
-            case.fate, record.what, record.right = judged.fate, its_record.what, its_record.right
-            if case.answer == "denied" and case.is_right:
-                sample.setdefault((record.group, case.edit.shape, case.edit.path[0], case.fate), record)
         if is_learned:
-            fates = {"lessons": list(map(asdict, lessons)), "cases": [asdict(case) for case, _ in learned]}
-            (scratch / f"{setup}-fates.json").write_text(json.dumps(fates))
-            learned_rows[setup], misses = learning.judge(lessons, [case for case, _ in learned])
+            for (judged, _), (_, record) in zip(shipped, learned, strict=True):
+                review = {"request": record.request, "objects": record.objects}
+                learning_record.cases.append(learning.summary(judged) | review)
+            learned_rows[setup], misses = learning.judge(learning_record, [case.answer for case, _ in learned])
             print(*(f"LEARNED {setup}: {miss}" for miss in misses), sep="\n")
-        recording.save(scratch / f"{setup}-all.jsonl.xz", [record for _, record in (*shipped, *learned)])
+            learning_records.append(learning_record)
+        recording.save(scratch / recording.LEARNING.name, learning_records)
+        recording.save(scratch / f"{setup}-all.jsonl.xz", [record for _, record in shipped])
         recording.save(scratch / recording.OPERATORS.name, sample.values())
         print(f"  {setup}: {time.monotonic() - began:.0f} s", flush=True)
     _print_table(rows, _COLUMNS)

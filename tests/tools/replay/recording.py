@@ -11,6 +11,7 @@ from pathlib import Path
 TWINS = Path(__file__).with_name("twins.jsonl.xz")
 FLOWS = Path(__file__).with_name("flows.jsonl.xz")
 OPERATORS = Path(__file__).with_name("operators.jsonl.xz")
+LEARNING = Path(__file__).with_name("learning.jsonl.xz")
 
 _PEM = re.compile(r"LS0tLS1CRUdJTi[\w+/=]+")
 """A key or a certificate, as a Secret holds it."""
@@ -30,6 +31,22 @@ class Record:
     time: float = field(default_factory=time.time)
 
 
+@dataclass
+class LearningRecord:
+    """All that `--suggest` had to go by, and the edits by which the result is judged."""
+
+    group: str
+    time: float
+    policy: str
+    findings: dict
+    objects: list[dict]
+    """The parents, and their children's metadata."""
+    lessons: list[dict]
+    """The `kind` and the `fate` of each edit that was watched."""
+    cases: list[dict] = field(default_factory=list)
+    """The same of each other edit, with `what` it is, its `request`, and the `objects` around it."""
+
+
 def save(path, records):
     # Records are much alike, and xz looks far enough back to store each as little more than its difference.
     lines = "".join(json.dumps(asdict(record), sort_keys=True) + "\n" for record in records)
@@ -38,7 +55,8 @@ def save(path, records):
 
 
 def load(path):
-    return [Record(**json.loads(line)) for line in lzma.decompress(path.read_bytes()).splitlines()]
+    record = LearningRecord if path.name == LEARNING.name else Record
+    return [record(**json.loads(line)) for line in lzma.decompress(path.read_bytes()).splitlines()]
 
 
 def update(path, records):

@@ -10,10 +10,11 @@ from webhook.cli import terminal
 from webhook.cli.clusters import run_on_each, targets_of
 from webhook.cli.failures import Failure
 from webhook.cli.flags import AllContexts, AllNamespaces, Contexts, KubeconfigFlag, OnlyNamespace, duration_option
-from webhook.cli.report.evidence import Evidence, read_lasting_edits
+from webhook.cli.report.evidence import Evidence
 from webhook.cli.report.gaps import find_gaps, read_present, window_start
 from webhook.cli.report.readings import Reading, ReportFormat, print_fights, print_findings, print_suggestions
-from webhook.cli.session import Session, own_namespace_in
+from webhook.cli.report.survey import Survey
+from webhook.cli.session import Scope, Session, own_namespace_in
 from webhook.kube import urls
 from webhook.kube.client import MERGE_PATCH, ApiError, Client, Object
 from webhook.kube.clock import RESOLUTION
@@ -99,10 +100,10 @@ def report(
         start = window_start(uptime, start)
         gaps = find_gaps(uptime, present, start, now, max((row.last for row in findings.rows), default=start))
         where = "" if everywhere else namespace or ""
-        lasting = await _lasting_edits(session, where, policy, findings.rows) if suggest else []
-        kinds = {kind for row in rows for kind in row.parents} | {each.parent for each in lasting}
+        evidence = await _evidence(session, where, policy, findings.rows) if suggest else []
+        kinds = {kind for row in rows for kind in row.parents} | {each.parent for each in evidence}
         parents = await _parent_resources(session, kinds) if suggest else {}
-        return Reading(start, now, findings.dropped, gaps, rows, shown, parents, policy, lasting, config_map)
+        return Reading(start, now, findings.dropped, gaps, rows, shown, parents, policy, evidence, config_map)
 
     readings = run_on_each(targets_of(kubeconfig, context, all_contexts), read)
     if suggest:
@@ -144,16 +145,21 @@ async def _policy_config_map(session: Session, own_namespace: str) -> Object:
     raise Failure(f"there is no policy in the namespace {own_namespace} to merge into")
 
 
-async def _lasting_edits(session: Session, namespace: str, policy: Policy, rows: list[Row]) -> list[Evidence]:
-    """They matter only to a rule about operators, installed or about to be suggested."""
+async def _evidence(session: Session, namespace: str, policy: Policy, rows: list[Row]) -> list[Evidence]:
+    """It matters only to a rule about operators, installed or about to be suggested."""
     is_guarded = any(rule.protects is Protects.OPERATORS for rule in policy.protect)
     if not is_guarded and not any(row.parents for row in rows if row.outcome == Outcome.UNDONE):
         return []
+    survey = Survey(rows, policy)
     try:
-        return await read_lasting_edits(session, namespace, policy, rows)
+        async for resource, obj in session.select(Scope([], namespace, all_namespaces=not namespace)):
+            survey.add(resource.name, obj)
     except ApiError as error:
-        terminal.warn(f"the suggestions cannot take the hand edits that have lasted into account: {error}")
-        return []
+        terminal.warn(f"the suggestions cannot take the operators' children into account: {error}")
+    evidence = survey.undone()
+    for steps in survey.lasting(session.client.clock.now()):
+        evidence += await session.resolver.run(steps)
+    return evidence
 
 
 async def _parent_resources(session: Session, kinds: set[str]) -> dict[str, str]:

@@ -4,26 +4,32 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from webhook.cli.report.edit_kinds import (
-    RESTART,
+    KUBECTLS_OWN,
     EditKind,
     exactly,
-    has_keys_of_their_own,
     kind_of,
     looks_like_a_pause,
+    looks_like_an_order,
     path_of,
 )
 from webhook.cli.report.evidence import GUARDS, Evidence
-from webhook.fields.paths import LAST_APPLIED, render
+from webhook.fields.paths import LAST_APPLIED, Path, render
 from webhook.fields.patterns import parse_pattern
+from webhook.policy.globs import Globs
 from webhook.policy.operators import Descriptions, Edits, Fate
 from webhook.policy.parents import as_parent
 from webhook.state.findings import REMOVALS
 
-KEYS_FOR_ALL = 3
-"""In a map whose keys often have fates of their own, this many keys with one fate stand for all."""
+_CONFLICTS = {(Fate.UNDONE, Fate.LASTS), (Fate.LASTS, Fate.UNDONE), (Fate.LASTS, Fate.REPLACED)}
+"""What an entry says, and what was seen."""
 
-_Fates = dict[tuple[str, EditKind], Fate]
-"""By the child's resource and the kind of edit."""
+
+class _Children(NamedTuple):
+    resource: str
+    names: tuple[str, ...]
+
+
+_Fates = dict[tuple[_Children, EditKind], Fate]
 
 
 class LearnedEntry(NamedTuple):
@@ -63,45 +69,43 @@ class _Learner:
     def __init__(self, parent: str, known: Descriptions, everything: Sequence[Evidence]) -> None:
         self._parent = parent
         self._known = known
-        self._alike: dict[tuple[str, EditKind], set[tuple[EditKind, Fate]]] = {}
+        self._alike: dict[tuple[_Children, EditKind], list[Evidence]] = {}
         for each in everything:
-            if not self._is_pause(each):
-                alike = self._alike.setdefault((each.resource, kind_of(each.guard, each.path)), set())
-                alike.add((exactly(each.guard, each.path), each.fate))
+            if not self._is_order(each):
+                self._alike.setdefault((_children(each), kind_of(each.guard, each.path)), []).append(each)
 
     def _verdict(self, evidence: Evidence) -> tuple[EditKind, Fate]:
-        kind, exact = kind_of(evidence.guard, evidence.path), exactly(evidence.guard, evidence.path)
-        alike = self._alike[evidence.resource, kind]
-        fates = {fate for _, fate in alike}
-        if evidence.resource == "secrets" and kind.path == ("f:data",):
-            stands_for_all = fates == {Fate.LASTS}  # Whichever keys are undone, a generated password is not.
-        else:
-            stands_for_all = len(fates) == 1 and len(alike) >= KEYS_FOR_ALL
-        if has_keys_of_their_own(evidence.resource, kind) and not stands_for_all:
-            return exact, _agreed({fate for other, fate in alike if other == exact})
-        return self._widest(evidence, _agreed(fates), is_first=False), _agreed(fates)
+        exact = exactly(evidence.guard, evidence.path)
+        alike = self._alike[_children(evidence), kind_of(evidence.guard, evidence.path)]
+        typical = {each.fate for each in alike if each.is_typical}
+        # One key that is put back is enough to keep the warning for the others.
+        is_mixed = typical == {Fate.LASTS} and any(each.fate is Fate.UNDONE for each in alike)
+        if evidence.is_typical and not is_mixed:
+            return self._widest(evidence, _agreed(typical), is_first=False), _agreed(typical)
+        return exact, _agreed({each.fate for each in alike if exactly(each.guard, each.path) == exact})
 
     def news(self, seen: Sequence[Evidence]) -> _Fates:
         fates: _Fates = {}
         for each in seen:
-            if not self._is_pause(each) and self._described(each) is None:
+            if not self._is_order(each) and self._described(each) is None:
                 kind, fate = self._verdict(each)
-                fates[each.resource, kind] = fate
+                fates[_children(each), kind] = fate
         for each in seen:
             kind = kind_of(each.guard, each.path)
-            if fates.get((each.resource, kind)) is Fate.UNDONE:
-                for spared in self._spared(each, kind, seen):
-                    fates.setdefault((each.resource, spared), Fate.UNSURE)
+            if fates.get((_children(each), kind)) is each.fate:
+                tried = {other.path for other in self._alike.get((_children(each), kind), ()) if other.is_typical}
+                spared = [path for path in each.spared if path not in tried]
+                for path in (*spared, *(self._orders(each, seen) if each.fate is Fate.UNDONE else ())):
+                    if path[:-1] == kind.path:
+                        fates.setdefault((_children(each), exactly(kind.guard, path)), Fate.UNSURE)
         return fates
 
     def corrections(self, seen: Sequence[Evidence]) -> _Fates:
         """Where evidence conflicts with an entry, the edit gets a warning. Only its author takes back `harmful`."""
         return {
-            (each.resource, self._widest(each, Fate.UNSURE, is_first=True)): Fate.UNSURE
+            (_children(each), self._widest(each, Fate.UNSURE, is_first=True)): Fate.UNSURE
             for each in seen
-            if each.is_guard_known
-            and not self._is_pause(each)
-            and {self._described(each), each.fate} == {Fate.UNDONE, Fate.LASTS}
+            if each.is_guard_known and not self._is_order(each) and (self._described(each), each.fate) in _CONFLICTS
         }
 
     def _known_edits(self, evidence: Evidence) -> Iterator[tuple[bool, Edits]]:
@@ -113,6 +117,7 @@ class _Learner:
                     if (
                         edits.is_about(operator, self._parent, evidence.resource)
                         and evidence.rule_guard in edits.guards
+                        and (edits.when_name is None or Globs(evidence.names).all_within(edits.when_name))
                     ):
                         yield is_own, edits
 
@@ -135,25 +140,30 @@ class _Learner:
         )
         return kind if evidence.is_typical and not hides else exactly(evidence.guard, evidence.path)
 
-    def _is_pause(self, evidence: Evidence) -> bool:
+    def _is_order(self, evidence: Evidence) -> bool:
+        if evidence.guard == "additions" and evidence.fate is Fate.UNDONE and looks_like_an_order(evidence.path):
+            return True
         marks = self._known.pause_marks(evidence.resource)
         is_known = any(parse_pattern(mark.field).overlaps(evidence.path) for mark in marks)
         return is_known or looks_like_a_pause(render(evidence.path))
 
-    def _spared(self, evidence: Evidence, kind: EditKind, seen: Sequence[Evidence]) -> Iterator[EditKind]:
-        """The fields within a kind that must not be denied with it: a restart, and the child's own pause marks."""
+    def _orders(self, evidence: Evidence, seen: Sequence[Evidence]) -> Iterator[Path]:
+        """The fields that must not be denied with their kind, such as a restart and the child's own pause marks."""
         marks = [
             path_of(mark.field)
             for mark in self._known.pause_marks(evidence.resource)
             if not mark.is_general or any(mark.operator.lower() in name for name in evidence.managers)
         ]
-        pauses = [each.path for each in seen if each.resource == evidence.resource and self._is_pause(each)]
-        for path in filter(None, (RESTART, *marks, *pauses)):
-            if path[:-1] == kind.path:
-                yield exactly(kind.guard, path)
+        orders = [each.path for each in seen if each.resource == evidence.resource and self._is_order(each)]
+        return filter(None, (*KUBECTLS_OWN, *marks, *orders))
+
+
+def _children(evidence: Evidence) -> _Children:
+    return _Children(evidence.resource, evidence.names)
 
 
 def _agreed(fates: set[Fate]) -> Fate:
+    fates = fates - {Fate.REPLACED} if Fate.UNDONE in fates else fates  # The late ones may have waited out a pause.
     return next(iter(fates)) if len(fates) == 1 else Fate.UNSURE
 
 
@@ -162,19 +172,33 @@ def _is_untried(is_own: bool, edits: Edits) -> bool:
     return not is_own and edits.fate is Fate.UNSURE and not edits.resources
 
 
+def _is_implied(children: _Children, kind: EditKind, fates: _Fates) -> bool:
+    """An item about changes covers removals too, if none about removals gets in between."""
+    fate = fates[children, kind]
+    is_alone = not any(
+        its.resource == children.resource and its_fate is not fate and parse_pattern(other.field).overlaps(kind.path)
+        for (its, other), its_fate in fates.items()
+        if other.guard == REMOVALS
+    )
+    return kind.guard == REMOVALS and is_alone and fates.get((children, kind._replace(guard="changes"))) is fate
+
+
 def _edits(fates: _Fates) -> list[dict[str, Any]]:
     """The first that fits decides. So removals come before changes, and a field before the map that holds it."""
-    guards: dict[tuple[bool, int, str, str, bool, str], list[str]] = {}
-    for (resource, kind), fate in fates.items():
-        outer = {other.path for name, other in fates if name == resource and not other.whole_items}
+    guards: dict[tuple[bool, int, _Children, str, bool, str], list[str]] = {}
+    for (children, kind), fate in fates.items():
+        if _is_implied(children, kind, fates):
+            continue
+        outer = {other.path for its, other in fates if its.resource == children.resource and not other.whole_items}
         depth = sum(path != kind.path and parse_pattern(render(path)).covers(kind.path) for path in outer)
-        key = (kind.guard != REMOVALS, -depth, resource, fate.value, kind.whole_items, kind.field)
+        key = (kind.guard != REMOVALS, -depth, children, fate.value, kind.whole_items, kind.field)
         guards.setdefault(key, []).append(kind.guard)
     edits: dict[object, dict[str, Any]] = {}
     for key, named in sorted(guards.items()):
-        _, _, resource, fate_name, whole_items, field = key
+        _, _, (resource, names), fate_name, whole_items, field = key
         keys = {"guards": [each for each in GUARDS if each in named] or ["changes"], "fields": []}
         flags = {name: True for name, is_set in (("wholeItems", whole_items), ("onlyRemovals", not key[0])) if is_set}
-        first = {"fate": fate_name, "resources": [resource], **keys, **flags}
+        narrowing = {"whenName": list(names)} if names else {}
+        first = {"fate": fate_name, "resources": [resource], **narrowing, **keys, **flags}
         edits.setdefault((key[:5], frozenset(named)), first)["fields"].append(field)
     return list(edits.values())

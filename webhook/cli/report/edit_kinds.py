@@ -5,22 +5,25 @@ import re
 from typing import NamedTuple
 
 from webhook.cli.report.rule_text import covering
-from webhook.fields.paths import ANNOTATIONS, LABELS, PLAIN_NAME, Path, is_item, render
+from webhook.fields.paths import ANNOTATIONS, PLAIN_NAME, Path, is_item, render
 from webhook.fields.patterns import Item
 
-RESTART: Path = ("f:spec", "f:template", "f:metadata", "f:annotations", "f:kubectl.kubernetes.io/restartedAt")
-"""Many operators keep this annotation and drop all others, so it stands only for itself."""
+KUBECTLS_OWN: tuple[Path, ...] = tuple(
+    ("f:spec", "f:template", "f:metadata", "f:annotations", f"f:kubectl.kubernetes.io/{key}")
+    for key in ("restartedAt", "default-container")
+)
+"""Many operators keep these annotations and drop all others, so each stands only for itself."""
 
 _ANY_ITEM = "i:0"
 _MAPS = frozenset(
     f"f:{name}"
     for name in ("labels", "annotations", "data", "binaryData", "limits", "requests", "matchLabels", "nodeSelector")
 )
-_SELDOM_REWRITTEN = ("pods", "persistentvolumeclaims", "serviceaccounts")
 _CONTAINER_LISTS = ("f:containers", "f:initContainers")
 _PAUSING = re.compile(
     r"paus|suspend|reconcil|unmanaged|management-?state|/managed\"|/ssa\"|syncPolicy|driftDetection", re.IGNORECASE
 )
+_ORDERING = re.compile(r"restart|rotat|renew|refresh|reload|trigger|force|manual|request|approv", re.IGNORECASE)
 
 
 class EditKind(NamedTuple):
@@ -38,22 +41,13 @@ def kind_of(guard: str, path: Path) -> EditKind:
     if is_item(path[-1]):
         # A container has fields with fates of their own, so a sidecar must not stand for those.
         return EditKind(guard, general[:-1], guard == "additions" and path[-2] in _CONTAINER_LISTS)
-    return EditKind(guard, general[:-1] if is_map_key(path) and path != RESTART else general)
+    return EditKind(guard, general[:-1] if is_map_key(path) and path not in KUBECTLS_OWN else general)
 
 
 def exactly(guard: str, path: Path) -> EditKind:
     """This field alone, in any container: an operator often names a container after its object."""
     within = [index for index in range(1, len(path) - 1) if path[index - 1] in _CONTAINER_LISTS]
     return EditKind(guard, tuple(_ANY_ITEM if index in within else step for index, step in enumerate(path)))
-
-
-def has_keys_of_their_own(resource: str, kind: EditKind) -> bool:
-    """An operator sets some keys of these maps once, as it does a password, and others at every reconcile."""
-    if kind.guard == "additions":
-        return False
-    if resource == "secrets" and kind.path == ("f:data",):
-        return True
-    return kind.path == ANNOTATIONS or (kind.path == LABELS and resource in _SELDOM_REWRITTEN)
 
 
 def is_map_key(path: Path) -> bool:
@@ -80,3 +74,8 @@ def _step_of(item: Item) -> str:
 def looks_like_a_pause(field: str) -> bool:
     """An operator that nobody has described has a pause mark too, and the name nearly always tells."""
     return _PAUSING.search(field) is not None
+
+
+def looks_like_an_order(path: Path) -> bool:
+    """An operator removes such an annotation once it has obeyed, which is not undoing it."""
+    return path[:-1] == ANNOTATIONS and _ORDERING.search(path[-1].rpartition("/")[2]) is not None

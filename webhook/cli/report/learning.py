@@ -8,7 +8,7 @@ from webhook.admission.findings import Outcome
 from webhook.admission.manager_names import is_service_account
 from webhook.cli.report.descriptions import learned_entries, parents_for
 from webhook.cli.report.edit_kinds import exactly, looks_like_a_pause, path_of
-from webhook.cli.report.evidence import Evidence, undone_edits
+from webhook.cli.report.evidence import Evidence
 from webhook.cli.report.rule_text import WHOLE, Amendment, SuggestedRule, covering, is_literal, outermost, rule_name
 from webhook.cli.terminal import counted
 from webhook.fields.patterns import parse_pattern
@@ -56,12 +56,12 @@ class Learning:
                 yield rule
 
     def descriptions(
-        self, lasting: Sequence[Evidence], all_rows: list[Row], offers_lasting: bool
+        self, surveyed: Sequence[Evidence], all_rows: list[Row], is_filtered: bool
     ) -> tuple[list[Amendment], list[SuggestedRule]]:
         """For each installed rule that reaches such a child, and a new rule for the children that none reaches."""
-        everything = [*self._undone(all_rows), *lasting]
-        evidence = [*self._undone(self._rows), *(each for each in lasting if offers_lasting and each.is_proven)]
-        evidence = [each for each in evidence if each.parent in self._resources]
+        everything = _shown_by(all_rows, surveyed)
+        evidence = [each for each in _shown_by(self._rows, surveyed) if each.row or not is_filtered]
+        evidence = [each for each in evidence if each.is_proven and each.parent in self._resources]
         rules = [rule for rule in self._rules if rule.protects is Protects.OPERATORS]
         amendments = [
             Amendment(rule.name, "entries", entry.keys, goes_first=entry.goes_first)
@@ -87,9 +87,6 @@ class Learning:
             keys["entries"] = [entry.keys for entry in entries]
         return rule
 
-    def _undone(self, rows: list[Row]) -> Iterator[Evidence]:
-        return undone_edits([row for row in rows if row.outcome == Outcome.UNDONE and not _undoer(row)])
-
     def _reaches(self, rule: ProtectRule, evidence: Evidence) -> bool:
         is_parent = rule.parents is not None and rule.parents.any_of(parents_for(evidence.parent, self._resources))
         return is_parent and rule.reaches(evidence.resource, evidence.namespace)
@@ -114,6 +111,12 @@ class Learning:
             name = f"{stem[:55]}-{len(self._names)}" if name == stem else f"{name}0"
         self._names.add(name)
         return name
+
+
+def _shown_by(rows: list[Row], surveyed: Sequence[Evidence]) -> list[Evidence]:
+    """With all that needs no finding, and without what a deploy tool undid."""
+    keys = {row.key for row in rows if not _undoer(row)}
+    return [each for each in surveyed if each.row is None or each.row in keys]
 
 
 def _namespaces(seen: Set[str]) -> dict[str, list[str]]:

@@ -42,7 +42,7 @@ class Reading:
     """For --suggest: the resource of each parent's `Kind.group`."""
     policy: Policy
     """For --suggest: the installed one, if this user may read it."""
-    lasting: list[Evidence]
+    evidence: list[Evidence]
     config_map: Object | None
     """For --merge."""
 
@@ -93,8 +93,8 @@ def print_suggestions(readings: Answers[Reading], output: ReportFormat, is_filte
     shown = [row for each in found for row in each.shown]
     installed = list({rule.name: rule for each in found for rule in each.policy.document.protect}.values())
     people = People(name for each in found for name in each.policy.document.people)
-    lasting = [edit for each in found for edit in each.lasting]
-    suggestions = Suggestions(shown, [each.rows for each in found], parents, installed, people, lasting, is_filtered)
+    evidence = [edit for each in found for edit in each.evidence]
+    suggestions = Suggestions(shown, [each.rows for each in found], parents, installed, people, evidence, is_filtered)
     _warn_of_gaps(readings)
     if config_map := next((each.config_map for each in found), None):
         _print_merged(config_map, suggestions, output)

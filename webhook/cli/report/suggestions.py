@@ -31,7 +31,7 @@ class Suggestions:
         parents: Mapping[str, str],
         installed: Sequence[Protect] = (),
         people: People = BUILT_IN_PEOPLE,
-        lasting: Sequence[Evidence] = (),
+        evidence: Sequence[Evidence] = (),
         is_filtered: bool = False,
     ) -> None:
         """A filter may hide one side of a fight, so fights are looked for in `everything`: each cluster's rows."""
@@ -46,7 +46,7 @@ class Suggestions:
         rows = [row for row in shown if _place(row) not in contested and row.manager not in by_hand]
         self.withheld = sorted({_place(row)[:2] for row in shown if _place(row) in contested})
         learning = Learning(rows, parents, installed, {row.rule for row in all_rows})
-        entries, operators = learning.descriptions(lasting, [r for rows in everything for r in rows], not is_filtered)
+        entries, operators = learning.descriptions(evidence, [r for rows in everything for r in rows], is_filtered)
         self.amendments: dict[str, list[Amendment]] = {}
         amendments = [*suggest_writers(rows), *suggest_allowances(rows, installed), *entries]
         for amendment in sorted(amendments, key=lambda each: each.rule):

@@ -9,7 +9,8 @@ from webhook.admission.target import Target
 from webhook.fields.entries import Entry
 from webhook.fields.paths import ANNOTATIONS, LABELS, LAST_APPLIED, REPLICAS, Path, is_item
 from webhook.fields.values import ABSENT
-from webhook.policy.operators import Descriptions, Edits, Fate
+from webhook.policy.globs import Globs
+from webhook.policy.operators import PARENT_NAME, Descriptions, Edits, Fate
 from webhook.protect.deployed import NOT_CONTENT
 from webhook.protect.lineage import Owner
 from webhook.protect.parents import holds
@@ -107,6 +108,10 @@ def described_fate(
 def _fits(edits: Edits, stored: Metadata, parent: Owner) -> bool:
     if not edits.when_labels.items() <= (stored.labels or {}).items():
         return False
+    if edits.when_name:
+        names = Globs(each.replace(PARENT_NAME, parent.reference.name) for each in edits.when_name.patterns)
+        if stored.name not in names:
+            return False
     if not edits.same_annotation:
         return True
     own, parents = ((each.annotations or {}).get(edits.same_annotation) for each in (stored, parent.metadata))
