@@ -365,6 +365,7 @@ operators:
         - {fate: routine, fields: ['.spec.template.metadata.annotations["kubectl.kubernetes.io/restartedAt"]']}
         # It keeps any of kubectl's annotations that it finds, and sets this one only if it is missing.
         - fate: undone
+          resources: [statefulsets.apps]
           fields: &default-container ['.spec.template.metadata.annotations["kubectl.kubernetes.io/default-container"]']
           guards: [changes]
           onlyRemovals: true
