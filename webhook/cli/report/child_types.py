@@ -29,6 +29,7 @@ NEVER_REWRITTEN = ("pods", "persistentvolumeclaims")
 """An operator can only patch these, so it chooses which keys to look after."""
 _SELDOM_REWRITTEN = (*NEVER_REWRITTEN, "serviceaccounts")
 _COMPARED_BY_DATA = ("configmaps", "secrets")
+"""Many operators write these again only when their data differs, or when they cannot find them."""
 _CONFIGURATION_FILE = re.compile(r"\.(cfg|cnf|conf|ini|json|properties|toml|xml|ya?ml)(\.gz)?$")
 _FINGERPRINT = re.compile(r"hash|checksum|digest", re.IGNORECASE)
 _RANDOM_SUFFIX = re.compile(r"-(?=[a-z]*[0-9])[a-z0-9]{5,}$")
@@ -52,9 +53,9 @@ class ChildType:
         """Some of the operator's."""
         self._resource = resource
         self._roles: dict[str, _Role] = {}
+        # The keys that the operator holds on any child.
         self._label_keys: set[str] = set()
         self._annotation_keys: set[str] = set()
-        """Of both maps, the keys that the operator holds on any child."""
         self._keys_naming_parent: set[str] = set()
         self._is_patched = False
         """The operator has written one of them again since it created it."""
@@ -69,8 +70,9 @@ class ChildType:
         self._annotation_keys.update(held.annotations or ())
         self._keys_naming_parent.update(key for key, value in (held.labels or {}).items() if value == parent.name)
 
-        written = f"{child.generate_name}*" if child.generate_name else _RANDOM_SUFFIX.sub("-*", child.name)
-        name = re.sub(rf"(?<![a-z0-9]){re.escape(parent.name)}(?![a-z0-9])", PARENT_NAME, written, count=1)
+        whole_word = rf"(?<![a-z0-9]){re.escape(parent.name)}(?![a-z0-9])"
+        name = re.sub(whole_word, PARENT_NAME, child.generate_name or child.name, count=1)
+        name = f"{name}*" if child.generate_name else _RANDOM_SUFFIX.sub("-*", name)
         role = self._roles.setdefault(name, _Role())
         role.label_keys.update(child.labels or (), lost_labels)
         role.is_headless |= any(entry.reaches(("f:spec", "f:clusterIP")) for entry in operator)

@@ -117,7 +117,7 @@ class _Learner:
                     if (
                         edits.is_about(operator, self._parent, evidence.resource)
                         and evidence.rule_guard in edits.guards
-                        and (edits.when_name is None or Globs(evidence.names).all_within(edits.when_name))
+                        and (edits.when_name is None or edits.when_name.may_meet(Globs(evidence.names or ["*"])))
                     ):
                         yield is_own, edits
 
