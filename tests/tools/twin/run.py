@@ -98,10 +98,13 @@ def ask_the_tool(rig, setup, cases):
     deployer.deploy(manifests(None))
     clock.lap("installed")
     before = stored()
+    effects = {}
     for name, case in named.items():
-        kubectl.send(rig.api, case.command, case.edit, before[name]).ok()
+        reply = kubectl.send(rig.api, case.command, case.edit, before[name]).ok()
+        # From the reply, as the tool may undo the edit before it can be read back.
+        edited = case.edit.applied_to(before[name]) if case.command == "scale" else reply
+        effects[name] = oracle.effect(before[name], edited)
     after = stored()
-    effects = {name: oracle.effect(before[name], after[name]) for name in named}
     clock.lap("edited")
 
     for fate, step in (("undone", deployer.reconcile), ("undone at a deploy", lambda: deployer.deploy(manifests("2")))):
