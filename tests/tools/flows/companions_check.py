@@ -104,7 +104,7 @@ def test_keda_wakes_what_was_scaled_to_zero_until_it_is_paused_as_advised(stage)
     scaled_object, pause = always_active(), "autoscaling.keda.sh/paused-replicas"
     stage.deployed("argocd-client", [WORKER, scaled_object])
     stage.wait(scaled_object, "to be active", lambda obj: condition(obj, "Active").get("status") == "True")
-    stage.expect(stage.scale(WORKER, 0), "warned", f"scaledobject/worker -n {stage.namespace} {pause}=0")
+    stage.expect(stage.scale(WORKER, 0), "warned", f"scaledobject/worker -n {stage.namespace} --overwrite {pause}=0")
     stage.wait(WORKER, "to be woken", lambda obj: obj["spec"]["replicas"] > 0)
     advised = stage.patch(scaled_object, {"metadata": {"annotations": {pause: "0"}}}, manager="kubectl-annotate")
     stage.expect(advised, "silent")
