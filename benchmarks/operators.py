@@ -25,13 +25,13 @@ def _with_operators() -> str:
     return json.dumps(document | {"observe": [{"name": "all"}]})
 
 
-def _owned(obj: Object, owner: Object) -> Object:
+def owned(obj: Object, owner: Object) -> Object:
     reference = {key: owner[key] for key in ("apiVersion", "kind")} | {"controller": True}
     reference |= {key: owner["metadata"][key] for key in ("name", "uid")}
     return obj | {"metadata": obj["metadata"] | {"ownerReferences": [reference]}}
 
 
-def _parent(rig: Rig, group: str, kind: str) -> Callable[[str, str], Object]:
+def define_parent(rig: Rig, group: str, kind: str) -> Callable[[str, str], Object]:
     """Defines the kind. The result gives a manifest of it, which is stored in the namespace."""
     plural, schema = f"{kind.lower()}s", {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     served = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
@@ -46,11 +46,11 @@ def _parent(rig: Rig, group: str, kind: str) -> Callable[[str, str], Object]:
 
 def _innocent_updates(rig: Rig, rounds: int) -> None:
     """A cluster has one policy at a time, so the two take turns. Each turn also times the write with no admission."""
-    cache, timer, rng = _parent(rig, "example.com", "Cache"), rig.api_timer(), random.Random(1)
+    cache, timer, rng = define_parent(rig, "example.com", "Cache"), rig.api_timer(), random.Random(1)
     cases = {"Innocent update of a Deployment of Flux's": "deployed", "The same, of an operator's Deployment": "child"}
     for namespace in (GUARDED, UNSEEN):
         rig.apply(deployment("deployed"), namespace, "kustomize-controller")
-        rig.apply(_owned(deployment("child"), cache("shop", namespace)), namespace, "cache-operator")
+        rig.apply(owned(deployment("child"), cache("shop", namespace)), namespace, "cache-operator")
 
     def ratio_of(name: str) -> float:
         taken: dict[str, list[float]] = {GUARDED: [], UNSEEN: []}
@@ -94,10 +94,10 @@ def _calls(rig: Rig) -> None:
 
 
 def _denials_and_memory(rig: Rig) -> None:
-    top = _parent(rig, "kafka.strimzi.io", "KafkaBridge")("bridge", GUARDED)
+    top = define_parent(rig, "kafka.strimzi.io", "KafkaBridge")("bridge", GUARDED)
     for name in ("second", "third"):
-        top = rig.apply(_owned(top | {"metadata": {"name": name}}, top), GUARDED, "kubectl")
-    rig.apply(_owned(deployment("bridge"), top), GUARDED, "strimzi-cluster-operator")
+        top = rig.apply(owned(top | {"metadata": {"name": name}}, top), GUARDED, "kubectl")
+    rig.apply(owned(deployment("bridge"), top), GUARDED, "strimzi-cluster-operator")
 
     def edit() -> str:
         path, body = path_of(deployment("bridge"), GUARDED), new_image("app:2")

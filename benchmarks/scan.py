@@ -5,21 +5,23 @@ import os
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 from typing import NamedTuple
 
 from benchmarks.figures import figure, heading, ratio
+from benchmarks.operators import define_parent, owned
 from benchmarks.rig import GUARDED, Object, Rig, deployment, path_of
 from webhook.sandbox.installation import FIELDGUARD
 
 SIZES = (2_500, 10_000)
 OBJECTS_PER_APP = 5
 HOT_FIXED = 4
-"""One app in this many has a field held by kubectl."""
+"""One app in this many has a field held by kubectl, and so has an operator's child in it."""
 
 POLICY = {
-    "protect": [{"name": name, "preset": name} for name in ("flux", "argocd", "helm", "hpa")],
+    "protect": [{"name": name, "preset": name} for name in ("flux", "argocd", "helm", "hpa", "operators")],
     "inherit": [{"name": "attribution", "labels": ["team"]}],
 }
 
@@ -30,21 +32,19 @@ class Run(NamedTuple):
     output: bytes
 
 
-def _add_app(rig: Rig, number: int) -> None:
-    """A Deployment, three ConfigMaps beside it, and a child that lacks its label."""
+def _add_app(rig: Rig, number: int, queue: Callable[[str, str], Object]) -> None:
+    """A Deployment, a child that lacks its label, a ConfigMap, and a custom resource with a child."""
     name, manager = f"app-{number}", ("kustomize-controller", "helm")[number % 2]
     web = deployment(name, variables=10)
-    uid = rig.apply(web, GUARDED, manager)["metadata"]["uid"]
+    stored = rig.apply(web, GUARDED, manager)
+    config_map = {"apiVersion": "v1", "kind": "ConfigMap", "data": {f"key-{index}": "value" for index in range(10)}}
+    first, second, third = (config_map | {"metadata": {"name": f"{name}-{part}"}} for part in range(3))
+    rig.apply(owned(first, stored), GUARDED, "operator")
+    rig.apply(second, GUARDED, manager)
+    rig.apply(owned(third, queue(name, GUARDED)), GUARDED, "operator")
     if number % HOT_FIXED == 0:
-        fix = {"spec": {"replicas": 9}}
-        rig.api.call("PATCH", path_of(web, GUARDED), fix, patch="merge", fieldManager="kubectl-patch").ok()
-    for part in range(OBJECTS_PER_APP - 1):
-        metadata: Object = {"name": f"{name}-{part}"}
-        if part == 0:
-            metadata["ownerReferences"] = [{"apiVersion": "apps/v1", "kind": "Deployment", "name": name, "uid": uid}]
-        data = {f"key-{index}": "value" for index in range(10)}
-        config_map = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
-        rig.apply(config_map, GUARDED, manager if part else "operator")
+        for obj, fix in ((web, {"spec": {"replicas": 9}}), (third, {"data": {"key-0": "fixed"}})):
+            rig.api.call("PATCH", path_of(obj, GUARDED), fix, patch="merge", fieldManager="kubectl-patch").ok()
 
 
 def _measure(rig: Rig, *arguments: str) -> Run:
@@ -62,17 +62,17 @@ def _measure(rig: Rig, *arguments: str) -> Run:
 
 
 def run(rig: Rig, rounds: int) -> None:
-    heading("Scan: whole commands, on apps of five objects; every app has a problem, and every fourth has two")
+    heading("Scan: whole commands, on apps of five objects; every app has a problem, and every fourth has hand edits")
     policy = rig.plane.directory / "scan-policy.json"
     policy.write_text(json.dumps(POLICY))
     scan = ("scan", "--policy", str(policy))
-    apps, times = 0, {}
+    apps, times, queue = 0, {}, define_parent(rig, "example.com", "Queue")
     for size in SIZES:
         with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda number: _add_app(rig, number), range(apps, size // OBJECTS_PER_APP)))
+            list(pool.map(lambda number: _add_app(rig, number, queue), range(apps, size // OBJECTS_PER_APP)))
         apps = size // OBJECTS_PER_APP
         found = json.loads(_measure(rig, *scan, "-o", "json").output)
-        assert len(found["objects"]) == apps + apps // HOT_FIXED, len(found["objects"])
+        assert len(found["objects"]) > apps and len(found["handEdits"]) == apps // HOT_FIXED
         inits, scans = zip(*((_measure(rig, "init"), _measure(rig, *scan)) for _ in range(rounds)), strict=True)
         times[size] = [each.seconds for each in scans]
         name = f"{size:,} objects ({median(times[size]):.1f} s), against init"

@@ -7,6 +7,7 @@ from tests.support.lab import OPERATOR
 from tests.support.objects import config_map, make, owned_by, pod_spec, widget
 from tests.support.operators import PRESET, child_of, widget_and_child
 from tests.support.storage import claim, stateful_set
+from webhook.cli.scan.resolver import WORTH_A_LIST
 
 ENTRY = {
     "name": "Widgets",
@@ -70,6 +71,19 @@ def test_more_edited_children_cost_no_more_reads(lab):
         found = scanned(lab)[0]
         costs.append(requests(lab, "GET", "widgets") - before)
     assert len(found["handEdits"]) == 6 and costs[0] == costs[1]
+
+
+def test_many_parents_are_listed_and_not_read_one_by_one(lab):
+    lab.policy(PRESET, inherit=[TEAMS], mode="audit")
+    names = [f"child-{number}" for number in range(3 * WORTH_A_LIST)]
+    for name in names:
+        widget_and_child(lab, config_map(name))[1].patch({"data": {"a": "2"}}).ok()
+    before = requests(lab, "GET", "widgets")
+    found = json.loads(lab.cli("scan", "-n", lab.namespace, "-o", "json").stdout)
+    assert requests(lab, "GET", "widgets") - before < len(names)
+    assert {edit["name"]: edit["parent"] for edit in found["handEdits"]} == {
+        name: f"Widget/of-{name}" for name in names
+    }
 
 
 def test_keys_that_no_ancestor_has_take_one_line_for_each_top_ancestor(lab):

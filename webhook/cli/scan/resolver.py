@@ -1,19 +1,26 @@
 """The look-ups of one scan. Each is made once, however many objects need it."""
 
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from webhook.admission.lookups import Answer, Failed, Found, Lookup, Lookups, ReadObject
+from webhook.admission.lookups import Answer, Failed, Found, Lookup, Lookups, ReadObject, ReadOwner
 from webhook.cli import terminal
 from webhook.cli.failures import explain
 from webhook.cli.session import Session
 from webhook.kube import urls
-from webhook.kube.client import ApiError, Object
+from webhook.kube.client import JSON, METADATA_LIST, ApiError, ClusterError, Object
+from webhook.kube.deep_json import TOO_DEEP
 from webhook.kube.discovery import ApiResource
 from webhook.lookups.driver import drive
+from webhook.policy.parents import is_custom_group
 
 T = TypeVar("T")
+
+WORTH_A_LIST = 20
+"""After this many reads of owners of one kind, the rest come from one list."""
 
 
 class ScanResolver:
@@ -26,6 +33,8 @@ class ScanResolver:
         self._session = session
         self._namespace = namespace
         self._answers: dict[Lookup, Answer] = {}
+        self._reads: Counter[ReadOwner] = Counter()
+        """Of owners, by their kind."""
         self._warned: set[str] = set()
         self._autoscaled: set[tuple[str, str, str, str]] | None = None
         self._lacks_autoscalers = False
@@ -41,6 +50,8 @@ class ScanResolver:
         return await drive(steps, look_up)
 
     async def _answer(self, lookup: Lookup) -> Answer:
+        if isinstance(lookup, ReadOwner) and lookup not in self._answers:
+            await self._list_if_worth_it(lookup)
         if lookup not in self._answers:
             answer = await self._session.resolver.answer(lookup)
             self.has_failed |= isinstance(answer, Failed) and not answer.forbidden
@@ -50,6 +61,21 @@ class ScanResolver:
                 terminal.warn(f"what depends on {lookup.plural} may be missing or wrong: {why}")
             self._answers[lookup] = _trimmed(answer) if isinstance(answer, Found) else answer
         return self._answers[lookup]
+
+    async def _list_if_worth_it(self, owner: ReadOwner) -> None:
+        """An operator may have thousands of parents. Any that the list lacks is still read by itself."""
+        group, _, version = owner.api_version.rpartition("/")
+        self._reads[kind := replace(owner, namespace="", name="")] += 1
+        if self._reads[kind] != WORTH_A_LIST or not is_custom_group(group):
+            return
+        with suppress(ClusterError, urls.BadName):
+            resource = await self._session.discovery.resolve(group, version, owner.kind)
+            if resource and resource.namespaced:
+                accept = JSON if owner.whole else METADATA_LIST
+                async for obj in self._session.client.pages(resource.path(self._namespace), accept=accept):
+                    lookup = replace(owner, namespace=obj["metadata"]["namespace"], name=obj["metadata"]["name"])
+                    if TOO_DEEP not in obj:
+                        self._answers.setdefault(lookup, _trimmed(Found(obj, resource.name, resource.kind)))
 
     async def is_autoscaled(self, resource: ApiResource, obj: Object) -> bool:
         if self._autoscaled is None:
