@@ -44,9 +44,8 @@ def may_differ(rules: Iterable[InheritRule], child: Child) -> bool:
     )
 
 
-def drift_of(child: Child, api_version: str, settings: Settings) -> Lookups[list[Drift]]:
-    """A value that has outlived its parent is no drift: the object is meant to keep it."""
-    rules = yield from covering(child, settings)
+def drift_of(child: Child, rules: Sequence[InheritRule], api_version: str, settings: Settings) -> Lookups[list[Drift]]:
+    """`rules` cover the child. A value that has outlived its parent is no drift: the object is meant to keep it."""
     plan = yield from plan_for(child, api_version, settings, SyncMode.PRUNE)
     outlived = [field for each in plan.maps for field in _spelled(each.target, each.outlived)]
     reaching = settings.policy.inheriting(child.resource, child.namespace)

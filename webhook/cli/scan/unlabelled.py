@@ -53,7 +53,7 @@ class Children:
         self._rules = rules
         self._copies_manifest = any(MANIFEST in rule.keys["annotations"] for rule in rules)
         self._listed: dict[tuple[str, str, str, str], tuple[ApiResource, bytes]] = {}
-        self._doubtful: list[tuple[ApiResource, bytes]] = []
+        self._doubtful: list[tuple[ApiResource, bytes, list[InheritRule]]] = []
         self._with_keys: list[tuple[ApiResource, bytes, list[InheritRule]]] = []
         """The children that have a label or an annotation which their rules pass on."""
         self._lines: LRUCache[tuple[object, ...], list[Ancestor]] = LRUCache(KEPT_LINES)
@@ -76,7 +76,7 @@ class Children:
         self.covered.update(rule.name for rule in rules)
         reaching = [rule for rule in self._settings.policy.inheriting(resource.name, namespace) if rule in self._rules]
         if reaching and may_differ(rules, child):
-            self._doubtful.append(kept)
+            self._doubtful.append((*kept, rules))
         if keyed := [rule for rule in rules if any(key in rule.keys[m.name] for m in MAPS for key in m.of(metadata))]:
             self._with_keys.append((*kept, keyed))
         for rule in [] if is_left_alone(child, self._settings) else reaching:
@@ -87,10 +87,10 @@ class Children:
         return tuple(rule.name for rule in rules)
 
     async def problems(self) -> AsyncIterator[tuple[ApiResource, Object, ScanProblem]]:
-        for resource, encoded in self._doubtful:
+        for resource, encoded, rules in self._doubtful:
             obj = msgspec.json.decode(encoded)
             child = Child.of(resource.name, obj)
-            asking = drift_of(child, resource.api_version, self._settings)
+            asking = drift_of(child, rules, resource.api_version, self._settings)
             failures = self._lookups.failures
             found = await self._lookups.run(asking, self._from_listing)
             if self._lookups.failures > failures:
