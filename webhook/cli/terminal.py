@@ -43,12 +43,20 @@ def shows_colour() -> bool:
 
 
 def say(*spans: Span) -> None:
-    _write(_line(spans))
+    if _out.color_system is None:
+        # Styling the lines of a large scan would take longer than the scan itself.
+        print(_unstyled(spans), flush=True)
+    else:
+        _out.print(_line(spans))
+
+
+def _unstyled(spans: Sequence[Span]) -> str:
+    return plain("".join(span if isinstance(span, str) else span[0] for span in spans), sys.maxsize - 1)
 
 
 def _write(line: Text) -> None:
     if _out.color_system is None:
-        print(line.plain, flush=True)  # The console would take longer for the lines of a large scan than the scan.
+        print(line.plain, flush=True)
     else:
         _out.print(line)
 
@@ -61,7 +69,11 @@ def width() -> int:
 
 def say_wrapped(*spans: Span, indent: int = 0, hang: int = 2, limit: int | None = None) -> None:
     """Breaks between words. Later lines are indented by `hang` more."""
-    text, room = _line(spans), (limit or width()) - indent
+    room = (limit or width()) - indent
+    if _out.color_system is None and cell_len(whole := _unstyled(spans)) <= room:
+        print(" " * indent + whole.rstrip(), flush=True)
+        return
+    text = _line(spans)
     lines = [text]
     if text.cell_len > room:
         first = text.wrap(_out, room)[0]
