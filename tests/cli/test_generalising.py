@@ -67,6 +67,14 @@ def test_a_headless_service_stands_for_another_only_in_its_selector_and_ports(la
     assert_warned(other.patch({"spec": edits[0]}), "may undo")
 
 
+def test_a_service_stands_for_one_with_other_label_keys(lab, parent):
+    first, monitored = (child_of(lab, parent, service(name)) for name in ("main", "main-monitoring"))
+    monitored.patch(label(monitored="yes"), **BY_OPERATOR).ok()
+    undo(first, {"spec": {"selector": {"app": "b"}}}, {"spec": {"selector": {"app": "a"}}})
+    learn(lab)
+    assert_denied(monitored.patch({"spec": {"selector": {"app": "b"}}}))
+
+
 def test_a_pods_label_stands_only_for_itself(lab, parent):
     pod = child_of(lab, parent, make("v1", "Pod", "main-1", {"role": "a", "app": "a"}, spec=pod_spec()))
     undo(pod, label(role="b"), label(role="a"))

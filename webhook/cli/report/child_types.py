@@ -102,9 +102,11 @@ class ChildType:
     def _likeness(self, role: str, path: Path) -> object:
         if self._is_applied:
             return None
+        if self._resource != "services":
+            return self.label_keys(role)
+        # Labels tell nothing here, as the same code gives Services different ones for monitors to select.
         # A Service that gets an address is patched, to keep that address. A headless one is often written whole.
-        is_detail = path[0] == "f:spec" and path[:2] not in _ROUTING
-        return self.label_keys(role), is_detail and self._roles[role].is_headless
+        return path[0] == "f:spec" and path[:2] not in _ROUTING and self._roles[role].is_headless
 
     @property
     def _is_applied(self) -> bool:

@@ -24,9 +24,10 @@ def _may_be_paused(policy: Policy, owner: Owner) -> bool:
     spec = body.get("spec")
     values = {**(owner.metadata.labels or {}), **(owner.metadata.annotations or {})}
     values |= spec if isinstance(spec, dict) else {}
-    return any(mark.is_set_on(body) for mark in (*marks, *SHIPPED.pause_marks(owner.resource))) or any(
-        value and looks_like_a_pause(f'"{key}"') for key, value in values.items()
-    )
+    # An operator that has a `managementState` sets it on every parent, to `Managed` while it is at work.
+    keys = (key for key, value in values.items() if value and value not in ("managed", "Managed"))
+    is_marked = any(mark.is_set_on(body) for mark in (*marks, *SHIPPED.pause_marks(owner.resource)))
+    return is_marked or any(looks_like_a_pause(f'"{key}"') for key in keys)
 
 
 def _reports_failure(parent: dict[str, Any]) -> bool:
