@@ -145,12 +145,23 @@ def test_a_later_write_to_a_sibling_shows_that_an_edit_lasts_unless_the_operator
     assert report(lab, "--suggest", "-n", lab.namespace) == {"protect": []}
 
     child_of(lab, parent, deployment())
-    failing = {"status": {"conditions": [{"type": "ReconcileSuccess", "status": "False"}]}}
-    parent.patch(failing, subresource="/status", **BY_OPERATOR).ok()
-    assert report(lab, "--suggest", "-n", lab.namespace) == {"protect": []}
-    parent.patch({"status": None}, subresource="/status", **BY_OPERATOR).ok()
+    for failing in ({"conditions": [{"type": "ReconcileSuccess", "status": "False"}]}, {"phase": "Failed"}):
+        parent.patch({"status": failing}, subresource="/status", **BY_OPERATOR).ok()
+        assert report(lab, "--suggest", "-n", lab.namespace) == {"protect": []}
+        parent.patch({"status": None}, subresource="/status", **BY_OPERATOR).ok()
     merge(lab)
     assert_untouched(child.patch({"data": {"another": "x"}}))
+
+
+def test_a_changed_password_that_lasts_does_not_stand_for_a_removed_one(lab, parent):
+    secrets = (make("v1", "Secret", name, data={"password": "MQ=="}) for name in "ab")
+    first, second = (child_of(lab, parent, secret) for secret in secrets)
+    first.patch({"data": {"password": "Mg=="}}).ok()
+    backdate(first, days=1)
+    merge(lab)
+    assert report(lab, "--suggest", "-n", lab.namespace) == {"protect": []}
+    assert_untouched(second.patch({"data": {"password": "Mg=="}}, dryRun="All"))
+    assert_warned(second.patch({"data": {"password": None}}), "may undo")
 
 
 def test_labels_that_came_back_with_the_one_that_finds_the_child_teach_nothing(lab, parent):

@@ -9,6 +9,7 @@ from webhook.policy.rules import Policy
 from webhook.protect.lineage import Owner
 
 _FAILURE = re.compile(r"error|fail|stalled|paused", re.IGNORECASE)
+_STATE_KEY = re.compile(r"(phase|state|status)$", re.IGNORECASE)
 _SUCCESS = re.compile(r"reconciled|reconcilesuccess|synced", re.IGNORECASE)
 
 
@@ -32,10 +33,14 @@ def _may_be_paused(policy: Policy, owner: Owner) -> bool:
 
 def _reports_failure(parent: dict[str, Any]) -> bool:
     """`Ready` is no guide, as it is false while Pods start."""
-    match parent:
-        case {"status": {"conditions": list(conditions)}}:
-            return any(map(_is_failure, conditions))
-    return False
+    status = parent.get("status")
+    return isinstance(status, dict) and any(_tells_of_failure(key, value) for key, value in status.items())
+
+
+def _tells_of_failure(key: str, value: object) -> bool:
+    if key == "conditions" and isinstance(value, list):
+        return any(map(_is_failure, value))
+    return isinstance(value, str) and bool(_STATE_KEY.search(key) and _FAILURE.search(value))
 
 
 def _is_failure(condition: object) -> bool:
