@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
+from cachetools import LRUCache
+
 from webhook.admission.findings import Conflict
 from webhook.admission.lookups import Failed, Found, Lookups, together
 from webhook.admission.review import Metadata
@@ -28,8 +30,7 @@ TRACKING_LABELS = ("argocd.argoproj.io/instance", "app.kubernetes.io/instance")
 INSTALLATION_ID = "argocd.argoproj.io/installation-id"
 SKIP_RECONCILE = "argocd.argoproj.io/skip-reconcile"
 
-_MAX_REMEMBERED = 4096
-_last_projects: dict[tuple[str, str], str] = {}
+_last_projects: LRUCache[tuple[str, str], str] = LRUCache(4096)
 """Each Application's project when it was last read. It is only a guess at what to read in the same round."""
 
 
@@ -158,8 +159,6 @@ def read_application(metadata: Metadata, rule: ProtectRule) -> Lookups[Applicati
             continue
         installation = installation_of(home, settings)
         application = Application(answer.value, installation)
-        if len(_last_projects) >= _MAX_REMEMBERED:
-            _last_projects.clear()
         _last_projects[key] = application.project[:253]
         if TRACKING_ID in annotations and not installation.has_id(annotations.get(INSTALLATION_ID, "")):
             continue
