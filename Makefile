@@ -13,7 +13,7 @@ demo: $(VENV)/.installed
 	$(BIN)/fieldguard demo $(ARGS)
 
 test-fast: $(VENV)/.installed
-	$(PYTEST) -m "not cluster and not slow" $(ARGS)
+	$(PYTEST) -m "not cluster and not slow" --hypothesis-profile quick $(ARGS)
 
 test: $(VENV)/.installed
 	$(PYTEST) -m "not slow" $(ARGS)

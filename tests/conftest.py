@@ -11,6 +11,7 @@ from webhook.state.registration import PATH as REGISTRATION
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=300, suppress_health_check=list(HealthCheck)
 )
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=40)
 settings.load_profile("seeded")
 
 # The control plane and kubectl are Go programs. Collecting garbage less often saves them processor time.
