@@ -135,7 +135,20 @@ def excuse(guarded, plain):
         return "a controller met a label that was inherited earlier"
     if _had_a_choice(plain) or _had_a_choice(guarded):
         return "a controller had a free choice"
+    if _races_an_autoscaler(plain):
+        return "an autoscaler raced a new workload's controller"
     return None
+
+
+def _races_an_autoscaler(history):
+    """A new workload adopts more Pods than it asks for. They survive only if the autoscaler raises it in time."""
+    targets = [each["spec"]["scaleTargetRef"] for each in of_kind(history.before, "HorizontalPodAutoscaler")]
+    return any(
+        uid not in history.before
+        and any((target["kind"], target["name"]) == (obj["kind"], name_of(obj)) for target in targets)
+        and any(uid_of(child) in history.before for child in controlled_by(history.after, obj))
+        for uid, obj in history.after.items()
+    )
 
 
 def _uncontrolled(history):
