@@ -184,9 +184,9 @@ def test_an_old_edit_has_lasted_unless_the_operator_is_paused(lab):
     parent.annotate({"example.com/pause": "true"}).ok()
     assert report(lab, "--suggest", "-n", lab.namespace) == {"protect": []}
     parent.annotate({"example.com/pause": None}).ok()
-    parent.patch({"spec": {"managementState": "Unmanaged"}}).ok()
+    parent.annotate({"example.com/managementState": "Unmanaged"}).ok()
     assert report(lab, "--suggest", "-n", lab.namespace) == {"protect": []}
-    parent.patch({"spec": {"managementState": "Managed"}}).ok()
+    parent.annotate({"example.com/managementState": "Managed"}).ok()
     merge(lab)
     assert_untouched(child.patch(in_container(name="another", image="a", **env("A")), "strategic"))
     assert_warned(child.patch(in_container(**env("NEW")), "strategic"), "the addition of")

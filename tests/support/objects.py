@@ -94,7 +94,6 @@ WIDGET_SCHEMA = _record(
         size=NUMBER,
         colour=TEXT,
         shape=TEXT,
-        managementState=TEXT,
         parts=_keyed(["name"], name=TEXT, value=TEXT, weight=NUMBER),
         ports=_keyed(["port", "protocol"], port=NUMBER, protocol=TEXT | {"default": "TCP"}, note=TEXT),
         tags={"type": "array", "x-kubernetes-list-type": "set", "items": TEXT},
