@@ -42,7 +42,9 @@ def test_a_case_that_changes_fieldguard_leaves_it_whole_for_the_next(holds):
         "delete cm/fieldguard -n fieldguard-system",
         "annotate mutatingwebhookconfiguration/fieldguard fieldguard.io/paused=true",
     )
-    holds(*(each for line in commands for each in (case(line, line), case(f"after {line}", outcome="denied"))))
+    # The server hears of a change a moment later, so one round seldom shows whether the next case waits for that.
+    named = [(f"{line} {number}", line) for number in range(4) for line in commands]
+    holds(*(each for name, line in named for each in (case(name, line), case(f"after {name}", outcome="denied"))))
 
 
 def test_a_crd_lasts_for_the_cases_that_give_it(run):

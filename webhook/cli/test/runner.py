@@ -15,12 +15,11 @@ from webhook.cli.test.definitions import CRD, stand_ins
 from webhook.cli.test.judge import Happened, differences, object_differences
 from webhook.cli.test.kubectl import Kubectl
 from webhook.cli.test.model import Case, Given
-from webhook.cli.test.stage import Stage, groups_of, has_crds, title_of
+from webhook.cli.test.stage import Stage, groups_of, has_crds, has_fieldguard, title_of
 from webhook.cli.test.suites import Suite
 from webhook.kube.client import Object
 from webhook.kube.urls import BadName
 from webhook.registration.paths import hide_secrets
-from webhook.registration.webhooks import NAME
 from webhook.sandbox.binaries import SandboxError
 from webhook.sandbox.control_plane import control_plane
 from webhook.sandbox.installation import Installation
@@ -31,6 +30,8 @@ _API_SERVER_FLAGS = (
     # No controller makes a namespace's default account, without which this plugin refuses Pods.
     "--disable-admission-plugins=ServiceAccount",
 )
+
+_NO_RULES = "apiVersion: fieldguard.io/v1\nkind: Policy\n# Between two cases.\n"
 
 AUDIT_SECONDS = 1
 """The API server may log a write just after it has answered it."""
@@ -98,9 +99,16 @@ class Runner:
             # A CRD that a case has changed is installed afresh, as the API server may be half way through removing it.
             if result is group[-1] or (with_crds and has_crds(with_crds.changes())):
                 with_crds = None
-            if any(NAME in changed for changed in self._stage.restore(with_crds or start)):
-                self.installation.wait_for_policy(result.suite.policy_text)
+            if has_fieldguard(self._stage.restore(with_crds or start)):
+                self._stage.restore(start)  # Without the CRDs, as this becomes the new start.
+                self._reload_policy(result.suite)
+                start, with_crds = Snapshot(plane), None
             result.seconds = monotonic() - began
+
+    def _reload_policy(self, suite: Suite) -> None:
+        """The server may not have seen the case's change yet. Once it serves a later policy, it has seen all."""
+        self.installation.set_policy(_NO_RULES)
+        self.installation.set_policy(suite.policy_text)
 
     def _steps_of(self, result: Result) -> Steps:
         folder = result.suite.path.parent

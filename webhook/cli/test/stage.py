@@ -13,6 +13,7 @@ from webhook.kube.client import Object
 from webhook.kube.discovery import ApiResource
 from webhook.lookups.resolver import AGGREGATION_LABEL
 from webhook.policy.load import suggest
+from webhook.registration.webhooks import NAME
 from webhook.sandbox.binaries import SandboxError
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.processes import wait_for
@@ -38,6 +39,11 @@ def groups_of(writer: Writer) -> list[str]:
 
 def has_crds(changes: list[str]) -> bool:
     return any(key.startswith("/registry/apiextensions.k8s.io/") for key in changes)
+
+
+def has_fieldguard(changes: list[str]) -> bool:
+    """Its Events are named after it too, but it never reads them."""
+    return any(NAME in key and not key.startswith("/registry/events/") for key in changes)
 
 
 def title_of(obj: Object) -> str:
