@@ -207,6 +207,7 @@ def test_a_removal_that_lasts_stands_for_changes_too(lab, parent):
 def test_a_label_that_lasts_does_not_stand_for_the_one_that_finds_the_child(lab, parent):
     child = child_of(lab, parent, config_map("main", {"cluster": "main", "app": "a", "tier": "a"}))
     child.patch(label(app="b")).ok()
+    wait_for("the warning's row", lambda: stored(lab, "warned"))
     time.sleep(1.1)  # managedFields have whole seconds.
     child.patch({"data": {"a": "new"}}, **BY_OPERATOR).ok()
     merge(lab)
