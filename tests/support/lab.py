@@ -78,18 +78,26 @@ class Thing:
     def get(self, subresource=""):
         return self.api.get(self.path + subresource)
 
+    def _write(self, method, path, body, **options):
+        """Waits for the API server's cache. A write that finds it stale is tried twice, and so leaves two findings."""
+        reply = self.api.call(method, path, body, **options)
+        if reply.code < 300 and (version := reply.body["metadata"].get("resourceVersion")):
+            self.api.call("GET", self.path, resourceVersion=version)
+        return reply
+
     def create(self, user=ALICE, manager="creator", **options):
-        return self.api.call("POST", self.collection, self.manifest, user=user, fieldManager=manager, **options)
+        return self._write("POST", self.collection, self.manifest, user=user, fieldManager=manager, **options)
 
     def patch(self, body, kind="merge", user=ALICE, manager="kubectl-patch", subresource="", **options):
-        path = self.path + subresource
-        return self.api.call("PATCH", path, body, patch=kind, user=user, fieldManager=manager, **options)
+        return self._write(
+            "PATCH", self.path + subresource, body, patch=kind, user=user, fieldManager=manager, **options
+        )
 
     def apply(self, manifest=None, user=OPERATOR, manager="operator", force=False, **options):
         return self.patch(manifest or self.manifest, "apply", user, manager, force="true" if force else None, **options)
 
     def put(self, body, user=ALICE, manager="kubectl-replace", subresource="", **options):
-        return self.api.call("PUT", self.path + subresource, body, user=user, fieldManager=manager, **options)
+        return self._write("PUT", self.path + subresource, body, user=user, fieldManager=manager, **options)
 
     def edit(self, change, subresource="", **options):
         obj = self.get(subresource)
