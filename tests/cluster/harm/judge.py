@@ -5,8 +5,9 @@ They may differ in these ways only:
 - An object has a key of the policy that it does not set itself, with the value of an ancestor or of its namespace.
 - A Service, a NetworkPolicy or a budget selects on such a key, if the Pod had it from birth or before the selector.
 
-Two things make the twins part with no harm done, and end a world: a controller's free choice, and a write of the
-world's own that puts a label, inherited earlier, before a controller that could not have been asked then.
+Three things make the twins part with no harm done, and end a world: a controller's free choice, its race with an
+autoscaler, and a write of the world's own that puts a label, inherited earlier, before a controller that could not have
+been asked then.
 """
 
 import json
@@ -142,13 +143,15 @@ def excuse(guarded, plain):
 
 def _races_an_autoscaler(history):
     """A new workload adopts more Pods than it asks for. They survive only if the autoscaler raises it in time."""
-    targets = [each["spec"]["scaleTargetRef"] for each in of_kind(history.before, "HorizontalPodAutoscaler")]
-    return any(
-        uid not in history.before
-        and any((target["kind"], target["name"]) == (obj["kind"], name_of(obj)) for target in targets)
-        and any(uid_of(child) in history.before for child in controlled_by(history.after, obj))
-        for uid, obj in history.after.items()
-    )
+    scalers = of_kind(history.before, "HorizontalPodAutoscaler")
+    targets = {(each["spec"]["scaleTargetRef"]["kind"], each["spec"]["scaleTargetRef"]["name"]) for each in scalers}
+
+    def adopted_pods(workload):
+        adopted = {uid_of(new) for _, new in history.changes if new and controller_uid(new) == uid_of(workload)}
+        return [pod for pod in of_kind(history.before, "Pod") if {uid_of(pod), controller_uid(pod)} & adopted]
+
+    created = (new for old, new in history.changes if not old and (new["kind"], name_of(new)) in targets)
+    return any(len(adopted_pods(workload)) > workload["spec"]["replicas"] for workload in created)
 
 
 def _uncontrolled(history):
