@@ -157,12 +157,10 @@ def _held(parents):
 
 
 def _edit(api, case, child):
-    """Its effect, from the reply, as the operator may undo it before it can be read back. None if it was refused."""
+    """Returns its effect, or None if it was refused."""
     live = api.call("GET", url_of(child))
     reply = kubectl.send(api, case.command, case.edit, live.body) if live.code == 200 else live
-    if reply.code != 200:
-        return None
-    return oracle.effect(live.body, case.edit.applied_to(live.body) if case.command == "scale" else reply.body)
+    return oracle.effect_of(case, live.body, reply.body) if reply.code == 200 else None
 
 
 def _name_of(child):

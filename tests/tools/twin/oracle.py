@@ -40,6 +40,11 @@ def effect(before, after):
     return {path: value for path, value in changed.items() if not any(_is_beneath(other, path) for other in changed)}
 
 
+def effect_of(case, before, reply):
+    """From the reply, as the tool may undo the edit before it can be read back. A scale's reply is not the object."""
+    return effect(before, case.edit.applied_to(before) if case.command == "scale" else reply)
+
+
 def _is_beneath(path, parent):
     return len(path) > len(parent) and path[: len(parent)] == parent
 

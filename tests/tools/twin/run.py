@@ -101,9 +101,7 @@ def ask_the_tool(rig, setup, cases):
     effects = {}
     for name, case in named.items():
         reply = kubectl.send(rig.api, case.command, case.edit, before[name]).ok()
-        # From the reply, as the tool may undo the edit before it can be read back.
-        edited = case.edit.applied_to(before[name]) if case.command == "scale" else reply
-        effects[name] = oracle.effect(before[name], edited)
+        effects[name] = oracle.effect_of(case, before[name], reply)
     after = stored()
     clock.lap("edited")
 
