@@ -117,7 +117,13 @@ class ChildType:
         if evidence.guard == "additions":
             return evidence
         spared = tuple((*evidence.path[:2], f"f:{key}") for key in sorted(self._exceptions(evidence)))
-        return evidence._replace(is_typical=evidence.is_typical and self._is_typical(evidence, roles), spared=spared)
+        # An operator that leaves a changed password alone still generates a new one in place of a removed one.
+        is_changed_secret = (self._resource, evidence.guard, evidence.path[:-1]) == ("secrets", "changes", _DATA)
+        return evidence._replace(
+            is_typical=evidence.is_typical and self._is_typical(evidence, roles),
+            spared=spared,
+            spares_removals=is_changed_secret and evidence.fate is Fate.LASTS,
+        )
 
     def _exceptions(self, evidence: Evidence) -> Iterable[str]:
         """The keys of its map that are likely to have the opposite fate."""

@@ -22,7 +22,6 @@ from webhook.state.findings import REMOVALS
 
 _CONFLICTS = {(Fate.UNDONE, Fate.LASTS), (Fate.LASTS, Fate.UNDONE), (Fate.LASTS, Fate.REPLACED)}
 """What an entry says, and what was seen."""
-_CHANGED_DATA = EditKind("changes", ("f:data",))
 
 
 class _Children(NamedTuple):
@@ -99,8 +98,7 @@ class _Learner:
                 for path in (*spared, *(self._orders(each, seen) if each.fate is Fate.UNDONE else ())):
                     if path[:-1] == kind.path:
                         fates.setdefault((_children(each), exactly(kind.guard, path)), Fate.UNSURE)
-                # An operator that leaves a changed password alone still generates a new one in place of a removed one.
-                if (each.fate, each.resource, kind) == (Fate.LASTS, "secrets", _CHANGED_DATA):
+                if each.spares_removals:
                     fates.setdefault((_children(each), kind._replace(guard=REMOVALS)), Fate.UNSURE)
         return fates
 

@@ -33,6 +33,8 @@ class Evidence(NamedTuple):
     """The children that it tells of, as for `whenName`. Empty for all of this resource."""
     spared: tuple[Path, ...] = ()
     """Other keys of its map, which it does not tell of."""
+    spares_removals: bool = False
+    """It tells of changes to its map's keys, but not of removing one."""
     row: RowKey | None = None
     """The finding that shows it, if one does."""
 
