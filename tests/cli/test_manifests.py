@@ -61,7 +61,9 @@ def written(folder, texts):
 
 def by_kubectl(folder):
     """By name. One run reads all the files, and goes on past those that it refuses."""
-    command = [binaries.kubernetes() / "kubectl", "label", "--local", "-f", folder, "-o", "json", "absent-"]
+    # Not the version under test: kubectl 1.30 cannot read YAML that starts like JSON.
+    kubectl = binaries.kubernetes(binaries.DEFAULT_KUBERNETES) / "kubectl"
+    command = [kubectl, "label", "--local", "-f", folder, "-o", "json", "absent-"]
     text = subprocess.run(command, capture_output=True, timeout=600).stdout.decode().strip()
     found, position = {}, 0
     while position < len(text):

@@ -158,16 +158,18 @@ def test_a_manager_that_only_adds_a_finalizer_deploys_nothing(lab):
 def test_the_command_spares_what_the_holder_may_keep(lab):
     lab.policy(rule(exceptFields=[REPLICAS]), mode="audit")
     web = lab.applied(deployment())
-    sidecar = {"name": "side car's", "value": "1"}
-    change = in_container(image="app:2", env=[sidecar]) | {"metadata": {"finalizers": ["example.com/keep"]}}
+    secrets = [{"name": "side car's"}]
+    change = in_container(image="app:2") | {"metadata": {"finalizers": ["example.com/keep"]}}
     change["spec"] |= {"replicas": 7, "minReadySeconds": 3}
+    change["spec"]["template"]["spec"]["imagePullSecrets"] = secrets
     web.patch(change, "strategic", manager="odd name").ok()
     mend(lab)
     assert web.fields_of("odd name") == [
         {"f:metadata": {"f:finalizers": {".": {}, 'v:"example.com/keep"': {}}}, "f:spec": {"f:replicas": {}}}
     ]
     stored = web.apply(deployment(replicas=7)).ok()
-    assert container_of(stored)["image"] == "app:1" and sidecar in container_of(stored)["env"]
+    assert container_of(stored)["image"] == "app:1"
+    assert stored["spec"]["template"]["spec"]["imagePullSecrets"] == secrets
 
 
 def test_overrides_open_and_left_behind(lab):

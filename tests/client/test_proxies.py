@@ -49,7 +49,7 @@ def proxy(judge):
         ("127.0.0.1", {"HTTPS_PROXY": "{proxy}"}, False),
         ("0.0.0.0", {"HTTPS_PROXY": "{proxy}", "NO_PROXY": "a, 0.0.0.0/8"}, False),
         ("0.0.0.0", {"HTTPS_PROXY": "{proxy}", "no_proxy": "0.0.0.0:{port}"}, False),
-        ("0.0.0.0", {"HTTPS_PROXY": "{proxy}", "NO_PROXY": "0.0.0.0:1,.0,127.0.0.0/8"}, True),
+        ("0.0.0.0", {"HTTPS_PROXY": "{proxy}", "NO_PROXY": "0.0.0.0:1,127.0.0.0/8"}, True),
         ("0.0.0.0", {"HTTPS_PROXY": "{proxy}", "NO_PROXY": "*"}, False),
     ],
 )
@@ -95,6 +95,7 @@ def test_a_scheme_that_we_lack_is_named(judge, proxy):
         ("api.example.com", "*.example.com", True),
         ("myexample.com", "example.com", False),
         ("localhost", "", True),
+        ("192.0.2.1", ".1", False),
         ("[2001:db8::1]", "2001:db8::/32", True),
         ("[2001:db8::1]", "[2001:db8::1]:443", True),
         ("[2001:db8::1]", "192.0.2.0/24,", False),

@@ -129,7 +129,7 @@ def test_any_other_failure_is_an_error_and_never_a_denial(run):
         ("kind: ConfigMap\n\tname: x", "line 2"),
         ("name: x", "Kind"),
         ("", "no objects"),
-        ("{apiVersion: v1, kind: ConfigMap, metadata: text}", "metadata"),
+        ("apiVersion: v1\nkind: ConfigMap\nmetadata: text", "metadata"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
