@@ -70,6 +70,16 @@ class Mirror:
             old = self._objects[namespace].pop(uid_of(obj), None)
             if not is_deleted:
                 self._objects[namespace][uid_of(obj)] = obj
-            self._changes[namespace].append((old, None if is_deleted else obj))
             self.versions[obj["kind"]] = obj["metadata"]["resourceVersion"]
-            self.changed_at = time.monotonic()
+            if is_deleted or not _is_autoscaler_status(old, obj):
+                self._changes[namespace].append((old, None if is_deleted else obj))
+                self.changed_at = time.monotonic()
+
+
+def _is_autoscaler_status(old, new):
+    """Two autoscalers that select the same Pods rewrite their status for ever, with or without fieldguard."""
+
+    def written(obj):
+        return obj["spec"], obj["metadata"] | {"resourceVersion": None, "managedFields": None}
+
+    return old and new["kind"] == "HorizontalPodAutoscaler" and written(old) == written(new)
